@@ -1,0 +1,125 @@
+// Package genai turns a span into a small typed fact. No other package knows a
+// framework's attribute names.
+package genai
+
+import "github.com/otel-runguard/runguard/internal/pricing"
+
+// Kind says what a span stands for.
+type Kind uint8
+
+const (
+	// Other is an ordinary or wrapper span. It matters only as a link in the
+	// tree and for its session key.
+	Other Kind = iota
+	// Run is one agent invocation.
+	Run
+	// ModelCall is one request to a model.
+	ModelCall
+	// ToolCall is one execution of a tool.
+	ToolCall
+	// ValidationReport is a client's word that the latest reply failed validation.
+	ValidationReport
+	// Ignored is a span that is not even a link: a trip span, or a placeholder
+	// for a span that has not ended.
+	Ignored
+)
+
+// Digest is a fixed-seed hash of content. Zero means that none was recorded.
+type Digest uint64
+
+// SessionKey is a session id found on a span or resource.
+type SessionKey struct {
+	// ID is empty when there is none.
+	ID string
+	// Rank is the key's place among the configured keys, then the dialects'
+	// own. Lower is better.
+	Rank uint8
+}
+
+// Fact is what one span says. Its strings may point into the span, so whoever
+// keeps one clones it. Its slices are its own.
+type Fact struct {
+	Kind Kind
+	// Failed is set when the span ended in an error.
+	Failed bool
+	// Refused is set when that error was RunGuard's own refusal.
+	Refused bool
+	// Remote marks the client side of a call to an agent.
+	Remote bool
+	// Gated marks a span that its app also posts to the gate.
+	Gated bool
+	// Malformed is set when a value that RunGuard reads was unusable. The rest
+	// of the fact still holds.
+	Malformed bool
+	// Auxiliary marks a model call that is not a reply in the conversation,
+	// such as an embedding. It costs money and feeds no other detector.
+	Auxiliary bool
+
+	Session SessionKey
+	// Agent names the run, or the run that a call belongs to, when the span says.
+	Agent string
+	// Depth is the run's nesting depth when the span reports it, else zero.
+	Depth int
+	// Limits are the app's own, tighter limits.
+	Limits Limits
+
+	// Provider, Model, Usage and Cost describe a model call, or a run's own totals.
+	Provider, Model string
+	Usage           pricing.Usage
+	// Cost is the span's own cost attribute, or zero.
+	Cost pricing.Nanos
+
+	// AskedForTools is set when a model's reply asks for a tool.
+	AskedForTools bool
+	// Prompt digests the user's message when it is the newest input of a model
+	// call, which is so for the first call of a run.
+	Prompt Digest
+	// Quoted are the tool calls whose results are new in a model call's input.
+	// Dialects that always give a tool its own span leave it empty.
+	Quoted []Tool
+
+	// Tool describes a tool call.
+	Tool Tool
+
+	// Invalid is a validation failure: on a model call, that of the reply
+	// before it; on a tool call, that of its arguments; on a run, the one that
+	// ended it. A tool call that has one is in no Quoted list.
+	Invalid *Validation
+}
+
+// Tool is one tool call, reduced to digests.
+type Tool struct {
+	Name string
+	// Arguments digests the canonical arguments. It is zero when they were not
+	// recorded, were redacted or were cut short.
+	Arguments Digest
+	// Outcome digests a success's result as bytes, or a failure's masked error
+	// text. It is zero when that was not recorded, was redacted or was cut short.
+	Outcome Digest
+	Failed  bool
+	// Words sketches the arguments of a failed call.
+	Words Words
+}
+
+// Words is the smallest hashes of a text's distinct word tokens, in ascending order.
+type Words []uint32
+
+// Validation is the field paths that one reply got wrong.
+type Validation struct {
+	// Fields is sorted, distinct and bounded. It holds RootField when no field was named.
+	Fields []string
+	// Count is how many distinct paths there were, including those that Fields has no room for.
+	Count int
+}
+
+// RootField stands for a failure that names no field.
+const RootField = "(root)"
+
+// Limits are the runguard.limit.* attributes. Zero means not set.
+type Limits struct {
+	Budget             pricing.Nanos
+	CostDriftRatio     float64
+	ValidationFailures int32
+	ToolRepeats        int32
+	MaxDepth           int32
+}

@@ -1,0 +1,47 @@
+// Package pricing turns token usage into dollars.
+package pricing
+
+import "math"
+
+// Nanos is money in nano-dollars. Integers add up the same in any order.
+type Nanos int64
+
+const nanosPerUSD = 1e9
+
+// FromUSD rounds a finite dollar amount to the nearest nano-dollar.
+func FromUSD(usd float64) Nanos { return Nanos(math.Round(usd * nanosPerUSD)) }
+
+// USD returns the amount in dollars.
+func (n Nanos) USD() float64 { return float64(n) / nanosPerUSD }
+
+// Usage is the tokens of one call. Input includes CacheRead and CacheWrite, and
+// Output includes reasoning tokens.
+type Usage struct {
+	Input, Output, CacheRead, CacheWrite int64
+}
+
+// Source says where a call's cost came from.
+type Source uint8
+
+// The sources, best first.
+const (
+	Configured Source = iota
+	Reported
+	BuiltIn
+	Fallback
+)
+
+// String returns the value of the source metric label.
+func (s Source) String() string {
+	return [...]string{"configured", "reported", "built_in", "fallback"}[s]
+}
+
+// Call is what is known of a model call when it is priced.
+type Call struct {
+	Provider, Model string
+	Usage           Usage
+	// Reported is the span's own cost, or zero when it gives none.
+	Reported Nanos
+	// At is the call's end in Unix nanoseconds: some prices depend on the date or hour.
+	At int64
+}
