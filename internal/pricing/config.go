@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"go.opentelemetry.io/collector/confmap"
 )
 
 const (
@@ -31,9 +33,60 @@ type Rates struct {
 	CacheWrite *float64 `mapstructure:"cache_write"`
 }
 
+func (r Rates) perMillion() perMillion {
+	orInput := func(rate *float64) float64 {
+		if rate == nil {
+			return r.Input
+		}
+		return *rate
+	}
+	return perMillion{freshInput: r.Input, output: r.Output, cacheRead: orInput(r.CacheRead), cacheWrite: orInput(r.CacheWrite)}
+}
+
 // DefaultConfig returns the settings of an empty pricing section.
 func DefaultConfig() Config {
 	return Config{FallbackUSDPer1KTokens: 0.003}
+}
+
+// Unmarshal reads the section, and refuses an entry without input or output: it would make tokens free unnoticed.
+func (c *Config) Unmarshal(conf *confmap.Conf) error {
+	section := conf.ToStringMap()
+	nested, _ := section["models"].(map[string]any)
+	delete(section, "models")
+	if nested == nil {
+		return conf.Unmarshal(c)
+	}
+	errs := []error{confmap.NewFromStringMap(section).Unmarshal(c)}
+	c.Models = make(map[string]Rates, len(nested))
+	for _, name := range slices.Sorted(maps.Keys(nested)) {
+		errs = append(errs, c.readModel(name, nested[name]))
+	}
+	return errors.Join(errs...)
+}
+
+// readModel also rejoins a name such as ft:gpt-4o:acme::id, which confmap splits into nested maps.
+func (c *Config) readModel(name string, entry any) error {
+	fields, _ := entry.(map[string]any)
+	rates := map[string]any{}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if _, nested := fields[key].(map[string]any); nested {
+			errs = append(errs, c.readModel(name+confmap.KeyDelimiter+key, fields[key]))
+		} else {
+			rates[key] = fields[key]
+		}
+	}
+	if len(fields) > 0 && len(rates) == 0 {
+		return errors.Join(errs...)
+	}
+	var r Rates
+	if err := confmap.NewFromStringMap(rates).Unmarshal(&r); err != nil {
+		errs = append(errs, fmt.Errorf("models::%s: %w", name, err))
+	} else if rates["input"] == nil || rates["output"] == nil {
+		errs = append(errs, fmt.Errorf("models::%s needs both input and output, in USD per million tokens; 0 is free", name))
+	}
+	c.Models[name] = r
+	return errors.Join(errs...)
 }
 
 // Validate reports every senseless value, each with its key.
@@ -41,13 +94,16 @@ func (c Config) Validate() error {
 	errs := []error{checkRate("fallback_usd_per_1k_tokens", c.FallbackUSDPer1KTokens, maxUSDPer1K, "thousand")}
 	seen := make(map[string]string, len(c.Models))
 	for _, name := range slices.Sorted(maps.Keys(c.Models)) {
-		folded := fold(name)
+		folded := entryName(builtIn(), name)
 		if other, taken := seen[folded]; taken {
 			errs = append(errs, fmt.Errorf("models: %q and %q name the same model", other, name))
 		}
 		seen[folded] = name
-		if folded == "" {
-			errs = append(errs, errors.New("models: a model's name must not be empty"))
+		if folded == "" || len(name) > maxNameBytes {
+			errs = append(errs, fmt.Errorf("models: the name %q must have 1 to %d bytes", name, maxNameBytes))
+		}
+		if strings.Contains(name, "*") {
+			errs = append(errs, fmt.Errorf("models: %q has a wildcard; name each model, without its date", name))
 		}
 		r := c.Models[name]
 		for _, rate := range []struct {
@@ -68,5 +124,3 @@ func checkRate(key string, usd, limit float64, per string) error {
 	}
 	return fmt.Errorf("%s must be from 0 to %v USD per %s tokens, not %v", key, limit, per, usd)
 }
-
-func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }

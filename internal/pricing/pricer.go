@@ -1,22 +1,65 @@
 package pricing
 
+import (
+	"hash/maphash"
+	"time"
+)
+
 // Pricer prices model calls. It is safe for concurrent use.
-type Pricer struct{ cfg Config }
-
-// New returns a Pricer for a valid Config.
-func New(cfg Config) *Pricer { return &Pricer{cfg: cfg} }
-
-// Cost returns what a call cost, and where the figure came from.
-func (p *Pricer) Cost(c Call) (Nanos, Source) {
-	in, out := float64(max(c.Usage.Input, 0)), float64(max(c.Usage.Output, 0))
-	if r, ok := p.cfg.Models[c.Model]; ok {
-		return FromUSD(min((in*r.Input+out*r.Output)/1e6, 1e6)), Configured
-	}
-	if c.Reported > 0 {
-		return c.Reported, Reported
-	}
-	return FromUSD(min((in+out)*p.cfg.FallbackUSDPer1KTokens/1e3, 1e6)), Fallback
+type Pricer struct {
+	table    *table
+	own      ownPrices
+	fallback schedule
+	cache    cache
 }
 
-// TableDate returns the day of the built-in prices, or "" while there are none.
-func TableDate() string { return "" }
+// New returns a Pricer for a valid Config.
+func New(cfg Config) *Pricer {
+	t := builtIn()
+	flat := cfg.FallbackUSDPer1KTokens * 1000
+	return &Pricer{
+		table:    t,
+		own:      newOwnPrices(t, cfg.Models),
+		fallback: schedule{{Rates: perMillion{flat, flat, flat, flat}}},
+		cache:    cache{seed: maphash.MakeSeed()},
+	}
+}
+
+// Cost returns what a call cost, from 0 to $10,000, and the best Source that had a figure.
+// Negative counts are taken as zero, and a call without a time is priced as of TableDate.
+// It takes no lock, and allocates only for a model that it does not remember.
+func (p *Pricer) Cost(c Call) (Nanos, Source) {
+	q := p.quote(c.Provider, c.Model)
+	if c.Reported > 0 && q.source != Configured {
+		return min(c.Reported, maxCallCost), Reported
+	}
+	unix := p.table.unix
+	if c.At > 0 {
+		unix = c.At / int64(time.Second)
+	}
+	return q.prices.at(unix).cost(c.Usage), q.source
+}
+
+func (p *Pricer) quote(provider, model string) *quote {
+	if len(provider) > maxNameBytes {
+		provider = ""
+	}
+	if len(model) > maxNameBytes {
+		model = ""
+	}
+	if q := p.cache.get(provider, model); q != nil {
+		return q
+	}
+	prices, source := p.resolve(fold(provider), p.table.withSlashPrefix(fold(model)))
+	return p.cache.put(provider, model, prices, source)
+}
+
+func (p *Pricer) resolve(provider, model string) (schedule, Source) {
+	if s := p.own.find(p.table, provider, model); s != nil {
+		return s, Configured
+	}
+	if m := p.table.find(p.table.host(provider), model); m != nil && len(m.Prices) > 0 {
+		return m.Prices, BuiltIn
+	}
+	return p.fallback, Fallback
+}

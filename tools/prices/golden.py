@@ -1,0 +1,85 @@
+"""Asks the calculator of genai-prices what calls cost, for the Go tests to compare against."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+
+from genai_prices import Usage, calc_price, types
+from table import Json, alternatives, billed_by_token, condition, conditional_prices, tier_starts, unix
+
+# Unrelated sizes, so that two wrong rates do not cancel out.
+INPUT_TOKENS = 10_007
+OTHER_TOKENS = {"output": 1_009, "cache_read": 3_001, "cache_write": 503}
+
+REGEXP_EXAMPLES = {r"\d{4}-\d{2}-\d{2}": "2026-03-17", r"\d{8}": "20260317", r"\d": "1", "[-@]": "@"}
+
+
+def example_names(model: types.ModelInfo) -> Iterator[str]:
+    """Guess a name for each way of matching the model. The calculator decides what each one means."""
+    yield model.id.lower()
+    for one in alternatives(model.match):
+        name = one.get("regexp", "").strip("^$")
+        for syntax, example in REGEXP_EXAMPLES.items():
+            name = name.replace(syntax, example)
+        literals = [one.get("equals", ""), one.get("prefix", ""), *one.get("contains", []), one.get("suffix", "")]
+        name = name.replace("\\", "") + "".join(literals)
+        yield name
+        yield re.sub(r"-(20\d\d)-(\d\d)-(\d\d)", r"-\1\2\3", name)
+        if "prefix" in one:
+            yield f"{name}-x"
+        if "unless" in one:
+            yield f"{name}-preview-tts"
+
+
+def probes(model: types.ModelInfo, today: date) -> list[tuple[int, int]]:
+    """Unix times and prompt sizes on both sides of every edge in the model's prices."""
+    times, sizes = {unix(today)}, {INPUT_TOKENS}
+    for each in conditional_prices(model):
+        when = condition(each.constraint)
+        edges = [when["since"]] if "since" in when else [unix(today) + second for second in when.get("daily", [])]
+        times |= {edge + step for edge in edges for step in (-1, 0)}
+        sizes |= {start + step for start in tier_starts(each.prices) for step in (0, 1)}
+    return [(at, size) for at in sorted(times) for size in sorted(sizes)]
+
+
+def calculate(provider: str, name: str, at: int, input_tokens: int) -> types.PriceCalculation:
+    usage = Usage(input_tokens=input_tokens, **{f"{kind}_tokens": count for kind, count in OTHER_TOKENS.items()})
+    return calc_price(usage, name, provider_id=provider or None, genai_request_timestamp=datetime.fromtimestamp(at, UTC))
+
+
+def spellings(providers: list[types.Provider]) -> Iterator[tuple[str, str]]:
+    """Every model under its own provider, under those that resell it, and under none."""
+    for provider in providers:
+        resellers = [other.id for other in providers if provider.id in (other.fallback_model_providers or [])]
+        for model in provider.models:
+            for name in example_names(model):
+                for host in (provider.id, *resellers):
+                    yield host, name
+                if provider.model_match and provider.model_match.is_match(name):
+                    yield "", name
+
+
+def golden_rows(providers: list[types.Provider], today: date) -> list[Json]:
+    """One row for each provider and model: its names, and [time, input tokens, nano-dollars] for each probe."""
+    names: dict[tuple[str, int], list[str]] = defaultdict(list)
+    models: dict[int, types.ModelInfo] = {}
+    for host, name in dict.fromkeys(spellings(providers)):
+        try:
+            model = calculate(host, name, unix(today), INPUT_TOKENS).model
+        except LookupError:
+            continue
+        if billed_by_token(model):
+            models[id(model)] = model
+            names[host, id(model)].append(name)
+    return [
+        {
+            "provider": host,
+            "names": group,
+            "costs": [
+                [at, size, round(calculate(host, group[0], at, size).total_price * 10**9)]
+                for at, size in probes(models[model], today)
+            ],
+        }
+        for (host, model), group in names.items()
+    ]

@@ -1,0 +1,142 @@
+"""Turns the data of genai-prices into the table that internal/pricing embeds."""
+
+import re
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from genai_prices import types
+
+Json = dict[str, Any]
+
+# Go's regexp has no look-ahead, so a leading negative one becomes the pattern's `unless`.
+# Its body may hold groups one level deep.
+LEADING_LOOKAHEAD = re.compile(r"\^\(\?!((?:[^()]|\([^()]*\))*)\)(.*)")
+
+
+def alternatives(clause: types.MatchLogic | None) -> list[Json]:
+    """Flatten a clause: a name matches if it meets every condition of any one alternative."""
+    match clause:
+        case None:
+            return []
+        case types.ClauseEquals():
+            return [{"equals": clause.equals.lower()}]
+        case types.ClauseStartsWith():
+            return [{"prefix": clause.starts_with.lower()}]
+        case types.ClauseEndsWith():
+            return [{"suffix": clause.ends_with.lower()}]
+        case types.ClauseContains():
+            return [{"contains": [clause.contains.lower()]}]
+        case types.ClauseRegex():
+            if found := LEADING_LOOKAHEAD.fullmatch(clause.regex):
+                unless, rest = found.groups()
+                return [{"unless": f"^(?:{unless})"} | ({"regexp": f"^{rest}"} if rest else {})]
+            return [{"regexp": clause.regex}]
+        case types.ClauseOr():
+            return [one for part in clause.or_ for one in alternatives(part)]
+        case types.ClauseAnd():
+            return conjunction(clause.and_)
+    raise ValueError(f"unknown kind of clause: {clause}")
+
+
+def conjunction(clauses: list[types.MatchLogic]) -> list[Json]:
+    def both(left: Json, right: Json) -> Json:
+        if "equals" in right or (left.keys() & right.keys()) - {"contains"}:
+            raise ValueError(f"the table's patterns cannot express {clauses}")
+        return left | right | without_empty(contains=left.get("contains", []) + right.get("contains", []))
+
+    joined: list[Json] = [{}]
+    for clause in clauses:
+        joined = [both(left, right) for left in joined for right in alternatives(clause)]
+    return joined
+
+
+def matcher(clause: types.MatchLogic | None) -> Json:
+    found = alternatives(clause)
+    return without_empty(
+        names=list(dict.fromkeys(one["equals"] for one in found if "equals" in one)),
+        patterns=[one for one in found if "equals" not in one],
+    )
+
+
+def without_empty(**fields: Any) -> Json:
+    return {key: value for key, value in fields.items() if value}
+
+
+def conditional_prices(model: types.ModelInfo) -> list[types.ConditionalPrice]:
+    if isinstance(model.prices, types.ModelPrice):
+        return [types.ConditionalPrice(prices=model.prices)]
+    return model.prices
+
+
+def stated(price: types.ModelPrice) -> dict[str, Decimal | types.TieredPrices]:
+    return {key: value for key, value in vars(price).items() if value is not None}
+
+
+def billed_by_token(model: types.ModelInfo) -> bool:
+    """False for a model billed only by the hour, page or character. A model with no rates at all is free."""
+    units = {key for each in conditional_prices(model) for key in stated(each.prices)}
+    return not units or bool(units & {"input_mtok", "output_mtok", "requests_kcount"})
+
+
+def tier_starts(price: types.ModelPrice) -> list[int]:
+    tiered = [rate for rate in stated(price).values() if isinstance(rate, types.TieredPrices)]
+    return sorted({tier.start for rate in tiered for tier in rate.tiers})
+
+
+def rates(price: types.ModelPrice, input_tokens: int) -> list[float]:
+    """USD per million input, output, cache-read and cache-write tokens, for a prompt of this size."""
+
+    def rate(key: str, default: float = 0) -> float:
+        value = stated(price).get(key)
+        if isinstance(value, types.TieredPrices):
+            value = [value.base, *(tier.price for tier in value.tiers if input_tokens > tier.start)][-1]
+        return default if value is None else float(value)
+
+    fresh = rate("input_mtok")
+    return [fresh, rate("output_mtok"), rate("cache_read_mtok", fresh), rate("cache_write_mtok", fresh)]
+
+
+def unix(day: date) -> int:
+    return int(datetime.combine(day, time(), UTC).timestamp())
+
+
+def second_of_day(moment: time) -> int:
+    return int(datetime.combine(date(1970, 1, 1), moment, moment.tzinfo or UTC).timestamp()) % 86400
+
+
+def condition(constraint: types.StartDateConstraint | types.TimeOfDateConstraint | None) -> Json:
+    match constraint:
+        case None:
+            return {}
+        case types.StartDateConstraint():
+            return {"since": unix(constraint.start_date)}
+        case types.TimeOfDateConstraint():
+            return {"daily": [second_of_day(constraint.start_time), second_of_day(constraint.end_time)]}
+    raise ValueError(f"unknown kind of constraint: {constraint}")
+
+
+def price_row(each: types.ConditionalPrice) -> Json:
+    per_thousand_calls = stated(each.prices).get("requests_kcount", Decimal(0))
+    if not isinstance(per_thousand_calls, Decimal):
+        raise ValueError(f"the table cannot express a tiered fee per call: {each}")
+    return condition(each.constraint) | without_empty(
+        rates=rates(each.prices, 0),
+        tiers=[{"above": start, "rates": rates(each.prices, start + 1)} for start in tier_starts(each.prices)],
+        per_call=float(per_thousand_calls / 1000),
+    )
+
+
+def model_row(provider: types.Provider, model: types.ModelInfo) -> Json:
+    # A model billed otherwise keeps its row, so that no looser pattern prices it.
+    prices = [price_row(each) for each in conditional_prices(model)] if billed_by_token(model) else []
+    return {"provider": provider.id} | matcher(model.match) | without_empty(prices=prices)
+
+
+def provider_row(provider: types.Provider) -> Json:
+    return without_empty(
+        id=provider.id,
+        called=matcher(provider.provider_match),
+        makes=matcher(provider.model_match),
+        resells=provider.fallback_model_providers,
+    )
