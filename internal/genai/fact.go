@@ -110,6 +110,9 @@ type Validation struct {
 	Fields []string
 	// Count is how many distinct paths there were, including those that Fields has no room for.
 	Count int
+	// Blind is set when content capture was off, so that Fields holds only
+	// RootField and says nothing about progress.
+	Blind bool
 }
 
 // RootField stands for a failure that names no field.

@@ -1,0 +1,98 @@
+package genai
+
+// dialects lists every dialect. Where two give a key for the same field, the
+// earlier one's wins, and their hooks run in this order.
+var dialects = []*dialect{
+	&runGuard,
+	&conventions,
+	&pydanticAI,
+	&vercel,
+	&mastra,
+	&openInference,
+	&langChain,
+	&traceloop,
+}
+
+// dialect is what one framework or instrumentation does in its own way.
+type dialect struct {
+	// scopes are the names of its instrumentation scopes.
+	scopes []string
+	// traits returns what holds for every span of those scopes.
+	traits func(version string) traits
+	// keys gives its attribute names for each field, best first.
+	keys map[field][]string
+	// sessionKeys rank after the configured ones.
+	sessionKeys []string
+	// rejections are its ways of telling a model that a reply failed validation.
+	rejections []rejection
+	// marks are the fields that give its spans away, whatever their scope.
+	marks fieldSet
+	// refine corrects the reading of a span that has one of the marks or scopes.
+	// It runs once the operation name has set the kind, before anything else is read.
+	refine func(*reading)
+}
+
+// traits are shortcuts that a scope allows. Without them a span is still read, at more cost.
+type traits uint8
+
+const (
+	// toolSpans: every tool that runs gets a span.
+	toolSpans traits = 1 << iota
+	// groupedResults: the results for one reply share a message.
+	groupedResults
+	// rejectionSpans: a call whose arguments fail validation gets a span too.
+	rejectionSpans
+)
+
+func always(t traits) func(string) traits { return func(string) traits { return t } }
+
+// field is something a span may say, under any of several attribute names.
+type field uint8
+
+// The fields that dialects share. A dialect gets its own from newField.
+const (
+	operation field = iota
+	agentName
+	provider
+	requestModel
+	responseModel
+	inputTokens
+	outputTokens
+	totalTokens
+	reasoningTokens
+	cacheReadTokens
+	cacheWriteTokens
+	cost
+	finishReasons
+	inputMessages
+	outputMessages
+	toolName
+	toolArguments
+	toolResult
+	errorType
+	errorMessage
+	sharedFields
+
+	noField   field = 0xff
+	maxFields       = 64
+)
+
+var fieldCount = sharedFields
+
+// newField is for package-level variables only.
+func newField() field {
+	if fieldCount == maxFields {
+		panic("genai: more fields than a fieldSet holds")
+	}
+	fieldCount++
+	return fieldCount - 1
+}
+
+type fieldSet uint64
+
+func setOf(fields ...field) (set fieldSet) {
+	for _, f := range fields {
+		set |= 1 << f
+	}
+	return set
+}

@@ -1,0 +1,62 @@
+package genai
+
+import "strings"
+
+// conventions is OpenTelemetry's semantic conventions for generative AI, with
+// the older and misspelt names that instrumentations still send.
+var conventions = dialect{
+	keys: map[field][]string{
+		operation:     {"gen_ai.operation.name"},
+		agentName:     {"gen_ai.agent.name", "gen_ai.agent.id"},
+		provider:      {"gen_ai.provider.name", "gen_ai.system"},
+		requestModel:  {"gen_ai.request.model"},
+		responseModel: {"gen_ai.response.model"},
+		inputTokens:   {"gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens"},
+		outputTokens:  {"gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"},
+		totalTokens:   {"gen_ai.usage.total_tokens"},
+		reasoningTokens: {
+			"gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens",
+		},
+		cacheReadTokens: {
+			"gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens",
+			"gen_ai.usage.cache_read_tokens", "gen_ai.usage.cached_input_tokens", "gen_ai.usage.input_tokens.cached",
+		},
+		cacheWriteTokens: {
+			"gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens",
+			"gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.cache_write_input_tokens",
+			"gen_ai.usage.cache_write_tokens", "gen_ai.usage.input_tokens.cache_write",
+		},
+		cost:           {"gen_ai.usage.cost", "gen_ai.cost.total_cost"},
+		finishReasons:  {"gen_ai.response.finish_reasons"},
+		inputMessages:  {"gen_ai.input.messages"},
+		outputMessages: {"gen_ai.output.messages"},
+		toolName:       {"gen_ai.tool.name"},
+		toolArguments:  {"gen_ai.tool.call.arguments"},
+		toolResult:     {"gen_ai.tool.call.result"},
+		errorType:      {"error.type"},
+		errorMessage:   {"error.message"},
+	},
+	rejections: bareRejections,
+}
+
+// readOperation sets the kind from the operation name. Every name not listed is a wrapper's.
+func (r *reading) readOperation() {
+	switch r.str(operation) {
+	case "chat", "generate_content", "text_completion":
+		r.Kind = ModelCall
+	case "execute_tool":
+		r.Kind = ToolCall
+	case "invoke_agent":
+		r.Kind = Run
+		if name, named := strings.CutPrefix(r.span.Name(), "invoke_agent "); named && !r.has(agentName) && name != r.str(requestModel) {
+			r.Agent = name
+		}
+	case "embeddings":
+		r.Kind, r.Auxiliary = ModelCall, true
+	case "":
+		// Instrumentations older than the operation name.
+		if r.has(requestModel) && (r.has(inputTokens) || r.has(outputTokens)) {
+			r.Kind = ModelCall
+		}
+	}
+}

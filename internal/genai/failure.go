@@ -1,0 +1,125 @@
+package genai
+
+import (
+	"strings"
+
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+)
+
+// exception is a span's last exception event.
+type exception struct{ kind, message, stack string }
+
+func (r *reading) exception() (e exception) {
+	events := r.span.Events()
+	for i := events.Len() - 1; i >= 0; i-- {
+		if events.At(i).Name() != "exception" {
+			continue
+		}
+		for name, value := range events.At(i).Attributes().All() {
+			switch name {
+			case "exception.type":
+				e.kind = value.Str()
+			case "exception.message":
+				e.message = value.Str()
+			case "exception.stacktrace":
+				e.stack = value.Str()
+			}
+		}
+		break
+	}
+	return e
+}
+
+// class returns the name of the exception's type without its module.
+func (e exception) class() string { return e.kind[strings.LastIndexByte(e.kind, '.')+1:] }
+
+// failureMessage returns what a failed span says went wrong, or "".
+func (r *reading) failureMessage() string {
+	for _, text := range [...]string{r.str(errorMessage), r.exception().message, r.span.Status().Message()} {
+		if text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+// failureClass returns the type of a span's error, unless that says nothing of its cause.
+func (r *reading) failureClass() string {
+	class := r.exception().class()
+	if class == "" {
+		class = r.str(errorType)
+	}
+	if hasPrefixFold(class, "tool") || strings.EqualFold(class, "error") ||
+		class == "Exception" || class == "_OTHER" || class == "unknown" {
+		return ""
+	}
+	return class
+}
+
+// opensWithError reports whether a text starts as "Error: ..." or "TypeError: ..." does.
+func opensWithError(text string) bool {
+	const longestClass = 48
+	text = strings.TrimPrefix(text[rawjson.SkipSpace(text, 0):], `"`)
+	end := wordEnd(text[:min(len(text), longestClass)], 0)
+	class, rest := text[:end], text[end:]
+	if strings.HasPrefix(rest, ":") {
+		return strings.EqualFold(class, "error") || strings.HasSuffix(class, "Error") || strings.HasSuffix(class, "Exception")
+	}
+	switch class {
+	case "Error":
+		return strings.HasPrefix(rest, " executing tool ") || strings.HasPrefix(rest, " invoking tool ") ||
+			strings.HasPrefix(rest, " calling tool ")
+	case "An":
+		return strings.HasPrefix(rest, " error occurred while ")
+	case "MCP":
+		return strings.HasPrefix(rest, " error ")
+	}
+	return false
+}
+
+// reportsError reports whether a result is a JSON object that flags an error.
+func reportsError(result string) bool {
+	// Such a flag sits near one end, and looking only there spares healthy results a parse.
+	const reach = 64
+	if !strings.HasPrefix(result, "{") {
+		return false
+	}
+	head := min(len(result), reach)
+	if !strings.Contains(result[:head], "rror") && !strings.Contains(result[max(head-len("rror"), len(result)-reach, 0):], "rror") {
+		return false
+	}
+	for key, value := range rawjson.Members(result) {
+		switch key {
+		case "isError", "is_error":
+			if value == "true" {
+				return true
+			}
+		case "error", "error_message":
+			const empty = len(`""`)
+			if value == "true" || len(value) > empty && (value[0] == '"' || value[0] == '{') {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// errorIn returns the message inside a result that wraps one, or else the result.
+func (s *scratch) errorIn(result string) string {
+	if !strings.HasPrefix(result, "{") {
+		return s.decode(result)
+	}
+	for key, value := range rawjson.Members(result) {
+		switch key {
+		case "content":
+			for block := range rawjson.Elements(value) {
+				return s.decode(rawjson.Get(block, "text"))
+			}
+		case "message", "error", "error_message":
+			if rawjson.IsString(value) {
+				return s.decode(value)
+			}
+		}
+	}
+	return result
+}

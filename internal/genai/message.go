@@ -1,0 +1,226 @@
+package genai
+
+import (
+	"strings"
+
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+)
+
+// maxParts is how many of a history's newest parts are read.
+const maxParts = 256
+
+type role uint8
+
+const (
+	noRole role = iota
+	systemRole
+	userRole
+	assistantRole
+	toolRole
+)
+
+func roleOf(name string) role {
+	switch name {
+	case "user", "human":
+		return userRole
+	case "assistant", "model", "ai":
+		return assistantRole
+	case "tool", "function":
+		return toolRole
+	case "":
+		return noRole
+	}
+	return systemRole
+}
+
+type partKind uint8
+
+const (
+	otherPart partKind = iota
+	textPart
+	callPart
+	resultPart
+)
+
+// part is one piece of a message, in any of the layouts that providers and frameworks use.
+type part struct {
+	kind partKind
+	role role
+	// recorded is false when content capture left the body out.
+	recorded bool
+	// escaped is set when the body is the inside of a JSON string.
+	escaped bool
+	failed  bool
+	id      string
+	name    string
+	// body is the text, the call's arguments or its result.
+	body string
+}
+
+func (p *part) setBody(value string) {
+	p.recorded, p.escaped, p.body = true, rawjson.IsString(value), value
+	if p.escaped {
+		p.body = rawjson.Inner(value)
+	}
+}
+
+func (s *scratch) contentOf(p *part) content {
+	if p.escaped {
+		return content{s.unescape(p.body), true}
+	}
+	return content{p.body, p.recorded}
+}
+
+func (s *scratch) addPart(p *part) {
+	if len(s.parts) < maxParts {
+		s.parts = append(s.parts, *p)
+	}
+}
+
+func (s *scratch) dropParts(from int) {
+	clear(s.parts[from:])
+	s.parts = s.parts[:from]
+}
+
+// takeMessage consumes the last message of a history and adds its parts, last
+// first. It returns noRole if the history does not end in a message.
+func (s *scratch) takeMessage(t *rawjson.Tail) role {
+	first := len(s.parts)
+	var whole part
+	if !s.takeMessageMembers(t, &whole, true) || whole.role == noRole {
+		s.dropParts(first)
+		return noRole
+	}
+	if whole.recorded {
+		whole.kind = textPart
+		s.addPart(&whole)
+	}
+	for i := first; i < len(s.parts); i++ {
+		p := &s.parts[i]
+		p.role = whole.role
+		if p.role == toolRole && p.kind == textPart {
+			p.kind, p.id, p.name, p.failed = resultPart, whole.id, whole.name, whole.failed
+		}
+	}
+	return whole.role
+}
+
+// takeMessageMembers meets each value before its key. It reads an array as
+// parts on the chance that they are, so as to pass over a long result only once.
+func (s *scratch) takeMessageMembers(t *rawjson.Tail, whole *part, outermost bool) bool {
+	if !t.Take('}') {
+		return false
+	}
+	for !t.Take('{') {
+		before, value := len(s.parts), ""
+		if t.Last() == ']' {
+			end := string(*t)
+			if !s.takeParts(t) {
+				return false
+			}
+			value = end[len(*t):]
+		} else {
+			value = t.Value()
+		}
+		key, ok := t.Key()
+		if !ok || value == "" {
+			return false
+		}
+		switch key {
+		case "parts", "tool_calls":
+			continue
+		case "content":
+			if value[0] == '"' {
+				whole.setBody(value)
+			}
+			continue
+		case "role":
+			whole.role = roleOf(rawjson.Inner(value))
+		case "tool_call_id":
+			whole.id = rawjson.Inner(value)
+		case "name":
+			whole.name = rawjson.Inner(value)
+		case "status":
+			whole.failed = value == `"error"`
+		case "id":
+			if value[0] == '[' {
+				whole.role = langChainRole(value)
+			}
+		case "kwargs":
+			if inner := rawjson.Tail(value); outermost && s.takeMessageMembers(&inner, whole, false) {
+				continue
+			}
+		}
+		s.dropParts(before)
+	}
+	return true
+}
+
+func (s *scratch) takeParts(t *rawjson.Tail) bool {
+	t.Take(']')
+	for !t.Take('[') {
+		if t.Last() == '}' {
+			if !s.takePart(t) {
+				return false
+			}
+		} else if t.Value() == "" {
+			return false
+		}
+		t.Take(',')
+	}
+	return true
+}
+
+func (s *scratch) takePart(t *rawjson.Tail) bool {
+	var p part
+	t.Take('}')
+	for !t.Take('{') {
+		value := t.Value()
+		key, ok := t.Key()
+		if !ok || value == "" {
+			return false
+		}
+		switch key {
+		case "type":
+			if p.kind == otherPart {
+				p.kind = partKindOf(rawjson.Inner(value))
+			}
+		case "id", "toolCallId", "tool_use_id":
+			p.id = rawjson.Inner(value)
+		case "name", "toolName":
+			p.name = rawjson.Inner(value)
+		case "content", "text", "result", "response", "arguments", "input", "args":
+			p.setBody(value)
+		case "output":
+			if p.failed = strings.HasPrefix(value, `{"type":"error-`); p.failed {
+				value = rawjson.Get(value, "value")
+			}
+			p.setBody(value)
+		case "function":
+			p.kind, p.name = callPart, rawjson.Inner(rawjson.Get(value, "name"))
+			if arguments := rawjson.Get(value, "arguments"); arguments != "" {
+				p.setBody(arguments)
+			}
+		case "is_error", "isError":
+			p.failed = value == "true"
+		}
+	}
+	if p.body == "null" && !p.escaped {
+		// Some instrumentations write null for what they did not capture.
+		p.body, p.recorded = "", false
+	}
+	s.addPart(&p)
+	return true
+}
+
+func partKindOf(name string) partKind {
+	switch name {
+	case "text":
+		return textPart
+	case "tool_call", "tool-call", "tool_use":
+		return callPart
+	case "tool_call_response", "tool-result", "tool_result":
+		return resultPart
+	}
+	return otherPart
+}

@@ -1,0 +1,134 @@
+// Package rawjson finds values in JSON text without decoding or allocating, from
+// either end. It does not validate: on valid JSON it agrees with encoding/json,
+// and on anything else it stops in linear time.
+package rawjson
+
+import (
+	"iter"
+	"strings"
+)
+
+// SkipSpace returns the index of the first byte from i on that is not white space.
+func SkipSpace(s string, i int) int {
+	for i < len(s) && s[i] <= ' ' {
+		i++
+	}
+	return i
+}
+
+// Skip returns the index after the value that starts at i, or -1 if it does not end.
+func Skip(s string, i int) int {
+	if i >= len(s) {
+		return -1
+	}
+	switch s[i] {
+	case '"':
+		return skipString(s, i)
+	case '{', '[':
+		return skipNested(s, i)
+	}
+	end := i
+	for end < len(s) && !endsLiteral[s[end]] {
+		end++
+	}
+	if end == i {
+		return -1
+	}
+	return end
+}
+
+var endsLiteral = func() (set [256]bool) {
+	for c := range set {
+		set[c] = c <= ' ' || strings.ContainsRune(`,:"{}[]`, rune(c))
+	}
+	return set
+}()
+
+func skipString(s string, i int) int {
+	for {
+		n := strings.IndexByte(s[i+1:], '"')
+		if n < 0 {
+			return -1
+		}
+		i += n + 1
+		plain := i - 1
+		for s[plain] == '\\' {
+			plain--
+		}
+		if (i-plain)%2 == 1 {
+			return i + 1
+		}
+	}
+}
+
+func skipNested(s string, i int) int {
+	for depth := 0; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			if i = skipString(s, i) - 1; i < 0 {
+				return -1
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
+
+// Members yields each key of an object, still escaped, with its value's text.
+func Members(object string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for i, lead := 0, byte('{'); ; lead = ',' {
+			var key, value string
+			if key, i = next(object, i, lead); !IsString(key) {
+				return
+			}
+			if value, i = next(object, i, ':'); value == "" || !yield(Inner(key), value) {
+				return
+			}
+		}
+	}
+}
+
+// Elements yields the text of each element of an array.
+func Elements(array string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, lead := 0, byte('['); ; lead = ',' {
+			var value string
+			if value, i = next(array, i, lead); value == "" || !yield(value) {
+				return
+			}
+		}
+	}
+}
+
+// next returns the value after the punctuation at i, or "" if either is missing.
+func next(s string, i int, punctuation byte) (value string, end int) {
+	if i = SkipSpace(s, i); i == len(s) || s[i] != punctuation {
+		return "", i
+	}
+	i = SkipSpace(s, i+1)
+	if end = Skip(s, i); end < 0 {
+		return "", i
+	}
+	return s[i:end], end
+}
+
+// Get returns the text of the value at a path of keys, or "" if there is none.
+func Get(object string, path ...string) string {
+	for _, want := range path {
+		found := ""
+		for key, value := range Members(object) {
+			if key == want {
+				found = value
+				break
+			}
+		}
+		object = found
+	}
+	return object
+}

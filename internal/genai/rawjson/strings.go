@@ -1,0 +1,92 @@
+package rawjson
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// IsString reports whether a value's text is a string.
+func IsString(value string) bool {
+	return len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"'
+}
+
+// Inner returns a string value without its quotes, still escaped, and "" for any other value.
+func Inner(value string) string {
+	if !IsString(value) {
+		return ""
+	}
+	return value[1 : len(value)-1]
+}
+
+// AppendUnescaped appends the text that the inside of a string stands for.
+func AppendUnescaped(dst []byte, s string) []byte {
+	for {
+		i := strings.IndexByte(s, '\\')
+		if i < 0 || i == len(s)-1 {
+			return append(dst, s...)
+		}
+		dst, s = append(dst, s[:i]...), s[i:]
+		r, ok := codeUnit(s)
+		if !ok {
+			dst, s = append(dst, unescaped(s[1])), s[2:]
+			continue
+		}
+		s = s[codeUnitLen:]
+		if utf16.IsSurrogate(r) {
+			low, _ := codeUnit(s)
+			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+				s = s[codeUnitLen:]
+			}
+		}
+		dst = utf8.AppendRune(dst, r)
+	}
+}
+
+const codeUnitLen = len(`\u0000`)
+
+func codeUnit(s string) (rune, bool) {
+	if len(s) < codeUnitLen || s[:2] != `\u` {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(s[2:codeUnitLen], 16, 16)
+	return rune(n), err == nil
+}
+
+func unescaped(c byte) byte {
+	switch c {
+	case 'n':
+		return '\n'
+	case 't':
+		return '\t'
+	case 'r':
+		return '\r'
+	case 'b':
+		return '\b'
+	case 'f':
+		return '\f'
+	}
+	return c
+}
+
+// AppendQuoted appends s as a JSON string.
+func AppendQuoted(dst []byte, s string) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	start := 0
+	for i := range len(s) {
+		c := s[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		dst = append(dst, s[start:i]...)
+		start = i + 1
+		if c < ' ' {
+			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
+		} else {
+			dst = append(dst, '\\', c)
+		}
+	}
+	return append(append(dst, s[start:]...), '"')
+}

@@ -1,0 +1,138 @@
+package genai
+
+import (
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// MaxSessionKeys is how many configured session keys a Reader uses.
+const MaxSessionKeys = 32
+
+// Reader turns spans into facts. It is immutable and safe for concurrent use.
+type Reader struct {
+	keys       keyTable
+	scopes     map[string]*dialect
+	rejections []rejection
+}
+
+// NewReader returns a Reader that looks for a session id under the given
+// attribute names, best first, and then under the dialects' own.
+func NewReader(sessionKeys []string) *Reader {
+	r := &Reader{scopes: map[string]*dialect{}}
+	sessionKeys = slices.Clone(sessionKeys[:min(len(sessionKeys), MaxSessionKeys)])
+	var preferences [maxFields]uint8
+	for _, d := range dialects {
+		sessionKeys = append(sessionKeys, d.sessionKeys...)
+		r.rejections = append(r.rejections, d.rejections...)
+		for _, name := range d.scopes {
+			r.scopes[name] = d
+		}
+		for f, names := range d.keys {
+			for _, name := range names {
+				k := r.keys.add(name)
+				k.field, k.preference = f, preferences[f]
+				preferences[f]++
+			}
+		}
+	}
+	for rank, name := range sessionKeys {
+		if name != "" {
+			k := r.keys.add(name)
+			k.rank = min(k.rank, uint8(rank))
+		}
+	}
+	return r
+}
+
+// Scope is what holds for all the spans of one instrumentation scope. The zero
+// value is an unknown scope.
+type Scope struct {
+	dialect      *dialect
+	traits       traits
+	volatileKeys []string
+}
+
+// Scope recognises an instrumentation scope.
+func (r *Reader) Scope(scope pcommon.InstrumentationScope) Scope {
+	s := Scope{dialect: r.scopes[scope.Name()]}
+	if s.dialect != nil && s.dialect.traits != nil {
+		s.traits = s.dialect.traits(scope.Version())
+	}
+	return s
+}
+
+// WithVolatileKeys returns a Scope that leaves these keys, at any depth, out of
+// tool arguments. It keeps the slice.
+func (s Scope) WithVolatileKeys(keys []string) Scope {
+	s.volatileKeys = keys
+	return s
+}
+
+// Resource returns the best session key among a resource's attributes.
+func (r *Reader) Resource(res pcommon.Resource) SessionKey {
+	var session SessionKey
+	for name, value := range res.Attributes().All() {
+		if !r.keys.mayHold(name) {
+			continue
+		}
+		if k := *r.keys.slot(name); k != nil && k.rank != noRank {
+			session.offer(value, k.rank)
+		}
+	}
+	return session
+}
+
+// offer takes the value as the id if it is one, and ranks better.
+func (s *SessionKey) offer(value pcommon.Value, rank uint8) {
+	if s.ID != "" && s.Rank <= rank {
+		return
+	}
+	id := value.Str()
+	if id == "" && value.Type() == pcommon.ValueTypeInt {
+		id = value.AsString()
+	}
+	// A placeholder would fuse every session whose id was redacted.
+	if id != "" && !isPlaceholder(id) {
+		*s = SessionKey{ID: id, Rank: rank}
+	}
+}
+
+// Read overwrites fact with what the span says. It never changes the span.
+func (r *Reader) Read(span ptrace.Span, scope Scope, fact *Fact) {
+	var session SessionKey
+	// An ordinary span has no field, and never takes a reading from the pool.
+	var in *reading
+	for name, value := range span.Attributes().All() {
+		if !r.keys.mayHold(name) {
+			continue
+		}
+		k := *r.keys.slot(name)
+		if k == nil {
+			continue
+		}
+		if k.rank != noRank {
+			session.offer(value, k.rank)
+		}
+		if k.field != noField {
+			if in == nil {
+				in = newReading()
+			}
+			in.offer(k, value)
+		}
+	}
+	failed := span.Status().Code() == ptrace.StatusCodeError
+	if in == nil {
+		if scope.dialect == nil && !isOwnSpan(span.Name()) && (!failed || session.ID == "") {
+			*fact = Fact{Session: session, Failed: failed}
+			return
+		}
+		in = newReading()
+	}
+	in.reader, in.span, in.scope = r, span, scope
+	in.Session, in.Failed = session, failed
+	in.interpret()
+	*fact = in.Fact
+	in.release()
+}

@@ -1,0 +1,146 @@
+package genai
+
+import (
+	"math/bits"
+	"sync"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// reading is the work on one span: the fields found on it and the fact so far.
+type reading struct {
+	spanState
+	scratch
+
+	// values and preferences hold for the fields in found, texts for those in replaced.
+	values      [maxFields]pcommon.Value
+	preferences [maxFields]uint8
+	texts       [maxFields]string
+}
+
+// spanState is the part of a reading that starts from zero for each span.
+type spanState struct {
+	Fact
+	reader *Reader
+	span   ptrace.Span
+	scope  Scope
+
+	// present is the fields that count: those found or replaced, less those dropped.
+	present, found, replaced fieldSet
+	// flatHistory names the attributes that hold a model call's input one message at a time.
+	flatHistory *flatLayout
+	// hasOwnSpan reports whether a rejected call of a tool shows on a span, so
+	// that its result in a later message adds nothing.
+	hasOwnSpan func(r *reading, tool string) bool
+}
+
+var readings = sync.Pool{New: func() any { return new(reading) }}
+
+func newReading() *reading { return readings.Get().(*reading) }
+
+// release returns the reading to the pool, holding on to nothing of the span.
+func (r *reading) release() {
+	for set := r.found | r.replaced; set != 0; set &= set - 1 {
+		f := bits.TrailingZeros64(uint64(set)) % maxFields
+		r.values[f], r.texts[f] = pcommon.Value{}, ""
+	}
+	r.spanState = spanState{}
+	r.reset()
+	readings.Put(r)
+}
+
+func (r *reading) interpret() {
+	r.readOperation()
+	for _, d := range dialects {
+		if d.refine != nil && (r.present&d.marks != 0 || d == r.scope.dialect) {
+			d.refine(r)
+		}
+	}
+	r.readOwnSpan()
+	if r.Kind == Ignored {
+		return
+	}
+	if r.Kind != Other {
+		r.Failed = r.Failed || r.str(errorType) != ""
+		if r.Agent == "" {
+			r.Agent = r.str(agentName)
+		}
+	}
+	switch r.Kind {
+	case Run:
+		r.Remote = r.Remote || r.span.Kind() == ptrace.SpanKindClient
+		r.readUsage(maxRunTokens)
+	case ModelCall:
+		r.readUsage(maxCallTokens)
+		if !r.Auxiliary {
+			r.AskedForTools = r.AskedForTools || r.asksForTools()
+			r.readHistory()
+		}
+	case ToolCall:
+		r.readToolSpan()
+	default:
+	}
+	r.Refused = r.Refused || r.Failed && r.wasRefused()
+}
+
+func (r *reading) offer(k *key, value pcommon.Value) {
+	f := k.field % maxFields
+	if r.has(f) && r.preferences[f] <= k.preference {
+		return
+	}
+	r.values[f], r.preferences[f] = value, k.preference
+	r.found |= 1 << f
+	r.present |= 1 << f
+}
+
+func (r *reading) has(f field) bool { return r.present&(1<<f) != 0 }
+
+func (r *reading) drop(fields ...field) { r.present &^= setOf(fields...) }
+
+// replace gives a field a text that the dialect found somewhere else.
+func (r *reading) replace(f field, text string) {
+	r.texts[f] = text
+	r.replaced |= 1 << f
+	r.present |= 1 << f
+}
+
+// alias makes a field read as another does, if that one is present.
+func (r *reading) alias(f, source field) {
+	if r.has(source) {
+		r.set(f, r.values[source])
+	}
+}
+
+// set gives a field a value that the dialect found somewhere else.
+func (r *reading) set(f field, value pcommon.Value) {
+	r.values[f] = value
+	r.found |= 1 << f
+	r.present |= 1 << f
+	r.replaced &^= 1 << f
+}
+
+// value returns a field's attribute, unless it is absent or was replaced.
+func (r *reading) value(f field) (pcommon.Value, bool) {
+	return r.values[f], (r.present&^r.replaced)&(1<<f) != 0
+}
+
+// str returns a field that is a string, or "".
+func (r *reading) str(f field) string {
+	if value, ok := r.value(f); ok {
+		return value.Str()
+	}
+	if r.has(f) {
+		return r.texts[f]
+	}
+	return ""
+}
+
+// text returns a field that holds content, as JSON if it is structured. The
+// text may be in scratch space, so it must not reach the fact.
+func (r *reading) text(f field) (string, bool) {
+	if value, ok := r.value(f); ok {
+		return r.textOf(value)
+	}
+	return r.str(f), r.has(f)
+}

@@ -1,0 +1,149 @@
+package genai
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+)
+
+const (
+	maxFieldPaths = 32
+	maxPathBytes  = 128
+	// maxCountedPaths bounds the work on one reply.
+	maxCountedPaths = 4096
+)
+
+// Union returns the failure that has the fields of both. Either may be nil, and
+// neither is changed. Past the bound on Fields, Count is a lower bound.
+func (v *Validation) Union(o *Validation) *Validation {
+	if v == nil {
+		return o
+	}
+	if o == nil {
+		return v
+	}
+	paths := distinctPaths(slices.Concat(v.Fields, o.Fields))
+	return &Validation{
+		Fields: slices.Clip(paths[:min(len(paths), maxFieldPaths)]),
+		Count:  max(len(paths), v.Count, o.Count),
+		Blind:  v.Blind && o.Blind,
+	}
+}
+
+func distinctPaths(paths []string) []string {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == RootField || path == "" })
+	if len(paths) == 0 {
+		return append(paths, RootField)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// validation returns the failure made of the paths added so far.
+func (s *scratch) validation() *Validation {
+	s.paths = distinctPaths(s.paths)
+	v := &Validation{Fields: make([]string, min(len(s.paths), maxFieldPaths)), Count: len(s.paths)}
+	for i := range v.Fields {
+		v.Fields[i] = strings.Clone(s.paths[i])
+	}
+	s.paths = emptied(s.paths)
+	return v
+}
+
+func blindValidation() *Validation {
+	return &Validation{Fields: []string{RootField}, Count: 1, Blind: true}
+}
+
+// path is a dotted field path being built.
+type path struct {
+	bytes [maxPathBytes]byte
+	size  int
+}
+
+// add appends a segment if there is room. A segment that does not look like a
+// field's name or an index may be a key from the input, so a short hash stands for it.
+func (p *path) add(segment string) {
+	if segment == "" {
+		return
+	}
+	if !isFieldName(segment) {
+		segment = "#" + strconv.FormatUint(xxh3.HashString(segment)>>40, 16)
+	}
+	if p.size+len(".")+len(segment) > len(p.bytes) {
+		return
+	}
+	if p.size > 0 {
+		p.size += copy(p.bytes[p.size:], ".")
+	}
+	p.size += copy(p.bytes[p.size:], segment)
+}
+
+func isFieldName(segment string) bool {
+	const longestName, mostDigits = 64, 6
+	if len(segment) > longestName {
+		return false
+	}
+	digits := 0
+	for _, c := range segment {
+		if unicode.IsDigit(c) {
+			digits++
+		} else if !unicode.IsLetter(c) && c != '_' && c != '-' && c != '$' {
+			return false
+		}
+	}
+	return digits <= mostDigits
+}
+
+func (s *scratch) addPath(p *path) {
+	if len(s.paths) < maxCountedPaths {
+		start := len(s.arena)
+		s.arena = append(s.arena, p.bytes[:p.size]...)
+		s.paths = append(s.paths, s.since(start))
+	}
+}
+
+func (s *scratch) dropPaths(from int) {
+	clear(s.paths[from:])
+	s.paths = s.paths[:from]
+}
+
+// addListedPath adds a path given as a JSON array of names and indexes.
+func (s *scratch) addListedPath(array string) {
+	var p path
+	for segment := range rawjson.Elements(array) {
+		p.add(s.decode(segment))
+	}
+	s.addPath(&p)
+}
+
+// addDottedPath adds a path written as a.b.0, a.b[0], a["b c"] or a.`b.c`.
+func (s *scratch) addDottedPath(text string) {
+	var p path
+	for text = strings.TrimSpace(text); text != "" && text != RootField; text = strings.TrimPrefix(text, ".") {
+		var segment string
+		switch {
+		case text[0] == '`':
+			segment, text, _ = strings.Cut(text[1:], "`")
+		case opensSubscript(text):
+			segment, text, _ = strings.Cut(text[1:], "]")
+			segment = s.decode(segment)
+		default:
+			end := 1
+			for end < len(text) && text[end] != '.' && !opensSubscript(text[end:]) {
+				end++
+			}
+			segment, text = text[:end], text[end:]
+		}
+		p.add(segment)
+	}
+	s.addPath(&p)
+}
+
+func opensSubscript(text string) bool {
+	return len(text) > 1 && text[0] == '[' && (isDigit(text[1]) || text[1] == '"')
+}
