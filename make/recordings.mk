@@ -1,0 +1,11 @@
+RECORDER_PYTHON := build/recorder/uv/bin/python
+# The system's certificates let uv reach a package index behind a company proxy, as pip can.
+RECORDER_ENV := UV_NATIVE_TLS=1 PYTHONPATH=tools
+
+$(RECORDER_PYTHON):
+	python3 -m venv build/recorder/uv
+	$@ -m pip install --quiet uv || { rm -rf build/recorder/uv; exit 1; }
+
+.PHONY: recordings
+recordings: $(RECORDER_PYTHON) ## Record the latest agent frameworks into testdata/recorded (FRAMEWORK=name for one)
+	$(RECORDER_ENV) $(RECORDER_PYTHON) -m recorder $(FRAMEWORK)

@@ -1,0 +1,1 @@
+"""Records the spans that real agent frameworks emit while a scripted model drives them."""

@@ -1,0 +1,1 @@
+"""One module per framework, each with a `converse` function that plays a scenario."""

@@ -1,0 +1,45 @@
+"""The directories of testdata/recorded, and how each is made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Target:
+    requirements: str  # in requirements/; also names the virtual environment
+    module: str  # in frameworks/
+    scenarios: Sequence[str]  # in scenarios.py
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+_COMMON = ("healthy", "streamed", "mcp", "fanout", "storm", "storm_in_one_run", "recursion", "cascade", "budget", "drift")
+_ADK = (*_COMMON, "parallel_tools", "distinct_calls_no_content")
+_OPENAI_AGENTS = (*_COMMON, "handoffs", "cascade_redacted")
+_SHOW_TOOL_DATA = {"OPENAI_AGENTS_DONT_LOG_TOOL_DATA": "0"}  # or validation errors name no field
+_PYDANTIC_FAULTS = ("storm", "cascade", "cascade_output")
+
+TARGETS = {
+    "agent-framework": Target("agent-framework", "agent_framework", (*_COMMON, "mcp_storm", "cascade_unnamed_fields")),
+    "google-adk": Target("google-adk", "google_adk", (*_ADK, "mcp_storm")),
+    "google-adk-schema1": Target("google-adk", "google_adk", _ADK, {"ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN": "1"}),
+    "langgraph": Target("langgraph", "langgraph", (*_COMMON, "mcp_storm")),
+    "openai-agents-openinference": Target(
+        "openai-agents-openinference", "openai_agents_openinference", (*_OPENAI_AGENTS, "mcp_storm"), _SHOW_TOOL_DATA
+    ),
+    "openai-agents-otel": Target("openai-agents-otel", "openai_agents_otel", _OPENAI_AGENTS, _SHOW_TOOL_DATA),
+    "pydantic-ai-1": Target("pydantic-ai-1", "pydantic_ai", (*_COMMON, "cascade_output")),
+    "pydantic-ai-logfire": Target("pydantic-ai-logfire", "pydantic_ai_logfire", (*_COMMON, "cascade_output")),
+    **{
+        f"pydantic-ai-format{version}": Target(
+            "pydantic-ai", "pydantic_ai", _PYDANTIC_FAULTS, {"INSTRUMENTATION_VERSION": version}
+        )
+        for version in ("3", "4", "6")
+    },
+    "strands": Target("strands", "strands", (*_COMMON, "mcp_storm", "reused_agent")),
+    "strands-latest-conventions": Target(
+        "strands",
+        "strands",
+        ("healthy", "storm", "storm_in_one_run", "cascade"),
+        {"OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental"},
+    ),
+}
