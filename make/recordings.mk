@@ -9,3 +9,9 @@ $(RECORDER_PYTHON):
 .PHONY: recordings
 recordings: $(RECORDER_PYTHON) ## Record the latest agent frameworks into testdata/recorded (FRAMEWORK=name for one)
 	$(RECORDER_ENV) $(RECORDER_PYTHON) -m recorder $(FRAMEWORK)
+
+.PHONY: typecheck-recorder
+typecheck-recorder: $(RECORDER_PYTHON) ## Run mypy --strict on the recorder
+	$(RECORDER_ENV) $(RECORDER_PYTHON) -m uv --quiet run --no-project --isolated \
+		--with-requirements tools/recorder/requirements/typecheck.txt \
+		mypy --config-file tools/recorder/mypy.ini tools/recorder

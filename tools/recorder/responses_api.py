@@ -48,7 +48,7 @@ def whole(answer: Answer) -> dict[str, Any]:
 
 def events(answer: Answer) -> list[dict[str, Any]]:
     response = whole(answer)
-    started = {**response, "status": "in_progress", "output": [], "usage": None}
+    started: dict[str, Any] = {**response, "status": "in_progress", "output": [], "usage": None}
     stream: list[dict[str, Any]] = [{"type": "response.created", "response": started}]
     for n, item in enumerate(response["output"]):
         stream.append({"type": "response.output_item.done", "output_index": n, "item": item})

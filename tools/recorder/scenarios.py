@@ -1,5 +1,6 @@
 """What the model does in each recording, and the verdict that follows from it."""
 
+import json
 from dataclasses import replace
 
 from recorder import toolbox
@@ -120,6 +121,13 @@ def cascade_output() -> Scenario:
     """The final answer fails validation. `final_result` is Pydantic AI's output tool."""
     replies = {"Read this receipt.": [Reply(calls=[Call("final_result", attempt)]) for attempt in _EXPENSE_ATTEMPTS]}
     agent = AgentSpec("scanner", output_type=toolbox.Expense)
+    return Scenario(agent, list(replies), replies, _DIVERGING)
+
+
+def cascade_prompted_output() -> Scenario:
+    """The final answer is JSON text, so the errors go back as a message rather than as a tool's result."""
+    replies = {"Read this invoice.": [say(json.dumps(attempt)) for attempt in _EXPENSE_ATTEMPTS]}
+    agent = AgentSpec("typist", output_type=toolbox.Expense, output_as_text=True)
     return Scenario(agent, list(replies), replies, _DIVERGING)
 
 

@@ -39,6 +39,7 @@ class AgentSpec:
     delegates: Sequence["AgentSpec"] = ()
     hands_off_to: "AgentSpec | None" = None
     output_type: type | None = None
+    output_as_text: bool = False  # rather than through a tool call
     uses_mcp: bool = False
 
     @property

@@ -12,11 +12,22 @@ class Target:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-_COMMON = ("healthy", "streamed", "mcp", "fanout", "storm", "storm_in_one_run", "recursion", "cascade", "budget", "drift")
+_COMMON = (
+    "healthy",
+    "streamed",
+    "mcp",
+    "fanout",
+    "storm",
+    "storm_in_one_run",
+    "recursion",
+    "cascade",
+    "budget",
+    "drift",
+)
 _ADK = (*_COMMON, "parallel_tools", "distinct_calls_no_content")
 _OPENAI_AGENTS = (*_COMMON, "handoffs", "cascade_redacted")
 _SHOW_TOOL_DATA = {"OPENAI_AGENTS_DONT_LOG_TOOL_DATA": "0"}  # or validation errors name no field
-_PYDANTIC_FAULTS = ("storm", "cascade", "cascade_output")
+_PYDANTIC_FAULTS = ("storm", "cascade", "cascade_output", "cascade_prompted_output")
 
 TARGETS = {
     "agent-framework": Target("agent-framework", "agent_framework", (*_COMMON, "mcp_storm", "cascade_unnamed_fields")),
@@ -33,7 +44,7 @@ TARGETS = {
         f"pydantic-ai-format{version}": Target(
             "pydantic-ai", "pydantic_ai", _PYDANTIC_FAULTS, {"INSTRUMENTATION_VERSION": version}
         )
-        for version in ("3", "4", "6")
+        for version in ("3", "4", "5", "6")
     },
     "strands": Target("strands", "strands", (*_COMMON, "mcp_storm", "reused_agent")),
     "strands-latest-conventions": Target(

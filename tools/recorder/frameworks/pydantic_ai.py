@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from fastmcp.client.transports import StdioTransport
-from pydantic_ai import Agent, InstrumentationSettings, Tool
+from pydantic_ai import Agent, InstrumentationSettings, PromptedOutput, Tool
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -28,7 +28,7 @@ def build(spec: AgentSpec, stage: Stage) -> Any:
         instructions=spec.instructions,
         tools=[*spec.tools, *(as_tool(delegate, stage) for delegate in spec.delegates)],
         toolsets=[MCPToolset(StdioTransport(**stage.mcp_server, keep_alive=False))] if spec.uses_mcp else [],
-        output_type=spec.output_type or str,
+        output_type=PromptedOutput(spec.output_type) if spec.output_as_text else spec.output_type or str,
         retries=5,
     )
 
@@ -48,7 +48,9 @@ async def converse(stage: Stage) -> None:
     for prompt in stage.scenario.prompts:
         with surviving_tool_errors():
             if stage.scenario.streams:
-                async with agent.run_stream(prompt, message_history=history, conversation_id=stage.session_id) as result:
+                async with agent.run_stream(
+                    prompt, message_history=history, conversation_id=stage.session_id
+                ) as result:
                     await result.get_output()
             else:
                 result = await agent.run(prompt, message_history=history, conversation_id=stage.session_id)
