@@ -11,6 +11,12 @@ var dialects = []*dialect{
 	&openInference,
 	&langChain,
 	&traceloop,
+	&openAIAgents,
+	&googleADK,
+	&strands,
+	&agentFramework,
+	&mcp,
+	&logfire,
 }
 
 // dialect is what one framework or instrumentation does in its own way.

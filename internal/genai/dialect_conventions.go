@@ -48,9 +48,6 @@ func (r *reading) readOperation() {
 		r.Kind = ToolCall
 	case "invoke_agent":
 		r.Kind = Run
-		if name, named := strings.CutPrefix(r.span.Name(), "invoke_agent "); named && !r.has(agentName) && name != r.str(requestModel) {
-			r.Agent = name
-		}
 	case "embeddings":
 		r.Kind, r.Auxiliary = ModelCall, true
 	case "":
@@ -58,5 +55,24 @@ func (r *reading) readOperation() {
 		if r.has(requestModel) && (r.has(inputTokens) || r.has(outputTokens)) {
 			r.Kind = ModelCall
 		}
+	}
+}
+
+// agentInSpanName names a run that has no attribute for it.
+func (r *reading) agentInSpanName() string {
+	name, named := strings.CutPrefix(r.span.Name(), "invoke_agent ")
+	if r.has(openInferenceKind) || named && name != r.str(requestModel) {
+		return name
+	}
+	return ""
+}
+
+// detailsEvent is where the conventions let messages go instead of on the span.
+const detailsEvent = "gen_ai.client.inference.operation.details"
+
+func (r *reading) findMessagesInEvents() {
+	if r.span.Events().Len() > 0 {
+		r.setFromEvent(inputMessages, detailsEvent, "gen_ai.input.messages")
+		r.setFromEvent(outputMessages, detailsEvent, "gen_ai.output.messages")
 	}
 }

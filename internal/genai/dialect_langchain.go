@@ -30,20 +30,19 @@ func refineLangChain(r *reading) {
 		return
 	}
 	var at graphPosition
-	metadata, _ := r.text(langChainMetadata)
-	for key, value := range rawjson.Members(metadata) {
+	for key, value := range rawjson.Members(r.str(langChainMetadata)) {
 		switch key {
 		case "lc_agent_name":
-			at.agent = r.decode(value)
+			at.agent = r.name(rawjson.Inner(value))
 		case "langgraph_node":
-			at.node = r.decode(value)
+			at.node = rawjson.Inner(value)
 		case "langgraph_checkpoint_ns":
 			at.namespace = rawjson.Inner(value)
 		case "ls_integration":
 			at.integration = rawjson.Inner(value)
 		}
 	}
-	if at == (graphPosition{}) && (r.scope.dialect == nil || r.scope.dialect.keys[langChainMetadata] == nil) {
+	if at == (graphPosition{}) && !r.inScope {
 		return
 	}
 	if at.node != "" {
@@ -65,7 +64,7 @@ func refineLangChain(r *reading) {
 	case "TOOL":
 		refineLangChainTool(r)
 	}
-	r.Agent = r.own(at.agent)
+	r.Agent = at.agent
 	if r.Depth == 0 && at.namespace != "" {
 		r.Depth = at.depth()
 	}
@@ -115,9 +114,8 @@ func langChainRole(class string) role {
 // refineLangChainTool takes the result out of its message, which also holds the call's id.
 func refineLangChainTool(r *reading) {
 	output, _ := r.text(toolResult)
-	if r.Failed && isLangGraphControlFlow(r.failureMessage()) {
-		r.Kind, r.Failed = Other, false
-		return
+	if e := r.exception(); e.class() == "ValidationError" && strings.Contains(e.stack, ", in _parse_input") && r.addPydanticText(e.message) {
+		r.Invalid = r.validation()
 	}
 	for _, message := range [...]string{rawjson.Get(output, "output", "kwargs"), rawjson.Get(output, "data"), rawjson.Get(output, "kwargs"), output} {
 		var result, status string
@@ -133,17 +131,26 @@ func refineLangChainTool(r *reading) {
 			}
 		}
 		if isMessage {
-			r.replace(toolResult, r.decode(result))
+			r.replace(toolResult, r.withoutBlockIDs(r.decode(result)))
 			r.Failed = r.Failed || status == `"error"`
 			return
 		}
 	}
 }
 
-// isLangGraphControlFlow recognises the exceptions that pause a graph or hand over to its parent.
-func isLangGraphControlFlow(message string) bool {
-	return strings.HasPrefix(message, "GraphInterrupt") || strings.HasPrefix(message, "ParentCommand") ||
-		strings.HasPrefix(message, "(Interrupt(") || strings.HasPrefix(message, "Command(")
+// withoutBlockIDs takes out the random id that LangChain gives each content block.
+func (s *scratch) withoutBlockIDs(result string) string {
+	const member = `, "id": "lc_`
+	if !strings.HasPrefix(result, "[") || !strings.Contains(result, member) {
+		return result
+	}
+	start := len(s.arena)
+	for result != "" {
+		before, id, _ := strings.Cut(result, member)
+		s.arena = append(s.arena, before...)
+		_, result, _ = strings.Cut(id, `"`)
+	}
+	return s.since(start)
 }
 
 // addLangChainIssues reads what follows the rejected arguments, which come

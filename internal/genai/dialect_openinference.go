@@ -5,6 +5,7 @@ var (
 	openInferenceInput    = newField()
 	openInferenceOutput   = newField()
 	openInferenceToolCall = newField()
+	openInferenceNode     = newField()
 )
 
 var openInferenceHistory = flatLayout{
@@ -20,6 +21,7 @@ var openInference = dialect{
 		openInferenceInput:    {"input.value"},
 		openInferenceOutput:   {"output.value"},
 		openInferenceToolCall: {"llm.output_messages.0.message.tool_calls.0.tool_call.function.name"},
+		openInferenceNode:     {"graph.node.id"},
 		agentName:             {"agent.name"},
 		provider:              {"llm.provider", "llm.system"},
 		responseModel:         {"llm.model_name", "embedding.model_name"},
@@ -41,9 +43,6 @@ var openInference = dialect{
 		switch r.str(openInferenceKind) {
 		case "AGENT":
 			r.Kind = Run
-			if !r.has(agentName) {
-				r.replace(agentName, r.span.Name())
-			}
 		case "LLM":
 			r.Kind, r.flatHistory = ModelCall, &openInferenceHistory
 			r.AskedForTools = r.has(openInferenceToolCall)

@@ -9,6 +9,7 @@ import (
 
 var (
 	pydanticAgent            = newField()
+	pydanticRunID            = newField()
 	pydanticRootConversation = newField()
 	pydanticFailureStage     = newField()
 	pydanticDeferral         = newField()
@@ -30,6 +31,7 @@ var pydanticAI = dialect{
 		requestModel:             {"model_name"},
 		cacheReadTokens:          {"gen_ai.usage.details.cache_read_tokens"},
 		cacheWriteTokens:         {"gen_ai.usage.details.cache_write_tokens"},
+		pydanticRunID:            {"gen_ai.agent.call.id"},
 		pydanticAgent:            {"agent_name"},
 		pydanticRootConversation: {"pydantic_ai.root_conversation_id"},
 		pydanticFailureStage:     {"pydantic_ai.tool.failure_stage"},
@@ -46,7 +48,7 @@ var pydanticAI = dialect{
 		{"Your previous response failed ", asUser, after("<pyai:validation_errors>", (*scratch).addIssueList)},
 		{`[{"type":`, inMessage, (*scratch).addIssueList},
 	},
-	marks:  setOf(pydanticAgent, pydanticRootConversation, pydanticFailureStage, pydanticDeferral, pydanticRunInput, pydanticRunOutput),
+	marks:  setOf(pydanticAgent, pydanticRunID, pydanticRootConversation, pydanticFailureStage, pydanticDeferral, pydanticRunInput, pydanticRunOutput),
 	refine: refinePydantic,
 }
 

@@ -77,19 +77,28 @@ func opensWithError(text string) bool {
 	return false
 }
 
-// reportsError reports whether a result is a JSON object that flags an error.
+// reportsError reports whether a result is a JSON object that flags an error,
+// or a block of text that opens with one.
 func reportsError(result string) bool {
 	// Such a flag sits near one end, and looking only there spares healthy results a parse.
 	const reach = 64
-	if !strings.HasPrefix(result, "{") {
+	isList := strings.HasPrefix(result, "[{")
+	if !isList && !strings.HasPrefix(result, "{") {
 		return false
 	}
 	head := min(len(result), reach)
 	if !strings.Contains(result[:head], "rror") && !strings.Contains(result[max(head-len("rror"), len(result)-reach, 0):], "rror") {
 		return false
 	}
+	if isList {
+		return opensWithError(firstBlock(result))
+	}
 	for key, value := range rawjson.Members(result) {
 		switch key {
+		case "text":
+			if rawjson.Get(result, "type") == `"text"` {
+				return opensWithError(value)
+			}
 		case "isError", "is_error":
 			if value == "true" {
 				return true
@@ -106,20 +115,29 @@ func reportsError(result string) bool {
 
 // errorIn returns the message inside a result that wraps one, or else the result.
 func (s *scratch) errorIn(result string) string {
+	if strings.HasPrefix(result, "[") {
+		return s.decode(firstBlock(result))
+	}
 	if !strings.HasPrefix(result, "{") {
 		return s.decode(result)
 	}
 	for key, value := range rawjson.Members(result) {
 		switch key {
 		case "content":
-			for block := range rawjson.Elements(value) {
-				return s.decode(rawjson.Get(block, "text"))
-			}
-		case "message", "error", "error_message":
+			return s.decode(firstBlock(value))
+		case "text", "message", "error", "error_message":
 			if rawjson.IsString(value) {
 				return s.decode(value)
 			}
 		}
 	}
 	return result
+}
+
+// firstBlock returns the text, as JSON, of the first in a list of content blocks.
+func firstBlock(blocks string) string {
+	for block := range rawjson.Elements(blocks) {
+		return rawjson.Get(block, "text")
+	}
+	return ""
 }

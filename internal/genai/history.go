@@ -107,7 +107,9 @@ func (r *reading) readNews(news, reply []part, replied bool) {
 			prompt = chain(prompt, xxh3.HashString(p.body))
 		}
 	}
-	r.Prompt = Digest(prompt)
+	if prompt != 0 {
+		r.Prompt = Digest(prompt)
+	}
 	if rejected {
 		r.Invalid = r.validation()
 	}
@@ -157,7 +159,7 @@ func (r *reading) quote(result, call *part) {
 	if call == nil || call.name == "" {
 		return
 	}
-	name := r.own(r.unescape(call.name))
+	name := r.name(call.name)
 	outcome := r.contentOf(result)
 	tool := r.reduce(name, r.contentOf(call), outcome, result.failed)
 	if !tool.Failed || !strings.Contains(outcome.text, refusalCode) {

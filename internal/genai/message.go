@@ -147,7 +147,11 @@ func (s *scratch) takeMessageMembers(t *rawjson.Tail, whole *part, outermost boo
 				whole.role = langChainRole(value)
 			}
 		case "kwargs":
-			if inner := rawjson.Tail(value); outermost && s.takeMessageMembers(&inner, whole, false) {
+			// LangChain's wrapper around the message itself.
+			rest := *t
+			*t = rawjson.Tail(value)
+			ok = outermost && s.takeMessageMembers(t, whole, false)
+			if *t = rest; ok {
 				continue
 			}
 		}
@@ -189,7 +193,12 @@ func (s *scratch) takePart(t *rawjson.Tail) bool {
 			p.id = rawjson.Inner(value)
 		case "name", "toolName":
 			p.name = rawjson.Inner(value)
-		case "content", "text", "result", "response", "arguments", "input", "args":
+		case "text":
+			// Gemini's and Bedrock's parts have no type.
+			if p.setBody(value); p.kind == otherPart {
+				p.kind = textPart
+			}
+		case "content", "result", "response", "arguments", "input", "args":
 			p.setBody(value)
 		case "output":
 			if p.failed = strings.HasPrefix(value, `{"type":"error-`); p.failed {

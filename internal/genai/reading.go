@@ -28,6 +28,8 @@ type spanState struct {
 
 	// present is the fields that count: those found or replaced, less those dropped.
 	present, found, replaced fieldSet
+	// inScope tells a dialect's hook that the scope is one of its own.
+	inScope bool
 	// flatHistory names the attributes that hold a model call's input one message at a time.
 	flatHistory *flatLayout
 	// hasOwnSpan reports whether a rejected call of a tool shows on a span, so
@@ -51,13 +53,16 @@ func (r *reading) release() {
 }
 
 func (r *reading) interpret() {
+	r.Remote = r.span.Kind() == ptrace.SpanKindClient
 	r.readOperation()
 	for _, d := range dialects {
-		if d.refine != nil && (r.present&d.marks != 0 || d == r.scope.dialect) {
+		if (r.present&d.marks != 0 || d == r.scope.dialect) && d.refine != nil {
+			r.inScope = d == r.scope.dialect
 			d.refine(r)
 		}
 	}
 	r.readOwnSpan()
+	r.Remote = r.Remote && r.Kind == Run
 	if r.Kind == Ignored {
 		return
 	}
@@ -69,11 +74,14 @@ func (r *reading) interpret() {
 	}
 	switch r.Kind {
 	case Run:
-		r.Remote = r.Remote || r.span.Kind() == ptrace.SpanKindClient
+		if r.Agent == "" {
+			r.Agent = r.agentInSpanName()
+		}
 		r.readUsage(maxRunTokens)
 	case ModelCall:
 		r.readUsage(maxCallTokens)
 		if !r.Auxiliary {
+			r.findMessagesInEvents()
 			r.AskedForTools = r.AskedForTools || r.asksForTools()
 			r.readHistory()
 		}
@@ -118,6 +126,19 @@ func (r *reading) set(f field, value pcommon.Value) {
 	r.found |= 1 << f
 	r.present |= 1 << f
 	r.replaced &^= 1 << f
+}
+
+// setFromEvent gives an absent field the attribute of the last event of that name to have it.
+func (r *reading) setFromEvent(f field, event, attribute string) {
+	events := r.span.Events()
+	for i := events.Len() - 1; i >= 0 && !r.has(f); i-- {
+		if events.At(i).Name() != event {
+			continue
+		}
+		if value, ok := events.At(i).Attributes().Get(attribute); ok {
+			r.set(f, value)
+		}
+	}
 }
 
 // value returns a field's attribute, unless it is absent or was replaced.

@@ -28,10 +28,15 @@ type scratch struct {
 	paths  []string
 	masks  []string
 	hashes []uint32
+	// parent is the first segment of the paths being added, if they lack it.
+	parent string
+	// structured is set once the arena holds JSON, which a name may be part of.
+	structured bool
 }
 
 func (s *scratch) reset() {
 	s.arena = emptied(s.arena[:0])
+	s.structured = false
 	s.hashes = emptied(s.hashes[:0])
 	s.parts = emptied(s.parts)
 	s.paths = emptied(s.paths)
@@ -73,12 +78,12 @@ func (s *scratch) decode(value string) string {
 	return value
 }
 
-// own returns a text that is fit for a fact: one that is not in the arena.
-func (s *scratch) own(text string) string {
-	if len(s.arena) == 0 {
-		return text
+// name is unescape for a text that goes into a fact, and so cannot be in the arena.
+func (s *scratch) name(inner string) string {
+	if strings.IndexByte(inner, '\\') < 0 && !s.structured {
+		return inner
 	}
-	return strings.Clone(text)
+	return strings.Clone(s.unescape(inner))
 }
 
 // textOf returns a string as it is and any other value as JSON, so that the
@@ -91,6 +96,7 @@ func (s *scratch) textOf(value pcommon.Value) (string, bool) {
 		return "", kind == pcommon.ValueTypeStr
 	}
 	start := len(s.arena)
+	s.structured = true
 	if !s.appendJSON(value, maxStructuredDepth, start+maxStructuredBytes) {
 		s.arena = s.arena[:start]
 		return "", false

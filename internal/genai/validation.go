@@ -124,6 +124,7 @@ func (s *scratch) addListedPath(array string) {
 // addDottedPath adds a path written as a.b.0, a.b[0], a["b c"] or a.`b.c`.
 func (s *scratch) addDottedPath(text string) {
 	var p path
+	p.add(s.parent)
 	for text = strings.TrimSpace(text); text != "" && text != RootField; text = strings.TrimPrefix(text, ".") {
 		var segment string
 		switch {
