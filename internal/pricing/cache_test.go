@@ -81,8 +81,8 @@ func BenchmarkFloodOfNames(b *testing.B) {
 	for _, shape := range []struct{ name, prefix string }{
 		{"plain", "model-"},
 		{"prefixed", "openrouter/acme/model-"},
-		{"many prefixes", strings.Repeat("a.b/", 60)},
-		{"many providers", strings.Repeat("aws/az/", 34)},
+		{"many prefixes", strings.Repeat("a.b/", maxPrefixes) + "a.b" + strings.Repeat("c", 200)},
+		{"many providers", strings.Repeat("aws/", maxPrefixes) + strings.Repeat("c", 200)},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			p := New(Config{Models: map[string]Rates{"own": {Input: 1}}})

@@ -92,15 +92,16 @@ func (t *table) findByName(host *provider, name string) *model {
 	if !prefixed {
 		return t.findAtMaker(name)
 	}
-	if named := t.named(prefix); named != nil {
+	named := t.named(prefix)
+	if named != nil {
 		host = named
-	} else if m := t.findAtMaker(name); m != nil {
+	} else if m := t.maker(name).find(name); m != nil {
 		return m // the slash is part of the name, as in accounts/fireworks/models/...
 	}
 	if m := host.find(rest); m != nil {
 		return m
 	}
-	if m := host.find(name); m != nil {
+	if m := named.find(name); m != nil {
 		return m // some providers list models with their own prefix, as in openrouter/auto
 	}
 	return t.findByName(host, rest)

@@ -82,6 +82,7 @@ func TestUnknownModelsAreNotGuessed(t *testing.T) {
 	for _, tc := range [][2]string{
 		{"", ""},
 		{"openai", "/"},
+		{"openai", "1/2/3/4/5/6/7/8/9/gpt-4o"},
 		{"openai", "gpt-4o-maxi"},
 		{"openai", "whisper-1"},
 		{"azure.ai.openai", "prod-deployment"},

@@ -5,8 +5,11 @@ import (
 	"strings"
 )
 
-// maxNameBytes bounds the work and memory that one name can cost. Bedrock ARNs and Vertex paths fit.
-const maxNameBytes = 256
+// These bound the work and memory that one name can cost. Bedrock ARNs and Vertex paths fit.
+const (
+	maxNameBytes = 256
+	maxPrefixes  = 8
+)
 
 var (
 	compactDate = regexp.MustCompile(`-(20\d\d)(\d\d)(\d\d)([-:]|$)`)

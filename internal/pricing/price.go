@@ -1,9 +1,6 @@
 package pricing
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // maxCallCost caps one call, far above any real one, so that sums of forged calls are slow to overflow.
 const maxCallCost Nanos = 10_000 * nanosPerUSD
@@ -53,7 +50,10 @@ func (p *price) appliesAt(unix int64) bool {
 // cost works in floats, which no token count can overflow.
 func (p *price) cost(u Usage) Nanos {
 	read, write, out := float64(max(u.CacheRead, 0)), float64(max(u.CacheWrite, 0)), float64(max(u.Output, 0))
-	prompt := max(float64(u.Input), read+write)
+	prompt := float64(u.Input)
+	if cached := read + write; prompt < cached {
+		prompt = cached
+	}
 	if prompt+out == 0 {
 		return 0 // a call that failed or reported nothing owes no fee
 	}
@@ -65,7 +65,10 @@ func (p *price) cost(u Usage) Nanos {
 	}
 	fresh := prompt - (read + write)
 	micros := fresh*r[freshInput] + out*r[output] + read*r[cacheRead] + write*r[cacheWrite]
-	return Nanos(math.Round(min(micros*1e3+p.PerCall*nanosPerUSD, float64(maxCallCost))))
+	if nanos := micros*1e3 + p.PerCall*nanosPerUSD; nanos < float64(maxCallCost) {
+		return Nanos(nanos + 0.5)
+	}
+	return maxCallCost
 }
 
 // schedule is a model's prices over time. It is empty for a model that is not billed by the token.

@@ -2,6 +2,7 @@ package pricing
 
 import (
 	"hash/maphash"
+	"strings"
 	"time"
 )
 
@@ -55,6 +56,9 @@ func (p *Pricer) quote(provider, model string) *quote {
 }
 
 func (p *Pricer) resolve(provider, model string) (schedule, Source) {
+	if strings.Count(model, "/") > maxPrefixes {
+		return p.fallback, Fallback
+	}
 	if s := p.own.find(p.table, provider, model); s != nil {
 		return s, Configured
 	}

@@ -23,7 +23,7 @@ def example_names(model: types.ModelInfo) -> Iterator[str]:
         for syntax, example in REGEXP_EXAMPLES.items():
             name = name.replace(syntax, example)
         literals = [one.get("equals", ""), one.get("prefix", ""), *one.get("contains", []), one.get("suffix", "")]
-        name = name.replace("\\", "") + "".join(literals)
+        name = name.replace("\\", "") or "".join(literals)
         yield name
         yield re.sub(r"-(20\d\d)-(\d\d)-(\d\d)", r"-\1\2\3", name)
         if "prefix" in one:
@@ -45,7 +45,9 @@ def probes(model: types.ModelInfo, today: date) -> list[tuple[int, int]]:
 
 def calculate(provider: str, name: str, at: int, input_tokens: int) -> types.PriceCalculation:
     usage = Usage(input_tokens=input_tokens, **{f"{kind}_tokens": count for kind, count in OTHER_TOKENS.items()})
-    return calc_price(usage, name, provider_id=provider or None, genai_request_timestamp=datetime.fromtimestamp(at, UTC))
+    return calc_price(
+        usage, name, provider_id=provider or None, genai_request_timestamp=datetime.fromtimestamp(at, UTC)
+    )
 
 
 def spellings(providers: list[types.Provider]) -> Iterator[tuple[str, str]]:

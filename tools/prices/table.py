@@ -31,12 +31,19 @@ def alternatives(clause: types.MatchLogic | None) -> list[Json]:
             if found := LEADING_LOOKAHEAD.fullmatch(clause.regex):
                 unless, rest = found.groups()
                 return [{"unless": f"^(?:{unless})"} | ({"regexp": f"^{rest}"} if rest else {})]
-            return [{"regexp": clause.regex}]
+            return [without_empty(prefix=literal_start(clause.regex), regexp=clause.regex)]
         case types.ClauseOr():
             return [one for part in clause.or_ for one in alternatives(part)]
         case types.ClauseAnd():
             return conjunction(clause.and_)
     raise ValueError(f"unknown kind of clause: {clause}")
+
+
+def literal_start(regex: str) -> str:
+    """Text that every match starts with, which spares the Go side running the regexp on most names."""
+    found = re.match(r"\^((?:[a-z0-9/-]|\\\.)+)(?![?*{])", regex)
+    outside_groups = re.sub(r"\([^()]*\)", "", regex)
+    return found[1].replace("\\", "") if found and "|" not in outside_groups else ""
 
 
 def conjunction(clauses: list[types.MatchLogic]) -> list[Json]:
