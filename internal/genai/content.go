@@ -74,7 +74,7 @@ func (r *reading) isWhole(text string) bool {
 	last := end.Last()
 	if opensJSON(text) {
 		// Checking every bracket costs more than all the rest, so it waits for a reason.
-		if (last == '}' || last == ']') && !isUsualLimit(characters(text)) {
+		if (last == '}' || last == ']') && !isUsualLimit(len(text)) {
 			return true
 		}
 		return rawjson.Skip(text, rawjson.SkipSpace(text, 0)) >= 0 || endsInDigest(text)
@@ -123,10 +123,12 @@ func (r *reading) cutsJSONAt(length int) bool {
 // characters counts a text's characters, as SDK limits do.
 func characters(text string) int {
 	const stride, topBits = 32, 0x8080808080808080
-	word := binary.LittleEndian.Uint64
 	rest := unsafe.Slice(unsafe.StringData(text), len(text))
-	for len(rest) >= stride && (word(rest)|word(rest[8:])|word(rest[16:])|word(rest[24:]))&topBits == 0 {
-		rest = rest[stride:]
+	for ; len(rest) >= stride; rest = rest[stride:] {
+		order := binary.LittleEndian
+		if (order.Uint64(rest)|order.Uint64(rest[8:])|order.Uint64(rest[16:])|order.Uint64(rest[24:]))&topBits != 0 {
+			break
+		}
 	}
 	ascii := len(text) - len(rest)
 	return ascii + utf8.RuneCountInString(text[ascii:])

@@ -46,7 +46,12 @@ var pydanticAI = dialect{
 		{" validation error", asUser | inMessage, after(":\n```json", (*scratch).addIssueList)},
 		{"Validation feedback:", asUser, after(":\n```json", (*scratch).addIssueList)},
 		{"Your previous response failed ", asUser, after("<pyai:validation_errors>", (*scratch).addIssueList)},
+		// Newer releases send the bare list. It may come inside a string, or with its keys sorted.
 		{`[{"type":`, inMessage, (*scratch).addIssueList},
+		{`[{\"type\":`, inMessage, (*scratch).addIssueList},
+		{`[{"ctx":`, inMessage, (*scratch).addIssueList},
+		{`[{"input":`, inMessage, (*scratch).addIssueList},
+		{`[{"loc":`, inMessage, (*scratch).addIssueList},
 	},
 	marks:  setOf(pydanticAgent, pydanticRunID, pydanticRootConversation, pydanticFailureStage, pydanticDeferral, pydanticRunInput, pydanticRunOutput),
 	refine: refinePydantic,

@@ -77,17 +77,21 @@ func opensWithError(text string) bool {
 	return false
 }
 
+// mentionsError looks for the word near either end of a result. That is where
+// an error flag sits, and looking only there spares healthy results a parse.
+func mentionsError(result string) bool {
+	const reach, word = 64, "rror"
+	if len(result) <= 2*reach {
+		return strings.Contains(result, word)
+	}
+	return strings.Contains(result[:reach], word) || strings.Contains(result[len(result)-reach:], word)
+}
+
 // reportsError reports whether a result is a JSON object that flags an error,
 // or a block of text that opens with one.
 func reportsError(result string) bool {
-	// Such a flag sits near one end, and looking only there spares healthy results a parse.
-	const reach = 64
 	isList := strings.HasPrefix(result, "[{")
-	if !isList && !strings.HasPrefix(result, "{") {
-		return false
-	}
-	head := min(len(result), reach)
-	if !strings.Contains(result[:head], "rror") && !strings.Contains(result[max(head-len("rror"), len(result)-reach, 0):], "rror") {
+	if !isList && !strings.HasPrefix(result, "{") || !mentionsError(result) {
 		return false
 	}
 	if isList {

@@ -160,7 +160,11 @@ func (r *reading) quote(result, call *part) {
 		return
 	}
 	name := r.name(call.name)
-	outcome := r.contentOf(result)
+	// A success is compared as bytes, and its escaped bytes do as well.
+	outcome := content{result.body, result.recorded}
+	if result.failed || opensWithError(result.body) || mentionsError(result.body) {
+		outcome = r.contentOf(result)
+	}
 	tool := r.reduce(name, r.contentOf(call), outcome, result.failed)
 	if !tool.Failed || !strings.Contains(outcome.text, refusalCode) {
 		r.Quoted = append(r.Quoted, tool)

@@ -31,30 +31,29 @@ func (s *scratch) digestError(text string) Digest {
 		opensMask[mask[0]] = true
 	}
 	var hash uint64
-	kept := 0
-	for i := 0; i < len(head); {
+	kept, inWord := 0, false
+	for i := 0; i < len(head); i++ {
 		c := head[i]
-		end := max(wordEnd(head, i), i+1)
-		masked := 0
-		if opensMask[c] {
-			masked = s.maskLen(head[i:])
-		}
-		if isDigit(c) {
-			masked = max(masked, timestampLen(head[i:]), epochLen(head[i:end]))
-		}
-		if end < len(head) && head[end] == '-' && end-i >= len("00000000") {
-			// A UUID may follow a prefix, as in req_0a1b2c3d-...
-			if start := end - len("00000000"); fits(head[start:], uuidShape) && masked < start-i+len(uuidShape) {
-				i, masked = start, len(uuidShape)
-			}
-		}
-		if masked == 0 {
-			i = end
+		follows := inWord
+		inWord = isWordByte[c]
+		if !opensMask[c] && !isDigit(c) && c != '-' || follows && inWord {
 			continue
 		}
-		hash = chain(hash, xxh3.HashString(head[kept:i]))
-		i += masked
-		kept = i
+		start, size := i, 0
+		if opensMask[c] {
+			size = s.maskLen(head[i:])
+		}
+		// A UUID is found by its first dash, since it may follow a prefix, as in req_0a1b2c3d-...
+		if first := i - len("00000000"); c == '-' && first >= kept && fits(head[first:], uuidShape) {
+			start, size = first, len(uuidShape)
+		} else if isDigit(c) {
+			size = max(size, timestampLen(head[i:]), epochLen(head[i:wordEnd(head, i)]))
+		}
+		if size > 0 {
+			hash = chain(hash, xxh3.HashString(head[kept:start]))
+			kept, inWord = start+size, false
+			i = kept - 1
+		}
 	}
 	return nonZero(chain(hash, xxh3.HashString(text[kept:])))
 }
@@ -94,6 +93,9 @@ func fits(text, shape string) bool {
 // seconds, that opens a text. A date alone is not a timestamp: it is usually
 // what the call is about.
 func timestampLen(text string) int {
+	if len(text) < len("00:00:00") || text[2] != ':' && text[4] != '-' && text[4] != '/' {
+		return 0
+	}
 	n := 0
 	take := func(shape string) bool {
 		if !fits(text[n:], shape) {

@@ -15,6 +15,15 @@ type Reader struct {
 	keys       keyTable
 	scopes     map[string]*dialect
 	rejections []rejection
+	// opensRejection is set for the first byte of each rejection.
+	opensRejection [256]bool
+	hooks          []hook
+}
+
+// hook is a dialect that refines readings, with its marks at hand.
+type hook struct {
+	marks   fieldSet
+	dialect *dialect
 }
 
 // NewReader returns a Reader that looks for a session id under the given
@@ -26,6 +35,9 @@ func NewReader(sessionKeys []string) *Reader {
 	for _, d := range dialects {
 		sessionKeys = append(sessionKeys, d.sessionKeys...)
 		r.rejections = append(r.rejections, d.rejections...)
+		if d.refine != nil {
+			r.hooks = append(r.hooks, hook{d.marks, d})
+		}
 		for _, name := range d.scopes {
 			r.scopes[name] = d
 		}
@@ -36,6 +48,9 @@ func NewReader(sessionKeys []string) *Reader {
 				preferences[f]++
 			}
 		}
+	}
+	for _, known := range r.rejections {
+		r.opensRejection[known.opening[0]] = true
 	}
 	for rank, name := range sessionKeys {
 		if name != "" {

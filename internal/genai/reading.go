@@ -55,10 +55,10 @@ func (r *reading) release() {
 func (r *reading) interpret() {
 	r.Remote = r.span.Kind() == ptrace.SpanKindClient
 	r.readOperation()
-	for _, d := range dialects {
-		if (r.present&d.marks != 0 || d == r.scope.dialect) && d.refine != nil {
-			r.inScope = d == r.scope.dialect
-			d.refine(r)
+	for _, h := range r.reader.hooks {
+		if inScope := h.dialect == r.scope.dialect; inScope || r.present&h.marks != 0 {
+			r.inScope = inScope
+			h.dialect.refine(r)
 		}
 	}
 	r.readOwnSpan()

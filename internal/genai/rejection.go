@@ -13,7 +13,7 @@ const maxRejectionBytes = 1 << 20
 // from the start of a text, so output that merely quotes one does not count.
 type rejection struct {
 	// opening is how the text starts, after any "Error: " and any count. It
-	// holds nothing that JSON escapes.
+	// is compared before JSON's escapes are undone.
 	opening string
 	voice   voice
 	// paths adds the field paths that the text names, and reports whether it is a rejection after all.
@@ -49,7 +49,7 @@ func (r *reading) rejectsPart(p *part, voices voice) bool {
 	for head != "" && isDigit(head[0]) {
 		head = head[1:]
 	}
-	if head == "" {
+	if head == "" || !r.reader.opensRejection[head[0]] {
 		return false
 	}
 	for i := range r.reader.rejections {

@@ -1,6 +1,10 @@
 package rawjson
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+)
 
 // Tail is the part of a JSON text not yet read. Its methods consume it from the
 // end, so that what comes before costs nothing.
@@ -70,14 +74,21 @@ func (t *Tail) Key() (key string, ok bool) {
 // end, or -1. Every quote inside a string follows a backslash and the opening
 // one cannot, so backslashes need no counting.
 func stringStart(s string, end int) int {
-	for ; end > 8; end -= 8 {
-		window := s[end-9 : end]
-		if found := equalBytes(load(window[1:]), '"') &^ equalBytes(load(window), '\\'); found != 0 {
-			return end - 1 - bits.LeadingZeros64(found)/8
+	const ones, low, high = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
+	text := unsafe.Slice(unsafe.StringData(s), len(s))[:end]
+	for len(text) > 8 {
+		window := (*[9]byte)(text[len(text)-9:])
+		before, word := binary.LittleEndian.Uint64(window[:8]), binary.LittleEndian.Uint64(window[1:])
+		// A backslash has bits 2 and 6 set, and nothing that may come before a
+		// string has both. This leaves a zero byte for each opening quote.
+		word = word ^ ones*'"' | before&(before>>4)&(ones<<2)
+		if (word-ones)&^word&high != 0 {
+			return len(text) - 1 - bits.LeadingZeros64(^(word&low+low|word|low))/8
 		}
+		text = text[:len(text)-8]
 	}
-	for end--; end >= 0; end-- {
-		if s[end] == '"' && (end == 0 || s[end-1] != '\\') {
+	for end = len(text) - 1; end >= 0; end-- {
+		if text[end] == '"' && (end == 0 || text[end-1] != '\\') {
 			break
 		}
 	}
@@ -99,18 +110,4 @@ func nestedStart(s string) int {
 		}
 	}
 	return -1
-}
-
-// load reads eight bytes, the first lowest. The compiler makes it one instruction.
-func load(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-}
-
-// equalBytes sets the top bit of each byte of word that equals c.
-func equalBytes(word uint64, c byte) uint64 {
-	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	word ^= ones * uint64(c)
-	return ^((word&low + low) | word | low)
 }
