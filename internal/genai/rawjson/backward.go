@@ -12,14 +12,12 @@ type Tail string
 
 // Last drops trailing white space and returns the last byte, or 0 if none is left.
 func (t *Tail) Last() byte {
-	s := *t
-	for i := len(s) - 1; i >= 0; i-- {
-		if c := s[i]; c > ' ' {
-			*t = s[:i+1]
+	for len(*t) > 0 {
+		if c := (*t)[len(*t)-1]; c > ' ' {
 			return c
 		}
+		*t = (*t)[:len(*t)-1]
 	}
-	*t = ""
 	return 0
 }
 
@@ -51,7 +49,7 @@ func (t *Tail) Value() string {
 		*t = ""
 		return ""
 	}
-	*t = Tail(s[:start])
+	*t = (*t)[:start]
 	return s[start:]
 }
 
@@ -66,7 +64,7 @@ func (t *Tail) Key() (key string, ok bool) {
 	if start < 0 {
 		return "", false
 	}
-	*t = Tail(s[:start])
+	*t = (*t)[:start]
 	return s[start+1 : len(s)-1], t.Take(',') || t.Last() == '{'
 }
 
