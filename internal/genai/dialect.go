@@ -78,10 +78,12 @@ const (
 	errorType
 	errorMessage
 	sharedFields
-
-	noField   field = 0xff
-	maxFields       = 64
 )
+
+const noField field = 0xff
+
+// maxFields is how many a fieldSet holds.
+const maxFields = 64
 
 var fieldCount = sharedFields
 
