@@ -1,0 +1,139 @@
+package detect
+
+import (
+	"fmt"
+
+	"github.com/otel-runguard/runguard/internal/pricing"
+)
+
+// MaxSustainedTurns is the highest setting of cost_drift.sustained_turns.
+const MaxSustainedTurns = 16
+
+// CostDriftConfig configures the detector of turns whose cost is taking off.
+type CostDriftConfig struct {
+	Action Action `mapstructure:"action"`
+	// Ratio is how many times the first half's mean a high turn costs.
+	Ratio float64 `mapstructure:"ratio"`
+	// TrendRatio is how many times the first half's trend a high turn costs. Zero ignores the trend.
+	TrendRatio float64 `mapstructure:"trend_ratio"`
+	// MinTurns is the first turn that can be high.
+	MinTurns int `mapstructure:"min_turns"`
+	// SustainedTurns is how many high turns in a row trip.
+	SustainedTurns int `mapstructure:"sustained_turns"`
+	// MinTurnCostUSD is the least that a high turn costs.
+	MinTurnCostUSD float64 `mapstructure:"min_turn_cost_usd"`
+}
+
+func (c *CostDriftConfig) check() []error {
+	return []error{
+		c.Action.check(),
+		between("ratio", c.Ratio, 1.01, 1000),
+		between("trend_ratio", c.TrendRatio, 0, 1000),
+		between("min_turns", c.MinTurns, 2, 10_000),
+		between("sustained_turns", c.SustainedTurns, 1, MaxSustainedTurns),
+		between("min_turn_cost_usd", c.MinTurnCostUSD, 0, maxUSD),
+	}
+}
+
+var costDriftRule = Rule{
+	Detector: CostDrift,
+	Reads:    NewTurns,
+	Action:   func(c *Config) Action { return c.CostDrift.Action },
+	Judge:    judgeCostDrift,
+}
+
+// series is one way to put a figure on a turn.
+type series struct {
+	pattern, subject string
+	sum              func(*Turn) pricing.Nanos
+}
+
+var driftSeries = [...]series{
+	{"turn_cost", "The last turn cost", func(t *Turn) pricing.Nanos { return t.Cost }},
+	{"call_cost", "The last turn's model calls cost on average", func(t *Turn) pricing.Nanos { return t.CallCost }},
+}
+
+func judgeCostDrift(config *Config, e *Evidence) *Finding {
+	c := &config.CostDrift
+	fresh := false
+	for end := range e.Turns {
+		if fresh = fresh || e.Turns[end].Fresh; !fresh {
+			continue
+		}
+		for _, s := range driftSeries {
+			if mean, ok := c.sustained(e.Turns[:end+1], s); ok {
+				value := s.sum(&e.Turns[end]).USD()
+				return &Finding{
+					Detector: CostDrift,
+					Pattern:  s.pattern,
+					Reason: fmt.Sprintf("%s %s, %.1f times the %s of the session's earlier turns, and cost keeps rising; look for a growing context or payload.",
+						s.subject, dollars(value), value/mean, dollars(mean)),
+					Observed:  value / mean,
+					Threshold: c.Ratio,
+					Agent:     e.Agent,
+					Span:      e.Span,
+					Time:      e.Turns[end].End,
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// sustained reports whether the last turns are all high, one of them fresh, and
+// returns the mean that the very last was held against.
+func (c *CostDriftConfig) sustained(turns []Turn, s series) (mean float64, ok bool) {
+	if len(turns) < c.SustainedTurns {
+		return 0, false
+	}
+	for end := len(turns) - c.SustainedTurns; end < len(turns); end++ {
+		var high bool
+		if mean, high = c.high(turns[:end+1], s); !high {
+			return 0, false
+		}
+		ok = ok || turns[end].Fresh
+	}
+	return mean, ok
+}
+
+// high holds the last turn against the first half of the series. The trend
+// matters because history makes a healthy conversation's cost grow in a line,
+// and a line alone passes 2.5 times its early mean by the fourth turn.
+func (c *CostDriftConfig) high(turns []Turn, s series) (mean float64, high bool) {
+	last := &turns[len(turns)-1]
+	if last.Count != 1 || last.Cost.USD() < c.MinTurnCostUSD {
+		return 0, false
+	}
+	n := 0
+	for i := range turns {
+		n += int(turns[i].Count)
+	}
+	if n < c.MinTurns {
+		return 0, false
+	}
+	half := n / 2
+	mean, slope := fitLine(turns, half, s)
+	expected := mean + max(slope, 0)*(float64(n)-float64(half+1)/2)
+	value := s.sum(last).USD()
+	return mean, mean > 0 && value >= c.Ratio*mean && value >= c.TrendRatio*expected
+}
+
+// fitLine returns the mean and least-squares slope of the first h turns. Turns
+// that were merged stand as one weighted point at their centre.
+func fitLine(turns []Turn, h int, s series) (mean, slope float64) {
+	centre := float64(h+1) / 2
+	var sum, covariance, variance float64
+	for i, seen := 0, 0; seen < h; i++ {
+		count := min(int(turns[i].Count), h-seen)
+		weight, value := float64(count), s.sum(&turns[i]).USD()/float64(turns[i].Count)
+		x := float64(seen) + (weight+1)/2 - centre
+		sum += weight * value
+		covariance += weight * x * value
+		variance += weight * x * x
+		seen += count
+	}
+	if variance > 0 {
+		slope = covariance / variance
+	}
+	return sum / float64(h), slope
+}

@@ -1,0 +1,76 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+const maxDepthSetting = 50
+
+// LongestDescent is the longest chain of unfinished runs that any setting asks for.
+const LongestDescent = 2*maxDepthSetting + 1
+
+// RecursionConfig configures the detector of agents that call each other too deeply.
+type RecursionConfig struct {
+	Action Action `mapstructure:"action"`
+	// MaxDepth is the deepest run that is allowed. A top-level run has depth 1.
+	MaxDepth int `mapstructure:"max_depth"`
+}
+
+func (c *RecursionConfig) check() []error {
+	return []error{c.Action.check(), between("max_depth", c.MaxDepth, 1, maxDepthSetting)}
+}
+
+var recursionRule = Rule{
+	Detector: Recursion,
+	Reads:    NewNesting,
+	Action:   func(c *Config) Action { return c.Recursion.Action },
+	Judge:    judgeRecursion,
+}
+
+func judgeRecursion(c *Config, e *Evidence) *Finding {
+	limit, n := c.Recursion.MaxDepth, &e.Nesting
+	var found *Finding
+	switch {
+	case n.Depth > limit:
+		found = recursionFinding(e, "ancestry", n.Depth, n.Runs)
+		found.Reason = fmt.Sprintf("Agents called each other %d levels deep (%s), and the limit is %d; look for a circle of delegation.",
+			n.Depth, quotedList(found.Path, " > "), limit)
+	case n.Reported > limit:
+		found = recursionFinding(e, "reported", n.Reported, nil)
+		found.Reason = fmt.Sprintf("%s is running %d levels deep, and the limit is %d; look for a circle of delegation.",
+			agentPhrase(e.Agent), n.Reported, limit)
+	case len(n.Descent) > 2*limit && comesRound(n.Descent):
+		found = recursionFinding(e, "inferred", len(n.Descent), n.Descent)
+		found.Guess = true
+		found.Reason = fmt.Sprintf("%d unfinished runs seem to be nested in each other (%s), and the limit is %d; look for a circle of delegation.",
+			len(n.Descent), quotedList(found.Path, " > "), limit)
+	default:
+		return nil
+	}
+	found.Threshold = float64(limit)
+	return found
+}
+
+// comesRound tells a circle from a fan-out whose workers happen to start one after another.
+func comesRound(chain []Step) bool {
+	outermost := chain[0].Agent
+	return outermost != "" && slices.ContainsFunc(chain[1:], func(s Step) bool { return s.Agent == outermost })
+}
+
+func recursionFinding(e *Evidence, pattern string, depth int, chain []Step) *Finding {
+	found := &Finding{
+		Detector: Recursion,
+		Pattern:  pattern,
+		Observed: float64(depth),
+		Agent:    e.Agent,
+		Span:     e.Span,
+		Time:     e.Time,
+		Evidence: newestSpans(chain, func(s Step) SpanRef { return s.Span }),
+	}
+	for _, step := range chain[max(0, len(chain)-maxEvidence):] {
+		found.Path = append(found.Path, cmp.Or(step.Agent, "(unnamed)"))
+	}
+	return found
+}

@@ -1,0 +1,95 @@
+package detect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxFailures is the highest setting of validation_cascade.failures.
+const MaxFailures = 20
+
+// ValidationCascadeConfig configures the detector of retries that never converge.
+type ValidationCascadeConfig struct {
+	Action Action `mapstructure:"action"`
+	// Failures is how many validation failures in a row, without progress, trip.
+	Failures int `mapstructure:"failures"`
+}
+
+func (c *ValidationCascadeConfig) check() []error {
+	return []error{c.Action.check(), between("failures", c.Failures, 2, MaxFailures)}
+}
+
+var validationCascadeRule = Rule{
+	Detector: ValidationCascade,
+	Reads:    NewFailures,
+	Action:   func(c *Config) Action { return c.ValidationCascade.Action },
+	Judge:    judgeValidationCascade,
+}
+
+// judgeValidationCascade counts the retries since the last progress: a reply
+// with fewer wrong fields than every earlier one in the streak.
+func judgeValidationCascade(c *Config, e *Evidence) *Finding {
+	limit := c.ValidationCascade.Failures
+	best, fresh := 0, false
+	for i, failure := range e.Failures {
+		if failure.Invalid.Count < e.Failures[best].Invalid.Count {
+			best, fresh = i, false
+		}
+		fresh = fresh || failure.Fresh
+		if fresh && i-best+1 >= limit {
+			return cascadeFinding(e.Agent, e.Failures[best:i+1], limit)
+		}
+	}
+	return nil
+}
+
+func cascadeFinding(agent string, stalled []Failure, limit int) *Finding {
+	recent := stalled[len(stalled)-limit:]
+	shared, all := slices.Clone(recent[0].Invalid.Fields), recent[0].Invalid
+	for _, failure := range recent[1:] {
+		shared = slices.DeleteFunc(shared, func(field string) bool { return !slices.Contains(failure.Invalid.Fields, field) })
+		all = all.Union(failure.Invalid)
+	}
+	pattern, how := "stuck", "always on "+fieldList(shared)
+	if len(shared) == 0 {
+		pattern, how = "diverging", "on changing fields ("+fieldList(all.Fields)+")"
+	}
+	reason := fmt.Sprintf("%s failed validation %d times in a row without progress, %s; check the schema against the prompt.",
+		agentPhrase(agent), len(stalled), how)
+	blind := slices.ContainsFunc(stalled, func(f Failure) bool { return f.Invalid.Blind })
+	if blind {
+		reason = fmt.Sprintf("%s failed validation %d times in a row; the fields are not recorded, so it may be making progress.",
+			agentPhrase(agent), len(stalled))
+	}
+	last := stalled[len(stalled)-1]
+	return &Finding{
+		Detector:  ValidationCascade,
+		Pattern:   pattern,
+		Reason:    reason,
+		Guess:     blind,
+		Observed:  float64(len(stalled)),
+		Threshold: float64(limit),
+		Agent:     agent,
+		Fields:    all.Fields,
+		Span:      last.Span,
+		Time:      last.Time,
+		Evidence:  newestSpans(stalled, func(f Failure) SpanRef { return f.Span }),
+	}
+}
+
+func fieldList(fields []string) string {
+	const most = 4
+	if len(fields) > most {
+		return fmt.Sprintf("%s and %d more", quotedList(fields[:most], ", "), len(fields)-most)
+	}
+	return quotedList(fields, ", ")
+}
+
+func quotedList(names []string, separator string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(quoted, separator)
+}

@@ -1,0 +1,143 @@
+package guard
+
+import (
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// Meter is told the engine's counts after each batch, with no lock held. The
+// strings are the values of metric labels.
+type Meter interface {
+	Spans(kind string, n int64)
+	Usage(service, model string, source pricing.Source, used session.Totals)
+	Blind(service, missing string, n int64)
+	LimitHit(limit string, n int64)
+}
+
+type noMeter struct{}
+
+func (noMeter) Spans(string, int64)                                  {}
+func (noMeter) Usage(string, string, pricing.Source, session.Totals) {}
+func (noMeter) Blind(string, string, int64)                          {}
+func (noMeter) LimitHit(string, int64)                               {}
+
+const (
+	kindRun = iota
+	kindModelCall
+	kindToolCall
+	kindOther
+	kindResent
+	kindInvalid
+)
+
+var kindNames = [...]string{"run", "model_call", "tool_call", "other", "resent", "invalid"}
+
+func kindOf(kind genai.Kind) int {
+	switch kind {
+	case genai.Run:
+		return kindRun
+	case genai.ModelCall:
+		return kindModelCall
+	case genai.ToolCall:
+		return kindToolCall
+	default:
+		return kindOther
+	}
+}
+
+const (
+	limitSessions = iota
+	limitTraces
+	limitSpans
+	limitTraceSize
+	limitTools
+	limitWriters
+	limitTextBytes
+	limitResourceBytes
+)
+
+var limitNames = [...]string{
+	"max_sessions", "max_traces", "max_spans", "trace_size", "tools", "writers", "text_bytes", "resource_bytes",
+}
+
+// What a span can lack, as the missing label spells it.
+const (
+	MissingContent   = "content"
+	MissingSessionID = "session_id"
+	MissingUsage     = "usage"
+)
+
+type usageCount struct {
+	service, model string
+	source         pricing.Source
+	used           session.Totals
+}
+
+type blindCount struct {
+	service, missing string
+	spans            int64
+}
+
+// counts gathers a batch's figures, so that the meter is called a few times a batch and not for every span.
+type counts struct {
+	spans     [len(kindNames)]int64
+	limitHits [len(limitNames)]int64
+	usage     []usageCount
+	blind     []blindCount
+}
+
+// lookBack is how many recent rows are tried before a new one is added.
+const lookBack = 16
+
+func (b *batch) countUsage(span *session.Span, metered session.Totals) {
+	switch {
+	case metered.ToolCalls > 0 && span.Tool.Arguments == 0 && span.Invalid == nil:
+		b.counts.addBlind(span.Origin.Service, MissingContent, 1)
+	case metered.ModelCalls > 0 && !span.HasUsage() && !span.Failed:
+		b.counts.addBlind(span.Origin.Service, MissingUsage, 1)
+	case metered.Cost != 0 || metered.InputTokens != 0 || metered.OutputTokens != 0:
+		b.counts.addUsage(span.Origin.Service, span.Model, span.Source, metered)
+	}
+}
+
+func (c *counts) addUsage(service, model string, source pricing.Source, used session.Totals) {
+	for i := len(c.usage) - 1; i >= max(0, len(c.usage)-lookBack); i-- {
+		if row := &c.usage[i]; row.source == source && row.model == model && row.service == service {
+			row.used.Add(used)
+			return
+		}
+	}
+	c.usage = append(c.usage, usageCount{service, model, source, used})
+}
+
+func (c *counts) addBlind(service, missing string, spans int64) {
+	for i := len(c.blind) - 1; i >= max(0, len(c.blind)-lookBack); i-- {
+		if row := &c.blind[i]; row.missing == missing && row.service == service {
+			row.spans += spans
+			return
+		}
+	}
+	c.blind = append(c.blind, blindCount{service, missing, spans})
+}
+
+// report also empties the counts.
+func (c *counts) report(meter Meter) {
+	for kind, n := range c.spans {
+		if n > 0 {
+			meter.Spans(kindNames[kind], n)
+		}
+	}
+	for limit, n := range c.limitHits {
+		if n > 0 {
+			meter.LimitHit(limitNames[limit], n)
+		}
+	}
+	for _, row := range c.usage {
+		meter.Usage(row.service, row.model, row.source, row.used)
+	}
+	for _, row := range c.blind {
+		meter.Blind(row.service, row.missing, row.spans)
+	}
+	*c = counts{usage: c.usage[:0], blind: c.blind[:0]}
+}

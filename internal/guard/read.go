@@ -1,0 +1,109 @@
+package guard
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// latestTime leaves room to add any configured duration to a span's time.
+const latestTime = math.MaxInt64 / 4 * 3
+
+// resourceReading is what the spans of one resource have in common.
+type resourceReading struct {
+	resource pcommon.Resource
+	scope    string
+	key      *session.Key
+	// origin is made for the first GenAI span.
+	origin *session.Origin
+}
+
+// read turns the batch's spans into facts. It takes no lock.
+func (b *batch) read(traces ptrace.Traces) {
+	g := b.g
+	for _, group := range traces.ResourceSpans().All() {
+		from := resourceReading{resource: group.Resource(), scope: g.ScopeOf(group.Resource())}
+		from.key = b.key(g.reader.Resource(from.resource), from.scope)
+		settings := &g.policies.base
+		if len(g.policies.byService) > 0 {
+			settings = g.policies.of(b.serviceOf(from.resource))
+		}
+		for _, scoped := range group.ScopeSpans().All() {
+			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.detectors.ToolStorm.VolatileKeys)
+			spans := scoped.Spans()
+			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), scope, &from) })
+		}
+	}
+}
+
+func (b *batch) readSpan(raw ptrace.Span, scope genai.Scope, from *resourceReading) {
+	b.spans = slices.Grow(b.spans, 1)
+	span := &b.spans[:len(b.spans)+1][len(b.spans)]
+	b.g.reader.Read(raw, scope, &span.Fact)
+
+	traceID, id, parent := raw.TraceID(), spanNumber(raw.SpanID()), spanNumber(raw.ParentSpanID())
+	switch {
+	case span.Kind == genai.Ignored:
+		b.counts.spans[kindOther]++
+		return
+	case traceID.IsEmpty() || id == 0:
+		// Without ids a span cannot be placed, nor told from a resent one.
+		b.counts.spans[kindInvalid]++
+		return
+	}
+	key := session.BestKey(b.key(span.Session, from.scope), from.key)
+	if span.Kind == genai.Other {
+		end, _ := b.usableTime(raw.EndTimestamp())
+		b.ordinary = append(b.ordinary, ordinarySpan{traceID, id, parent, end, key})
+		b.counts.spans[kindOther]++
+		return
+	}
+
+	if from.origin == nil {
+		from.origin = b.originOf(from.resource, from.scope)
+	}
+	span.traceID, span.traceHash, span.trace = traceID, session.HashTrace(traceID), nil
+	span.ID, span.Parent, span.Key, span.Origin = id, parent, key, from.origin
+	b.readTimes(raw, &span.Span)
+	span.Price, span.Source = 0, 0
+	if span.HasUsage() {
+		span.Price, span.Source = b.g.pricer.Cost(pricing.Call{
+			Provider: span.Provider, Model: span.Model, Usage: span.Usage, Reported: span.Cost, At: span.End,
+		})
+	}
+	span.Agent, span.Model, span.Tool.Name = b.name(span.Agent), b.name(span.Model), b.name(span.Tool.Name)
+	for i := range span.Quoted {
+		span.Quoted[i].Name = b.name(span.Quoted[i].Name)
+	}
+	b.spans = b.spans[:len(b.spans)+1]
+}
+
+func spanNumber(id pcommon.SpanID) uint64 { return binary.BigEndian.Uint64(id[:]) }
+
+// readTimes mends missing or reversed times, because the span's cost still counts.
+func (b *batch) readTimes(raw ptrace.Span, span *session.Span) {
+	start, startOK := b.usableTime(raw.StartTimestamp())
+	end, endOK := b.usableTime(raw.EndTimestamp())
+	switch {
+	case startOK && endOK && start <= end:
+		span.Start, span.End = start, end
+		return
+	case startOK && !endOK:
+		end = start
+	}
+	span.Start, span.End, span.Malformed = end, end, true
+}
+
+func (b *batch) usableTime(t pcommon.Timestamp) (int64, bool) {
+	if t == 0 || t > latestTime {
+		return max(b.at, 1), false
+	}
+	return int64(t), true
+}

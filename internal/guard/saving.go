@@ -1,0 +1,101 @@
+package guard
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// Record is one piece of state. At most one of its pointers is set. With none, it is gone.
+type Record struct {
+	// Name is "session/", "trace/" or "tool/", then the identity in hex.
+	Name string
+	// Used is when it was last used, in Unix nanoseconds on the collector's clock.
+	Used    int64
+	Session *session.Session
+	Trace   *session.Trace
+	Tool    *session.ToolHealth
+}
+
+func sessionName(hash uint64) string     { return fmt.Sprintf("session/%016x", hash) }
+func toolName(hash uint64) string        { return fmt.Sprintf("tool/%016x", hash) }
+func traceName(id detect.TraceID) string { return "trace/" + hex.EncodeToString(id[:]) }
+
+// Unsaved visits the records that have changed since it last did. visit runs
+// under a lock: it must copy or encode the record, and do no I/O.
+//
+// Sessions come before traces. A crash between the two can then lose a span's
+// spend, but never count a resent span twice.
+func (g *Guard) Unsaved(visit func(Record)) {
+	drainSaved(g.sessions.shards, sessionName, visit, func(r *Record, s *liveSession) { r.Session = &s.Session })
+	drainSaved(g.tools.shards, toolName, visit, func(r *Record, h *liveTool) { r.Tool = &h.ToolHealth })
+	for _, s := range g.traces {
+		drainSaved([]*shard[detect.TraceID, liveTrace]{s.shard}, traceName, visit, func(r *Record, t *liveTrace) { r.Trace = &t.Trace })
+	}
+}
+
+func drainSaved[K comparable, V any](shards []*shard[K, V], name func(K) string, visit func(Record), fill func(*Record, *V)) {
+	for _, s := range shards {
+		s.drain(forStorage, func(key K, e *entry[K, V]) {
+			record := Record{Name: name(key)}
+			if e != nil {
+				record.Used = e.Used
+				fill(&record, &e.Value.state)
+			}
+			visit(record)
+		})
+	}
+}
+
+// Restore takes in saved records, which have passed their own checks, before
+// any span is observed. What has expired or no longer fits comes back from Unsaved as gone.
+func (g *Guard) Restore(records []Record) {
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.Used, b.Used) })
+	b := g.begin()
+	defer b.end()
+	now := b.now
+	for _, record := range records {
+		b.now = min(record.Used, now)
+		switch {
+		case record.Session != nil:
+			b.restoreSession(record.Session)
+		case record.Tool != nil:
+			e := b.lockTool(record.Tool.Service, record.Tool.Tool)
+			e.Value.state.ToolHealth, e.Value.stored = *record.Tool, true
+			b.toolShard.markChanged(e, forPeers)
+		case record.Trace != nil:
+			b.restoreTrace(record.Trace, time.Duration(now-b.now))
+		}
+		b.unlockAll()
+	}
+}
+
+func (b *batch) restoreSession(saved *session.Session) {
+	e := b.findSession(saved.Key.Hash)
+	if e == nil {
+		e = b.addSession(saved.Key)
+	}
+	s := &e.Value.state
+	s.Session, s.reviewFrom, e.Value.stored = *saved, math.MaxInt64, true
+	b.sessionShard.Touch(e, b.tierOf(saved), b.now)
+	b.sessionShard.markChanged(e, forPeers)
+}
+
+func (b *batch) restoreTrace(saved *session.Trace, age time.Duration) {
+	e := b.findTrace(saved.ID, session.HashTrace(saved.ID))
+	if e == nil {
+		e = b.addTrace(saved.ID, saved.Scope)
+	}
+	t := &e.Value.state
+	t.Trace, e.Value.stored = *saved, true
+	if int64(age) >= quietAfter {
+		_, t.unnamed = t.Unnamed()
+	}
+	b.fitSpans(e)
+}

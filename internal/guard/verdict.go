@@ -1,0 +1,80 @@
+package guard
+
+import (
+	"slices"
+
+	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// Decision is the gate's answer.
+type Decision string
+
+// The decisions. Only Refuse stops a request.
+const (
+	Allow          Decision = "allow"
+	Refuse         Decision = "refuse"
+	WouldRefuse    Decision = "would_refuse"
+	UnknownSession Decision = "unknown_session"
+)
+
+// Query is what a request says about who is asking.
+type Query struct {
+	Scope string
+	// SessionIDs is every id that the request presents.
+	SessionIDs []string
+	// Trace is zero if the request names none.
+	Trace detect.TraceID
+}
+
+// Decide returns the strictest answer for the sessions that the query names, and
+// the session that it is for. Asking keeps no session alive.
+func (g *Guard) Decide(q Query) (Decision, Summary) {
+	b := g.begin()
+	defer b.end()
+	var keys []*session.Key
+	for _, id := range q.SessionIDs {
+		keys = append(keys, keyFor(q.Scope, id))
+	}
+	if q.Trace != (detect.TraceID{}) {
+		keys = append(keys, b.sessionsOfTrace(q)...)
+	}
+	decision, chosen := UnknownSession, Summary{}
+	for _, key := range keys {
+		if e := b.findSession(key.Hash); e != nil {
+			switch summary := b.summarise(e); {
+			case summary.Breaker.State == breaker.Open && summary.Mode == Enforce:
+				return Refuse, summary
+			case summary.Breaker.State == breaker.Open:
+				decision, chosen = WouldRefuse, summary
+			case decision == UnknownSession:
+				decision, chosen = Allow, summary
+			}
+		}
+		b.releaseSession()
+	}
+	return decision, chosen
+}
+
+// sessionsOfTrace returns the sessions that a request made in the trace answers for.
+func (b *batch) sessionsOfTrace(q Query) []*session.Key {
+	defer b.unlockAll()
+	e := b.findTrace(q.Trace, session.HashTrace(q.Trace))
+	if e == nil {
+		return []*session.Key{session.TraceKey(q.Scope, q.Trace)}
+	}
+	outermost, running, unfinished := e.Value.state.Sessions()
+	switch {
+	case len(q.SessionIDs) == 0:
+		return append([]*session.Key{outermost}, unfinished...)
+	case running:
+		return []*session.Key{outermost}
+	default:
+		// A run that has ended is not this one's caller, only its neighbour in a batch job.
+		return nil
+	}
+}
+
+// NamesSession reports whether an attribute or baggage key is one of session.keys.
+func (g *Guard) NamesSession(key string) bool { return slices.Contains(g.sessionKeys, key) }

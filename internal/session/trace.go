@@ -1,0 +1,225 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
+)
+
+const (
+	// MaxTraceSpans and maxTraceShares are the sizes at which a trace is Full.
+	MaxTraceSpans  = 20_000
+	maxTraceShares = 2_000
+	// indexFrom is the size from which a list is searched through a map.
+	indexFrom = 48
+)
+
+// Span is a span with its fact. The strings that a Trace keeps from it (Agent,
+// Model and the tools' names) must not point into the span.
+type Span struct {
+	genai.Fact
+	ID, Parent uint64
+	Start, End int64
+	// Key is the best on the span or its resource, or nil.
+	Key    *Key
+	Origin *Origin
+	// Price is the cost of Usage.
+	Price  pricing.Nanos
+	Source pricing.Source
+
+	node ref
+}
+
+// HasUsage reports whether the span says what it used or cost.
+func (s *Span) HasUsage() bool { return s.Usage != (pricing.Usage{}) || s.Cost != 0 }
+
+// ref is an index into Trace.Nodes. Node 0 stands above the root and never
+// arrives, so 0 also means "none".
+type ref = int32
+
+// node is a span that has arrived, or a parent that is still awaited.
+type node struct {
+	ID      uint64     `cbor:"1,keyasint"`
+	Parent  ref        `cbor:"2,keyasint,omitempty"`
+	Kind    genai.Kind `cbor:"3,keyasint,omitempty"`
+	Flags   nodeFlags  `cbor:"4,keyasint,omitempty"`
+	Offers  counts     `cbor:"5,keyasint,omitempty"`
+	Below   counts     `cbor:"6,keyasint,omitempty"`
+	Counted counts     `cbor:"7,keyasint,omitempty"`
+	Quotes  uint8      `cbor:"8,keyasint,omitempty"`
+	// Name is the agent's or the tool's.
+	Name         string        `cbor:"9,keyasint,omitempty"`
+	Key          *Key          `cbor:"10,keyasint,omitempty"`
+	Cost         pricing.Nanos `cbor:"11,keyasint,omitempty"`
+	InputTokens  int64         `cbor:"12,keyasint,omitempty"`
+	OutputTokens int64         `cbor:"13,keyasint,omitempty"`
+
+	// Run is set on a run, and on an awaited parent, which may turn out to be one.
+	Run *run `cbor:"14,keyasint,omitempty"`
+	// Shares heads the list of those that wait on this node.
+	Shares shareRef `cbor:"15,keyasint,omitempty"`
+	// Lender is the share whose session the keyless spans of this turn take.
+	Lender shareRef `cbor:"16,keyasint,omitempty"`
+	// Deepest is the deepest run beneath an awaited parent.
+	Deepest ref `cbor:"17,keyasint,omitempty"`
+
+	path   path
+	origin *Origin
+}
+
+type nodeFlags uint8
+
+const (
+	arrived nodeFlags = 1 << iota
+	recorded
+	remote
+	refused
+	// wrapsItself marks a tool call that another span beneath it has already told of.
+	wrapsItself
+)
+
+// Trace is the state of one trace. A batch first Links all of its spans, and
+// then Records them in order of end time.
+type Trace struct {
+	ID    detect.TraceID `cbor:"1,keyasint"`
+	Nodes []node         `cbor:"2,keyasint"`
+	// Shares has an unused item 0, so that 0 can mean "none".
+	Shares []share `cbor:"3,keyasint"`
+	// Lender is the share whose session is the trace's.
+	Lender shareRef `cbor:"4,keyasint,omitempty"`
+	// Fallback is the session while no span names one. It is made on first need.
+	Fallback *Key   `cbor:"5,keyasint,omitempty"`
+	Scope    string `cbor:"6,keyasint,omitempty"`
+	// Unended lists the awaited parents with model calls beneath them, and some that have since arrived.
+	Unended []ref `cbor:"7,keyasint,omitempty"`
+	// LastReply is the start of the model call that ended last.
+	LastReply int64 `cbor:"8,keyasint,omitempty"`
+	// ToolsWithSpans is a Bloom filter of the names of tool spans.
+	ToolsWithSpans uint64 `cbor:"9,keyasint,omitempty"`
+	HasRuns        bool   `cbor:"10,keyasint,omitempty"`
+	// Gated is set once spans of the trace have come through the gate.
+	Gated bool `cbor:"11,keyasint,omitempty"`
+	// Earlier is the sorted ids of the spans that filled the trace's previous state.
+	Earlier []uint64 `cbor:"12,keyasint,omitempty"`
+	// Credit is usage that was metered and then withdrawn, since a counter cannot go down.
+	Credit Totals `cbor:"13,keyasint,omitzero"`
+
+	// Details, if not nil, gets an item for each span recorded.
+	Details *[]Detail `cbor:"-"`
+
+	nodeIndex  map[uint64]ref
+	shareIndex map[shareKey]shareRef
+	freeShares shareRef
+	keyless    int
+	quiet      bool
+	work       work
+}
+
+// work is what linking leaves for recording to do. It is empty between batches.
+type work struct {
+	// unrecorded counts the spans that are linked but not yet recorded.
+	unrecorded int
+	// awaited are new parents to look for among the ordinary spans.
+	awaited []ref
+	// adopted have arrived, and still hold what waited on them.
+	adopted []ref
+	// recount have had a span arrive beneath them after they were counted.
+	recount []ref
+	// unposted are the shares that have changed since their turn was posted.
+	unposted       []shareRef
+	lendersChanged bool
+}
+
+// Reset makes t an empty trace, and reuses its memory unless that is large.
+func (t *Trace) Reset(id detect.TraceID, scope string) {
+	for i := range t.Nodes {
+		if r := t.Nodes[i].Run; r != nil {
+			r.release()
+		}
+	}
+	nodes, shares, w := recycle(t.Nodes, 8), recycle(t.Shares, 3), t.work
+	*t = Trace{
+		ID: id, Scope: scope, Nodes: nodes[:1], Shares: shares[:1], Unended: t.Unended[:0],
+		work: work{awaited: w.awaited[:0], adopted: w.adopted[:0], recount: w.recount[:0], unposted: w.unposted[:0]},
+	}
+}
+
+func recycle[T any](list []T, least int) []T {
+	if cap(list) < least || cap(list) > indexFrom {
+		return make([]T, 0, least)
+	}
+	clear(list)
+	return list[:0]
+}
+
+// Continue makes t the state that follows full. It keeps the trace's session and
+// the latest span ids, and forgets the tree.
+func (t *Trace) Continue(full *Trace) {
+	t.Reset(full.ID, full.Scope)
+	t.Fallback, t.HasRuns, t.Gated, t.ToolsWithSpans = full.home(nil, 0), full.HasRuns, full.Gated, full.ToolsWithSpans
+	t.Earlier = make([]uint64, 0, len(full.Nodes))
+	for i := range full.Nodes {
+		if n := &full.Nodes[i]; n.Flags&arrived != 0 {
+			t.Earlier = append(t.Earlier, n.ID)
+		}
+	}
+	slices.Sort(t.Earlier)
+}
+
+// Full reports whether the trace should take no more spans.
+func (t *Trace) Full() bool { return len(t.Nodes) >= MaxTraceSpans || len(t.Shares) >= maxTraceShares }
+
+// Size returns the trace's weight in spans. A bare id takes about a sixteenth of a span's memory.
+func (t *Trace) Size() int { return len(t.Nodes) + len(t.Earlier)/16 }
+
+// InBatch reports whether spans are linked that are not yet recorded.
+func (t *Trace) InBatch() bool { return t.work.unrecorded > 0 }
+
+// Awaits reports whether a known span has id as its parent, and id has not arrived.
+func (t *Trace) Awaits(id uint64) bool {
+	n := t.find(id)
+	return n != 0 && t.Nodes[n].Flags&arrived == 0
+}
+
+// Locate returns the span under which a trip about id belongs, and its origin if that is known.
+func (t *Trace) Locate(id uint64) (uint64, *Origin) {
+	n := &t.Nodes[t.find(id)]
+	if n.Kind == genai.ValidationReport && n.Parent != 0 {
+		// Reports go to the gate only, so no backend has them.
+		return t.Nodes[n.Parent].ID, n.origin
+	}
+	return id, n.origin
+}
+
+func (t *Trace) find(id uint64) ref {
+	if len(t.Nodes) > indexFrom {
+		if t.nodeIndex == nil {
+			t.nodeIndex = make(map[uint64]ref, 2*len(t.Nodes))
+			for i := range t.Nodes {
+				t.nodeIndex[t.Nodes[i].ID] = ref(i)
+			}
+		}
+		return t.nodeIndex[id]
+	}
+	for i := len(t.Nodes) - 1; i > 0; i-- {
+		if t.Nodes[i].ID == id {
+			return ref(i)
+		}
+	}
+	return 0
+}
+
+func (t *Trace) add(id uint64) ref {
+	n := ref(len(t.Nodes))
+	t.Nodes = append(t.Nodes, node{ID: id})
+	if t.nodeIndex != nil {
+		t.nodeIndex[id] = n
+	}
+	return n
+}
+
+func (t *Trace) spanRef(n ref) detect.SpanRef {
+	return detect.SpanRef{Trace: t.ID, Span: t.Nodes[n].ID}
+}
