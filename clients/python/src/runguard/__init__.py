@@ -1,0 +1,27 @@
+"""Stops a runaway AI agent when RunGuard, in the OpenTelemetry Collector, opens its breaker.
+
+Detection happens in the collector. This package shows it an agent's spans and obeys its answer.
+"""
+
+from typing import TYPE_CHECKING
+
+from runguard._check import acheck, check
+from runguard._client import configure
+from runguard._guard import Guard, guard, session
+from runguard._install import install, uninstall
+from runguard._verdict import BreakerOpen
+
+if TYPE_CHECKING:
+    from runguard._capability import RunGuard as RunGuard
+else:
+
+    def __getattr__(name: str) -> object:
+        # Imported on demand, since users of other frameworks do not have Pydantic AI.
+        if name == "RunGuard":
+            from runguard._capability import RunGuard
+
+            return RunGuard
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = ["BreakerOpen", "Guard", "acheck", "check", "configure", "guard", "install", "session", "uninstall"]

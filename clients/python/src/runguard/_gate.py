@@ -1,0 +1,181 @@
+"""Delivers spans and questions to the gate from other threads, and stays out of the way while it is down."""
+
+import asyncio
+import threading
+import time
+from concurrent import futures
+from dataclasses import dataclass
+
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
+
+from runguard._log import logger, warn_once
+from runguard._outbox import Outbox, Parcel
+from runguard._transport import CONNECTIONS, GateError, SpansRejected, Transport
+from runguard._verdict import Verdict
+
+# Spans that no model call has taken along after this many seconds are posted in the background.
+_SWEEP_SECONDS = 0.5
+_MAX_RETRY_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Question:
+    session_id: str | None
+    span: SpanContext
+    resource: Resource
+    whole_session: bool = False
+    """Whether the session's spans from other traces go along too."""
+
+
+class Gate:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts afresh, as a forked child must: threads, locks, sockets and waiting spans are its parent's."""
+        self._transport.reconnect()
+        self._outbox = Outbox()
+        self._workers = futures.ThreadPoolExecutor(CONNECTIONS, "runguard")
+        self._sweeper_started = threading.Lock()
+        self._sweeping = threading.Lock()
+        self._closing = threading.Event()
+        self._outage_reported = threading.Lock()
+        self._last_answer = float("-inf")
+        self._last_question: Question | None = None
+        self._retry_seconds = _SWEEP_SECONDS
+        self.is_down = False
+
+    def close(self) -> None:
+        self._closing.set()
+        self._workers.shutdown()
+        self.flush()
+
+    def flush(self) -> None:
+        """Posts what is left, and gives up at the first failure."""
+        self._sweep(0)
+
+    def add(self, session_id: str, span: ReadableSpan) -> None:
+        self._outbox.add(session_id, span)
+        self._start_sweeper()
+
+    def ask(self, question: Question) -> Verdict:
+        """Posts the waiting spans and returns the verdict, or raises GateError within the timeout."""
+        exchange = self.submit(question)
+        futures.wait([exchange], self._transport.timeout)
+        return self._outcome(exchange)
+
+    async def ask_async(self, question: Question) -> Verdict:
+        exchange = self.submit(question)
+        waiting = asyncio.wrap_future(exchange)
+        try:
+            await asyncio.wait([waiting], timeout=self._transport.timeout)
+            return self._outcome(exchange)
+        finally:
+            # An exchange that has begun goes on. One that has not leaves its spans to the sweeper.
+            waiting.cancel()
+
+    def submit(self, question: Question) -> futures.Future[Verdict | GateError]:
+        self._last_question = question
+        self._start_sweeper()
+        try:
+            return self._workers.submit(self._exchange, question, self.is_down)
+        except RuntimeError:
+            # Executors take no work once the main thread has ended, though other threads may still run agents.
+            exchange: futures.Future[Verdict | GateError] = futures.Future()
+            exchange.set_result(self._exchange(question, self.is_down))
+            return exchange
+
+    def _outcome(self, exchange: futures.Future[Verdict | GateError]) -> Verdict:
+        if not exchange.done():
+            exchange.cancel()
+            late = GateError(f"no answer within {self._transport.timeout:g} s")
+            if time.monotonic() - self._last_answer >= self._transport.timeout:
+                self._failed(late)
+            else:
+                warn_once("RunGuard: the gate is answering, but too slowly for some calls (%s).", late)
+            raise late
+        if isinstance(outcome := exchange.result(), GateError):
+            raise outcome
+        # Only an answer that an agent got in time ends an outage, so a gate that is just too slow is reported once.
+        self._retry_seconds = _SWEEP_SECONDS
+        if self._outage_reported.locked():
+            self._outage_reported = threading.Lock()
+            logger.info("RunGuard: the gate at %s is answering again.", self._transport.url)
+        return outcome
+
+    def _exchange(self, question: Question, was_down: bool) -> Verdict | GateError:
+        if self.is_down and not was_down:
+            return GateError("it failed while this call was waiting")
+        parcels = []
+        if question.session_id:
+            parcels = self._outbox.take(question.session_id, None if question.whole_session else question.span.trace_id)
+        try:
+            return self._deliver(parcels, question)
+        except GateError as error:
+            self._failed(error)
+            return error
+
+    def _deliver(self, parcels: list[Parcel], question: Question) -> Verdict:
+        # The gate takes a session's scope from the resource, so the question's own always leads.
+        opening = _resource_only(question.resource)
+        verdict = None
+        for position, parcel in enumerate(parcels):
+            try:
+                verdict = self._post(parcel.session_id, parcel.trace_id, parcel.span_id, [opening, *parcel.spans])
+            except SpansRejected as error:
+                warn_once(
+                    "RunGuard: the gate rejected %d bytes of spans (%s); they are not counted.", parcel.size, error
+                )
+                verdict = None
+            except GateError:
+                for undelivered in parcels[position:]:
+                    self._outbox.put(undelivered)
+                raise
+        return verdict or self._post(question.session_id, question.span.trace_id, question.span.span_id, [opening])
+
+    def _post(self, session_id: str | None, trace_id: int, span_id: int, requests: list[bytes]) -> Verdict:
+        started = time.monotonic()
+        verdict = self._transport.post(session_id, trace_id, span_id, requests)
+        self._last_answer = time.monotonic()
+        if self._last_answer - started < self._transport.timeout:
+            self.is_down = False
+        return verdict
+
+    def _failed(self, error: GateError) -> None:
+        self.is_down = True
+        if self._outage_reported.acquire(blocking=False):
+            logger.warning("RunGuard: the gate at %s is unavailable (%s); retrying.", self._transport.url, error)
+
+    def _start_sweeper(self) -> None:
+        if self._sweeper_started.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._sweep_until_closed, name="runguard-sweeper", daemon=True).start()
+            except RuntimeError:
+                logger.debug("RunGuard: no background delivery, because the interpreter is shutting down.")
+
+    def _sweep_until_closed(self) -> None:
+        while not self._closing.wait(self._retry_seconds if self.is_down else _SWEEP_SECONDS):
+            if self.is_down and self._last_question:
+                self._retry_seconds = min(2 * self._retry_seconds, _MAX_RETRY_SECONDS)
+                self._exchange(self._last_question, was_down=True)
+            if not self.is_down:
+                self._sweep(_SWEEP_SECONDS)
+
+    def _sweep(self, waited_seconds: float) -> None:
+        resource = self._last_question.resource if self._last_question else Resource.get_empty()
+        # A flush at exit has to wait for the spans that the sweeper has in hand.
+        with self._sweeping:
+            for session_id in self._outbox.sessions_waiting(waited_seconds):
+                question = Question(session_id, INVALID_SPAN_CONTEXT, resource, whole_session=True)
+                if isinstance(self._exchange(question, was_down=True), GateError):
+                    return
+
+
+def _resource_only(resource: Resource) -> bytes:
+    request = encode_spans([ReadableSpan("", SpanContext(1, 1, is_remote=False), resource=resource)])
+    request.resource_spans[0].ClearField("scope_spans")
+    return request.SerializeToString()

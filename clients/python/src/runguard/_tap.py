@@ -1,0 +1,94 @@
+"""Listens to a tracer provider: stamps the spans of guarded code, and hands them to the gate when they end."""
+
+import functools
+import threading
+from weakref import WeakKeyDictionary
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, Tracer
+
+from runguard._client import current_client
+from runguard._scope import Scope, current_scope
+
+SESSION_ID = "runguard.session.id"
+GATED = "runguard.gated"
+
+
+class Tap(SpanProcessor):
+    def __init__(self, resource: Resource, *, app_exports: bool) -> None:
+        self.resource = resource
+        self._app_exports = app_exports
+
+    @property
+    def is_posting(self) -> bool:
+        """While the gate is down, the app's exporter is the better way for a span to be counted."""
+        return not (self._app_exports and current_client().gate.is_down)
+
+    def on_start(self, span: Span, parent_context: Context | None = None) -> None:
+        scope = current_scope.get()
+        if scope is None or scope.tap is not self:
+            return
+        if (run := scope.run) and not run.started and not run.span.is_valid and _is_agent_run(span):
+            run.span = span.get_span_context() or run.span
+        span.set_attributes(stamps(scope))
+        if self.is_posting:
+            span.set_attribute(GATED, True)
+
+    def on_end(self, span: ReadableSpan) -> None:
+        attributes = span.attributes or {}
+        if attributes.get(GATED) and isinstance(session_id := attributes.get(SESSION_ID), str):
+            current_client().gate.add(session_id, span)
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        # The base class answers None, which makes the provider report failure and skip later processors.
+        return True
+
+
+def stamps(scope: Scope) -> dict[str, str | float]:
+    depth = {"runguard.depth": scope.run.depth} if scope.run else {}
+    return {SESSION_ID: scope.session_id, **depth, **current_client().limits.tightened(scope.limits).attributes()}
+
+
+def _is_agent_run(span: Span) -> bool:
+    return (span.attributes or {}).get("gen_ai.operation.name") == "invoke_agent"
+
+
+def unwrap(tracer: object) -> object:
+    """The tracer behind OpenTelemetry's and Logfire's proxies."""
+    while not isinstance(tracer, Tracer):
+        inner = tracer._tracer if isinstance(tracer, trace.ProxyTracer) else getattr(tracer, "tracer", None)
+        if not isinstance(inner, trace.Tracer):
+            break
+        tracer = inner
+    return tracer
+
+
+_taps: WeakKeyDictionary[SpanProcessor, Tap] = WeakKeyDictionary()
+_tapping = threading.Lock()
+
+
+def tap_into(tracer: object) -> Tap | None:
+    """Returns the tap on the tracer's provider, or None if that is not the OpenTelemetry SDK."""
+    if not isinstance(tracer := unwrap(tracer), Tracer):
+        return None
+    # A tracer does not know its provider, but shares the provider's list of processors.
+    processors = tracer.span_processor
+    if processors not in _taps:
+        with _tapping:
+            if processors not in _taps:
+                tap = Tap(tracer.resource, app_exports=True)
+                processors.add_span_processor(tap)
+                _taps[processors] = tap
+    return _taps[processors]
+
+
+def app_resource() -> Resource:
+    resource = getattr(trace.get_tracer_provider(), "resource", None)
+    return resource if isinstance(resource, Resource) else _resource_from_environment()
+
+
+@functools.cache
+def _resource_from_environment() -> Resource:
+    return Resource.create()

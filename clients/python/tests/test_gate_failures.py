@@ -1,0 +1,201 @@
+"""A gate that is down, slow, behind a proxy or behind TLS."""
+
+import asyncio
+import ssl
+import threading
+
+import pytest
+import runguard
+import trustme
+from runguard import _outbox
+from runguard._client import current_client
+from support import PATIENT, agent_calling, chatty_agent, looping_agent, stopped
+
+from examples.collector import Collector, wait_until
+
+NOT_VERDICTS = [
+    (403, b"<html>Forbidden</html>"),
+    (403, b'{"error": {"code": "invalid_token"}}'),
+    (401, b""),
+    (502, b"Bad Gateway"),
+    (302, b""),
+    (200, b"<html>Sign in</html>"),
+    (200, b"[]"),
+]
+
+
+def chat(session_id, runs=3):
+    for _ in range(runs):
+        assert chatty_agent().run_sync("Hi.", conversation_id=session_id).output == "Hello."
+
+
+def wait_for_the_gate():
+    wait_until(lambda: not current_client().gate.is_down, "the client to find the gate again")
+
+
+def test_agent_carries_on_with_one_warning_when_nothing_listens(install, dead_endpoint, warnings, session_id):
+    install(endpoint=dead_endpoint)
+    chat(session_id)
+    [warning] = warnings()
+    assert dead_endpoint in warning
+
+
+@pytest.mark.parametrize("answer", NOT_VERDICTS, ids=str)
+def test_answer_that_is_not_the_gates_is_a_failure_and_not_a_refusal(install, proxy, warnings, session_id, answer):
+    proxy.interfere = lambda request: answer
+    install(endpoint=proxy.url)
+    chat(session_id)
+    [warning] = warnings()
+    assert f"answered {answer[0]}" in warning
+
+
+def test_only_the_first_call_waits_for_a_gate_that_hangs(install, proxy, warnings, session_id, monkeypatch):
+    proxy.interfere = proxy.hang
+    install(endpoint=proxy.url, timeout=0.1)
+    gate, waits = current_client().gate, []
+    ask = gate.ask_async
+    monkeypatch.setattr(gate, "ask_async", lambda question: waits.append(question) or ask(question))
+    chat(session_id, runs=5)
+    assert (len(waits), len(warnings())) == (1, 1)
+
+
+def test_event_loop_runs_while_the_gate_is_asked(install, proxy, warnings):
+    async def main():
+        run = asyncio.create_task(chatty_agent().run("Hi."))
+        await asyncio.to_thread(wait_until, lambda: proxy.requests, "the question")
+        assert not run.done()
+        proxy.released.set()
+        return await run
+
+    proxy.interfere = proxy.hang
+    install(endpoint=proxy.url)
+    assert (asyncio.run(main()).output, warnings()) == ("Hello.", [])
+
+
+def test_fail_closed_refuses_until_the_gate_is_back(install, proxy, session_id):
+    trips = []
+    proxy.interfere = lambda request: (503, b"")
+    install(endpoint=proxy.url, fail_closed=True, on_trip=trips.append)
+    for _ in range(2):
+        refusal, made = stopped(lambda: chat(session_id))
+        assert (refusal.detector, made, len(trips)) == ("gate_unavailable", 0, 1)
+    proxy.interfere = lambda request: None
+    chat(session_id)
+
+
+def test_spend_during_an_outage_is_counted_once_afterwards(install, collector, proxy, tracing, warnings, session_id):
+    def break_the_gate() -> str:
+        proxy.interfere = lambda request: (503, b"")
+        return "done"
+
+    install(endpoint=proxy.url)
+    agent_calling(break_the_gate).run_sync("Go.", conversation_id=session_id)
+    chat(session_id)
+    proxy.interfere = lambda request: None
+    wait_for_the_gate()
+    runguard.uninstall()
+
+    if tracing:
+        # Spans that began during the outage are left to the app's exporter.
+        calls = [span for span in tracing.spans if span.name.startswith("chat")]
+        assert [span.attributes.get("runguard.gated") for span in calls] == [True, None, None, None, None]
+        assert collector.session(session_id)["model_calls"] == 1
+        tracing.provider.force_flush()
+    assert collector.session(session_id)["model_calls"] == 5
+    with runguard.guard():
+        assert stopped(looping_agent().run("Go."))[1] == 4
+    assert len(warnings()) == 1
+
+
+def test_collector_restart_between_calls_goes_unnoticed(warnings, session_id):
+    with Collector() as collector:
+        runguard.install(endpoint=collector.gate_url, timeout=PATIENT)
+        chat(session_id, runs=1)
+        collector.stop()
+        collector.start()
+        assert (stopped(looping_agent().run("Go."))[1], warnings()) == (4, [])
+
+
+def test_waiting_spans_are_bounded(install, collector, proxy, warnings, session_id, monkeypatch):
+    monkeypatch.setattr(_outbox, "MAX_OUTBOX_BYTES", 20_000)
+    proxy.interfere = lambda request: (503, b"")
+    install(endpoint=proxy.url)
+    chat(session_id, runs=20)
+    proxy.interfere = lambda request: None
+    wait_for_the_gate()
+    runguard.uninstall()
+    assert 0 < collector.session(session_id)["model_calls"] < 20
+    assert sum("are waiting for the gate" in warning for warning in warnings()) == 1
+
+
+def test_span_too_large_to_post_still_costs(install, collector, session_id):
+    install()
+    chatty_agent().run_sync("x" * 24_000_000, conversation_id=session_id)
+    assert collector.session(session_id)["cost_usd"] == pytest.approx(15, rel=0.01)
+
+
+def test_rejected_spans_do_not_block_later_ones(install, proxy, warnings):
+    proxy.interfere = lambda request: (413, b"") if len(request.body) > 100_000 else None
+    install(endpoint=proxy.url)
+    with runguard.guard():
+        chatty_agent().run_sync("x" * 100_000)
+        assert stopped(looping_agent().run("Go."))[1] == 4
+    [warning] = warnings()
+    assert "rejected" in warning
+
+
+def test_text_that_is_not_unicode_does_not_fail_the_run(install, collector, tracing, session_id):
+    def list_files() -> str:
+        raise OSError("cannot read caf\udce9.txt")
+
+    install()
+    with pytest.raises(OSError, match="cannot read"):
+        agent_calling(list_files).run_sync("Go.", conversation_id=session_id)
+    assert collector.session(session_id)["model_calls"] == 1
+
+
+def test_requests_carry_headers_and_the_trace_on_one_connection(install, proxy):
+    install(endpoint=f"{proxy.url}/", headers={"Authorization": "Bearer token"})
+    stopped(looping_agent().run("Go."))
+    [trace_id] = {span.trace_id.hex() for span in proxy.spans}
+    assert {(r.headers["Authorization"], r.headers["traceparent"].split("-")[1]) for r in proxy.requests} == {
+        ("Bearer token", trace_id)
+    }
+    assert len({request.client_port for request in proxy.requests}) == 1
+
+
+def test_header_that_cannot_be_sent_is_not_logged(install, warnings, session_id):
+    install(headers={"Authorization": "Bearer secret\n"})
+    chat(session_id)
+    [warning] = warnings()
+    assert "header" in warning
+    assert "secret" not in warning
+
+
+def test_tls_with_a_client_certificate(tmp_path, warnings, session_id):
+    authority, trusting = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trusting)
+    authority.issue_cert("agent.test").configure_cert(trusting)
+    authority.cert_pem.write_to_path(authority_file := str(tmp_path / "ca.pem"))
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(key := str(tmp_path / "gate.pem"))
+
+    with Collector({"gate": {"tls": {"cert_file": key, "key_file": key, "client_ca_file": authority_file}}}) as secure:
+        endpoint = secure.gate_url.replace("http", "https")
+        runguard.install(endpoint=endpoint, timeout=PATIENT, ssl_context=trusting)
+        assert (stopped(looping_agent().run("Go."))[1], warnings()) == (4, [])
+
+        runguard.install(endpoint=endpoint, timeout=PATIENT)
+        chat(session_id)
+        [warning] = warnings()
+        assert "CERTIFICATE_VERIFY_FAILED" in warning
+
+
+def test_many_sessions_at_once(install, collector, warnings):
+    async def main():
+        return await asyncio.gather(*(looping_agent().run("Go.") for _ in range(40)), return_exceptions=True)
+
+    install()
+    refusals = asyncio.run(main())
+    assert {collector.session(refusal.session_id)["model_calls"] for refusal in refusals} == {4}
+    assert warnings() == []
+    assert sum(thread.name.startswith("runguard") for thread in threading.enumerate()) <= 20

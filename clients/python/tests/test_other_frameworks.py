@@ -1,0 +1,97 @@
+"""`check`, for agents that are not built on Pydantic AI."""
+
+import asyncio
+
+import pytest
+import runguard
+from support import PATIENT, looping_agent, run_script, stopped
+
+HAND_WRITTEN_AGENT = f"""
+import runguard
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+
+trace.set_tracer_provider(TracerProvider())
+runguard.configure(timeout={PATIENT})
+
+def call_model():
+    attributes = {{
+        "gen_ai.operation.name": "chat",
+        "gen_ai.request.model": "gpt-4o",
+        "gen_ai.usage.input_tokens": 100_000,
+        "gen_ai.usage.output_tokens": 0,
+    }}
+    trace.get_tracer("app").start_span("chat gpt-4o", attributes=attributes).end()
+"""
+
+
+def test_check_posts_the_spans_of_any_instrumentation(collector):
+    script = """
+with runguard.guard(budget_usd=1):
+    for calls in range(30):
+        try:
+            runguard.check()
+        except runguard.BreakerOpen as refusal:
+            print(refusal.detector, calls, f"{refusal.cost_usd:.2f}")
+            break
+        call_model()
+"""
+    done = run_script(HAND_WRITTEN_AGENT + script, RUNGUARD_ENDPOINT=collector.gate_url)
+    assert (done.stdout, done.stderr) == ("budget 4 1.00\n", "")
+
+
+def test_spans_are_posted_at_exit_from_forked_children_and_from_late_threads(collector, session_id):
+    script = f"""
+import os, threading, warnings
+
+def work(name):
+    with runguard.session("{session_id}-" + name):
+        for _ in range(2):
+            runguard.check()
+            call_model()
+
+work("parent")
+warnings.simplefilter("ignore", DeprecationWarning)
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+    threading.Thread(target=lambda: (threading.main_thread().join(), work("thread"))).start()
+else:
+    work("child")
+"""
+    done = run_script(HAND_WRITTEN_AGENT + script, RUNGUARD_ENDPOINT=collector.gate_url)
+    assert done.stderr == ""
+    counted = [collector.session(f"{session_id}-{name}")["model_calls"] for name in ("parent", "child", "thread")]
+    assert counted == [2, 2, 2]
+
+
+def test_check_by_id(install, session_id):
+    trips = []
+
+    async def page(refusal):
+        trips.append(refusal.detector)
+
+    install()
+    stopped(looping_agent().run("Go.", conversation_id=session_id))
+    install(on_trip=page)
+    runguard.check("a session that the collector has never seen")
+    with pytest.raises(runguard.BreakerOpen, match="runguard_breaker_open"):
+        runguard.check(session_id)
+    with pytest.raises(runguard.BreakerOpen):
+        asyncio.run(runguard.acheck(session_id))
+    assert trips == ["tool_storm"]
+
+
+def test_check_by_the_current_trace(install, trace_app):
+    app = trace_app()
+    install()
+    with app.tracer.start_as_current_span("request"):
+        runguard.check()
+        refusal, _ = stopped(looping_agent().run("Go."))
+        assert stopped(runguard.check)[0].session_id == refusal.session_id
+
+
+def test_check_with_nothing_to_name_warns(install, warnings):
+    install()
+    runguard.check()
+    [warning] = warnings()
+    assert "asked nothing" in warning
