@@ -1,0 +1,155 @@
+display_name: RunGuard Processor
+type: runguard
+github_project: otel-runguard/runguard
+
+status:
+  disable_codecov_badge: true
+  class: processor
+  stability:
+    alpha: [traces]
+  distributions: []
+  warnings: [Statefulness]
+
+tests:
+  config: {}
+
+attributes:
+  action:
+    description: "Whether the trip opened the breaker."
+    type: string
+    enum: [block, alert]
+  breaker_state:
+    description: "The state of a session's breaker."
+    type: string
+    enum: [closed, open, half_open]
+  decision:
+    description: "The gate's answer."
+    type: string
+    enum: [allow, refuse, would_refuse, unknown_session]
+  detector:
+    description: "The detector that tripped."
+    type: string
+  kind:
+    description: "What RunGuard took the span for."
+    type: string
+    enum: [run, model_call, tool_call, other, resent, invalid]
+  limit:
+    description: "The limit that was reached."
+    type: string
+  missing:
+    description: "What the span lacks."
+    type: string
+    enum: [content, session_id, usage]
+  model:
+    description: "The model that answered. Past 1,000 pairs of service and model, further models are `_other`."
+    type: string
+  pattern:
+    description: "The pattern that the detector saw."
+    type: string
+  service:
+    description: "The service.name of the span. Past 500 services, further ones are `_other`."
+    type: string
+  source:
+    description: "Where the price came from."
+    type: string
+    enum: [configured, reported, built_in, fallback]
+  store:
+    description: "The store that failed."
+    type: string
+    enum: [storage, shared_state]
+  type:
+    description: "The side of the call. Input includes cached tokens, and output includes reasoning."
+    type: string
+    enum: [input, output]
+
+telemetry:
+  metrics:
+    processor_runguard_blind_spans:
+      enabled: true
+      description: GenAI spans that lack something a detector needs.
+      stability: alpha
+      unit: "{span}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [missing, service]
+    processor_runguard_cost_usd:
+      enabled: true
+      description: Dollars spent on model calls.
+      stability: alpha
+      unit: "{USD}"
+      sum:
+        value_type: double
+        monotonic: true
+      attributes: [model, service, source]
+    processor_runguard_gate_requests:
+      enabled: true
+      description: Requests that the gate answered.
+      stability: alpha
+      unit: "{request}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [decision]
+    processor_runguard_limit_hits:
+      enabled: true
+      description: Times that a limit made RunGuard forget, shorten or skip something.
+      stability: alpha
+      unit: "{hit}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [limit]
+    processor_runguard_sessions:
+      enabled: true
+      description: Sessions in memory.
+      stability: alpha
+      unit: "{session}"
+      gauge:
+        value_type: int
+        async: true
+      attributes: [breaker_state]
+    processor_runguard_spans:
+      enabled: true
+      description: Spans read.
+      stability: alpha
+      unit: "{span}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [kind]
+    processor_runguard_state_errors:
+      enabled: true
+      description: Failures to save, load or share state.
+      stability: alpha
+      unit: "{error}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [store]
+    processor_runguard_tokens:
+      enabled: true
+      description: Tokens used by model calls.
+      stability: alpha
+      unit: "{token}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [model, service, type]
+    processor_runguard_trips:
+      enabled: true
+      description: Trips reported.
+      stability: alpha
+      unit: "{trip}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [action, detector, pattern, service]
+    processor_runguard_trips_dropped:
+      enabled: true
+      description: Trip spans that the next consumer never accepted.
+      stability: alpha
+      unit: "{trip}"
+      sum:
+        value_type: int
+        monotonic: true

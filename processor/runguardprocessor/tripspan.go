@@ -1,0 +1,109 @@
+package runguardprocessor
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+	"go.uber.org/zap"
+
+	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/processor/runguardprocessor/internal/metadata"
+)
+
+const (
+	tripSpanName = "runguard.trip"
+	// sampledFlag is W3C's, without which some backends discard a span.
+	sampledFlag = 1
+)
+
+func tripSpans(batch []queuedTrip) ptrace.Traces {
+	traces := ptrace.NewTraces()
+	for _, queued := range batch {
+		group := traces.ResourceSpans().AppendEmpty()
+		queued.trip.CopyResource(group.Resource())
+		scoped := group.ScopeSpans().AppendEmpty()
+		scoped.Scope().SetName(metadata.ScopeName)
+		fillTripSpan(scoped.Spans().AppendEmpty(), queued.trip)
+	}
+	return traces
+}
+
+func fillTripSpan(span ptrace.Span, trip *guard.Trip) {
+	span.SetName(tripSpanName)
+	span.SetKind(ptrace.SpanKindInternal)
+	span.SetFlags(sampledFlag)
+	span.SetTraceID(trip.Parent.Trace)
+	span.SetParentSpanID(spanID(trip.Parent.Span))
+	// The same evidence gives the same id, so a backend can tell a redelivered trip from a new one.
+	span.SetSpanID(spanID(1 | xxh3.HashString(fmt.Sprint(trip.Span, trip.Detector, trip.Pattern, trip.Threshold))))
+	span.SetStartTimestamp(pcommon.Timestamp(trip.Time))
+	span.SetEndTimestamp(pcommon.Timestamp(trip.Time))
+	span.Status().SetCode(ptrace.StatusCodeError)
+	span.Status().SetMessage(trip.Reason)
+
+	attributes := span.Attributes()
+	attributes.PutStr("runguard.detector", string(trip.Detector))
+	attributes.PutStr("runguard.pattern", trip.Pattern)
+	attributes.PutStr("runguard.action", string(trip.Action))
+	attributes.PutStr("runguard.reason", trip.Reason)
+	attributes.PutDouble("runguard.observed", trip.Observed)
+	attributes.PutDouble("runguard.threshold", trip.Threshold)
+	if trip.Session != nil {
+		attributes.PutStr("runguard.session.id", trip.Session.ID)
+		putText(attributes, "runguard.session.scope", trip.Session.Scope)
+		attributes.PutDouble("runguard.session.cost_usd", trip.SessionCost.USD())
+		attributes.PutStr("runguard.breaker.state", string(trip.Breaker))
+	}
+	putText(attributes, "gen_ai.agent.name", trip.Agent)
+	putText(attributes, "gen_ai.tool.name", trip.Tool)
+	putList(attributes, "runguard.validation.fields", trip.Fields)
+	putList(attributes, "runguard.recursion.path", trip.Path)
+
+	for _, evidence := range trip.Evidence {
+		if evidence.Trace != trip.Parent.Trace {
+			link := span.Links().AppendEmpty()
+			link.SetTraceID(evidence.Trace)
+			link.SetSpanID(spanID(evidence.Span))
+		}
+	}
+}
+
+func spanID(number uint64) (id pcommon.SpanID) {
+	binary.BigEndian.PutUint64(id[:], number)
+	return id
+}
+
+func putText(attributes pcommon.Map, key, text string) {
+	if text != "" {
+		attributes.PutStr(key, text)
+	}
+}
+
+func putList(attributes pcommon.Map, key string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	list := attributes.PutEmptySlice(key)
+	for _, item := range items {
+		list.AppendEmpty().SetStr(item)
+	}
+}
+
+// tripFields is the trip as a log line.
+func tripFields(trip *guard.Trip) []zap.Field {
+	fields := []zap.Field{
+		zap.String("detector", string(trip.Detector)),
+		zap.String("pattern", trip.Pattern),
+		zap.String("action", string(trip.Action)),
+		zap.String("service", trip.Service),
+		zap.String("reason", trip.Reason),
+		zap.Stringer("trace_id", pcommon.TraceID(trip.Parent.Trace)),
+	}
+	if trip.Session != nil {
+		fields = append(fields, zap.String("session_id", trip.Session.ID), zap.Float64("cost_usd", trip.SessionCost.USD()))
+	}
+	return fields
+}
