@@ -1,0 +1,165 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// baseConfig takes OTLP over HTTP through runguard into a file, and serves the collector's own metrics.
+const baseConfig = `
+receivers:
+  otlp: {protocols: {http: {endpoint: "${env:OTLP}"}}}
+processors:
+  runguard: {}
+exporters:
+  file: {path: "${env:OUTPUT}", flush_interval: 50ms}
+service:
+  telemetry:
+    metrics:
+      readers:
+        - pull:
+            exporter:
+              prometheus: {host: 127.0.0.1, port: "${env:METRICS_PORT}", without_type_suffix: true, without_units: true}
+  pipelines:
+    traces: {receivers: [otlp], processors: [runguard], exporters: [file]}
+`
+
+// Listeners is a config that turns on the gate and the admin listener.
+const Listeners = `processors: {runguard: {gate: {endpoint: "${env:GATE}"}, admin: {endpoint: "${env:ADMIN}"}}}`
+
+// CollectorOptions says how to start a collector.
+type CollectorOptions struct {
+	// Binary is the name in bin/. It defaults to otelcol-runguard.
+	Binary string
+	// Configs are YAML documents, merged in order over a minimal pipeline. They
+	// can use ${env:...} with OTLP, GATE, ADMIN, METRICS_PORT and OUTPUT.
+	Configs []string
+	// Bare leaves out the minimal pipeline.
+	Bare bool
+	Env  []string
+}
+
+// Collector is the built collector, running.
+type Collector struct {
+	*Process
+	// OTLP, Gate, Admin and Metrics are host:port.
+	OTLP, Gate, Admin, Metrics string
+	// Output is the file exporter's path.
+	Output  string
+	command func() *exec.Cmd
+}
+
+// StartCollector starts bin/otelcol-runguard with configs merged over a minimal pipeline.
+func StartCollector(t testing.TB, configs ...string) *Collector {
+	t.Helper()
+	return StartCollectorWith(t, CollectorOptions{Configs: configs})
+}
+
+// StartCollectorWith starts a collector and waits until it is ready.
+func StartCollectorWith(t testing.TB, options CollectorOptions) *Collector {
+	t.Helper()
+	binary := Require(t, Path("bin", cmp.Or(options.Binary, "otelcol-runguard")), "make bin/"+cmp.Or(options.Binary, "otelcol-runguard"))
+	folder := t.TempDir()
+	c := &Collector{
+		OTLP: FreeAddress(t), Gate: FreeAddress(t), Admin: FreeAddress(t), Metrics: FreeAddress(t),
+		Output: filepath.Join(folder, "output.jsonl"),
+	}
+	_, metricsPort, err := net.SplitHostPort(c.Metrics)
+	require.NoError(t, err)
+	configs := options.Configs
+	if !options.Bare {
+		configs = append([]string{baseConfig}, configs...)
+	}
+	var arguments []string
+	for _, config := range configs {
+		arguments = append(arguments, "--config", "yaml:"+config)
+	}
+	c.command = func() *exec.Cmd {
+		command := exec.Command(binary, arguments...)
+		command.Dir = folder
+		command.Env = append(os.Environ(), "OTLP="+c.OTLP, "GATE="+c.Gate, "ADMIN="+c.Admin, "METRICS_PORT="+metricsPort, "OUTPUT="+c.Output)
+		command.Env = append(command.Env, options.Env...)
+		return command
+	}
+	c.start(t)
+	return c
+}
+
+func (c *Collector) start(t testing.TB) {
+	t.Helper()
+	c.Process = Start(t, c.command())
+	c.AwaitListening(c.OTLP)
+}
+
+// Restart starts a collector that has stopped or crashed again, on the same addresses. Its output file starts afresh.
+func (c *Collector) Restart() {
+	c.t.Helper()
+	http.DefaultClient.CloseIdleConnections()
+	c.start(c.t)
+}
+
+// Send posts each request over OTLP/HTTP, and requires that it is accepted.
+func (c *Collector) Send(requests ...ptrace.Traces) {
+	c.t.Helper()
+	for _, request := range requests {
+		status, body := Fetch(c.t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", Protobuf(c.t, request))
+		require.Equal(c.t, http.StatusOK, status, body)
+	}
+}
+
+// Scrape returns the collector's own metrics as Prometheus text.
+func (c *Collector) Scrape() string {
+	c.t.Helper()
+	status, body := Fetch(c.t, http.MethodGet, "http://"+c.Metrics+"/metrics", "", nil)
+	require.Equal(c.t, http.StatusOK, status, body)
+	return body
+}
+
+// Exported returns the requests that the file exporter has written whole so far.
+func (c *Collector) Exported() []ptrace.Traces {
+	c.t.Helper()
+	text, err := os.ReadFile(c.Output)
+	require.NoError(c.t, err)
+	return parseLines(c.t, text[:bytes.LastIndexByte(text, '\n')+1])
+}
+
+// Trips returns the attributes of each trip span exported so far, with service.name added.
+func (c *Collector) Trips() (trips []map[string]any) {
+	c.t.Helper()
+	for resource, span := range Spans(c.Exported()...) {
+		if span.Name() == "runguard.trip" {
+			attributes := span.Attributes().AsRaw()
+			attributes["service.name"] = resource.Attributes().AsRaw()["service.name"]
+			trips = append(trips, attributes)
+		}
+	}
+	return trips
+}
+
+// Fetch makes one HTTP request, and returns the status and body.
+func Fetch(t testing.TB, method, url, contentType string, body []byte) (int, string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
+	require.NoError(t, err)
+	if contentType != "" {
+		request.Header.Set("Content-Type", contentType)
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	var answer strings.Builder
+	_, err = io.Copy(&answer, response.Body)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	return response.StatusCode, answer.String()
+}
