@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from opentelemetry import trace
 from pydantic import ValidationError
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, Instrumentation
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, Instrumentation, WrapperCapability
 
 from runguard._install import wrap_agent_iter
 from runguard._limits import LimitOptions, Limits
@@ -41,7 +41,8 @@ class RunGuard(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         # Outside the instrumentation, the run's own span gets stamped, and a refused call leaves no model span.
-        return CapabilityOrdering(position="outermost", wraps=[Instrumentation])
+        # Instrumentation that comes from a capability function is inside a wrapper.
+        return CapabilityOrdering(position="outermost", wraps=[Instrumentation, WrapperCapability])
 
     async def for_run(self, ctx: RunContext[Any]) -> RunGuard:
         return copy.copy(self)

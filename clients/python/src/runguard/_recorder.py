@@ -36,12 +36,12 @@ def _private_tracing(resource: Resource, include_content: bool) -> tuple[Tap, In
     provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False, span_limits=whole)
     tap = Tap(resource, app_exports=False)
     provider.add_span_processor(tap)
-    return tap, InstrumentationSettings(
-        tracer_provider=provider,
-        meter_provider=NoOpMeterProvider(),
-        include_content=include_content,
-        include_message_history=False,
+    settings = InstrumentationSettings(
+        tracer_provider=provider, meter_provider=NoOpMeterProvider(), include_content=include_content
     )
+    # Keeps each post small. It is not a constructor argument in older releases, which always send the history.
+    settings.include_message_history = False
+    return tap, settings
 
 
 class Recorder:
