@@ -1,3 +1,6 @@
+# ocb compiles with -trimpath. Using it everywhere compiles each package once.
+export GOFLAGS := $(GOFLAGS) -trimpath
+
 TOOL := go tool -modfile=$(CURDIR)/internal/tools/go.mod
 GO_SOURCES := go.mod go.sum $(shell find $(wildcard internal processor extension) -type f \
 	-not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')

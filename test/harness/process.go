@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,11 +17,19 @@ import (
 // Patience is how long a real program gets to do what a test waits for.
 const Patience = 60 * time.Second
 
+// root is looked for above the test's own folder, because -trimpath hides where the source is.
+var root = func() string {
+	folder, _ := os.Getwd()
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, "test", "harness")); err == nil {
+			break
+		}
+	}
+	return folder
+}()
+
 // Path returns a path inside the repository.
-func Path(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, parts...)...)
-}
+func Path(parts ...string) string { return filepath.Join(append([]string{root}, parts...)...) }
 
 // Require returns a program's path, or fails the test with the command that installs it.
 func Require(t testing.TB, program, installCommand string) string {
