@@ -1,5 +1,5 @@
 # ocb compiles with -trimpath. Using it everywhere compiles each package once.
-export GOFLAGS := $(GOFLAGS) -trimpath
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 TOOL := go tool -modfile=$(CURDIR)/internal/tools/go.mod
 GO_SOURCES := go.mod go.sum $(shell find $(wildcard internal processor extension) -type f \
