@@ -27,6 +27,18 @@ type Summary struct {
 	Settings *detect.Config
 }
 
+// Cause says why the breaker is not closed. The detector is "manual" under an operator's block.
+func (s *Summary) Cause() (detector, pattern, reason string) {
+	if s.Breaker.Blocked {
+		until := time.Unix(0, s.Breaker.Until).UTC().Format(time.RFC3339)
+		return "manual", "block", "An operator has blocked the session until " + until + "."
+	}
+	if trip := s.Breaker.Cause; trip != nil {
+		return string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason
+	}
+	return "", "", ""
+}
+
 // Evidence is a session with what it remembers.
 type Evidence struct {
 	Summary
@@ -51,7 +63,14 @@ func (b *batch) summarise(e *sessionEntry) Summary {
 	if cause := summary.Breaker.Cause; cause != nil {
 		summary.Breaker.Cause = new(*cause)
 	}
-	if until := summary.Breaker.Until; until != 0 {
+	until := summary.Breaker.Until
+	if summary.Breaker.Blocked {
+		// A trip may hold the breaker open after the block has ended.
+		if after := record.Status(until, b.g.cooldown); after.State == breaker.Open {
+			until = after.Until
+		}
+	}
+	if until != 0 {
 		summary.Remaining = time.Duration(until - b.at)
 	}
 	return summary

@@ -26,13 +26,20 @@ type Query struct {
 	SessionIDs []string
 	// Trace is zero if the request names none.
 	Trace detect.TraceID
+	// Service picks the settings that are reported for a session that is not known yet.
+	Service string
 }
 
 // Decide returns the strictest answer for the sessions that the query names, and
-// the session that it is for. Asking keeps no session alive.
+// the session that it is for. For an unknown session the summary is that of one
+// that has done nothing. Asking keeps no session alive.
 func (g *Guard) Decide(q Query) (Decision, Summary) {
 	b := g.begin()
 	defer b.end()
+	if !g.Scoped() {
+		// A gateway that sends a scope which nothing has would otherwise never be refused.
+		q.Scope = ""
+	}
 	var keys []*session.Key
 	for _, id := range q.SessionIDs {
 		keys = append(keys, keyFor(q.Scope, id))
@@ -40,7 +47,7 @@ func (g *Guard) Decide(q Query) (Decision, Summary) {
 	if q.Trace != (detect.TraceID{}) {
 		keys = append(keys, b.sessionsOfTrace(q)...)
 	}
-	decision, chosen := UnknownSession, Summary{}
+	decision, chosen := UnknownSession, g.unknown(q.Service, keys)
 	for _, key := range keys {
 		if e := b.findSession(key.Hash); e != nil {
 			switch summary := b.summarise(e); {
@@ -55,6 +62,15 @@ func (g *Guard) Decide(q Query) (Decision, Summary) {
 		b.releaseSession()
 	}
 	return decision, chosen
+}
+
+func (g *Guard) unknown(service string, keys []*session.Key) Summary {
+	policy := g.policies.of(service)
+	summary := Summary{Mode: policy.mode, Settings: &policy.detectors, Breaker: breaker.Status{State: breaker.Closed}}
+	if len(keys) > 0 {
+		summary.ID, summary.Scope = keys[0].ID, keys[0].Scope
+	}
+	return summary
 }
 
 // sessionsOfTrace returns the sessions that a request made in the trace answers for.
@@ -78,3 +94,6 @@ func (b *batch) sessionsOfTrace(q Query) []*session.Key {
 
 // NamesSession reports whether an attribute or baggage key is one of session.keys.
 func (g *Guard) NamesSession(key string) bool { return slices.Contains(g.sessionKeys, key) }
+
+// Scoped reports whether session.scope is set.
+func (g *Guard) Scoped() bool { return len(g.scopeKeys) > 0 }

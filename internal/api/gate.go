@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/otel-runguard/runguard/internal/guard"
+)
+
+// Gate answers whether a session may go on.
+type Gate struct {
+	Guard *guard.Guard
+	// Observe has the guard read posted spans, and reports their trips.
+	Observe func(context.Context, ptrace.Traces)
+	// Answered is told of each verdict.
+	Answered func(guard.Decision)
+}
+
+// Handler serves /v1/gate and nothing else, because agents can reach it.
+func (g Gate) Handler() http.Handler {
+	mux := http.NewServeMux()
+	// No GET is a bad request, since nginx turns any status but 2xx, 401 and 403 into a 500 for its caller.
+	mux.HandleFunc("GET /v1/gate", func(w http.ResponseWriter, r *http.Request) { g.answer(w, r, g.identify(r)) })
+	mux.HandleFunc("POST /v1/gate", g.post)
+	return mux
+}
+
+var decoders = map[string]ptrace.Unmarshaler{
+	protobufType: &ptrace.ProtoUnmarshaler{},
+	jsonType:     &ptrace.JSONUnmarshaler{},
+}
+
+func (g Gate) post(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		writeBodyError(w, fmt.Errorf("the body cannot be read: %w", err))
+		return
+	}
+	query := g.identify(r)
+	if len(body) > 0 {
+		decoder, known := decoders[mediaType(r)]
+		if !known {
+			writeError(w, http.StatusUnsupportedMediaType, "Content-Type must be "+protobufType+" or "+jsonType)
+			return
+		}
+		traces, err := decoder.UnmarshalTraces(body)
+		if err != nil {
+			writeBodyError(w, fmt.Errorf("the body is not an OTLP trace export: %w", err))
+			return
+		}
+		g.Observe(r.Context(), traces)
+		g.complete(&query, traces)
+	}
+	g.answer(w, r, query)
+}
+
+// complete takes from the posted spans what the request itself left unsaid.
+func (g Gate) complete(query *guard.Query, traces ptrace.Traces) {
+	if traces.ResourceSpans().Len() == 0 {
+		return
+	}
+	resource := traces.ResourceSpans().At(0).Resource()
+	if query.Scope == "" {
+		query.Scope = g.Guard.ScopeOf(resource)
+	}
+	if service, ok := resource.Attributes().Get("service.name"); ok {
+		query.Service = service.AsString()
+	}
+	if len(query.SessionIDs) == 0 && pcommon.TraceID(query.Trace).IsEmpty() {
+		query.Trace = latestTrace(traces)
+	}
+}
+
+// latestTrace returns the trace of the span that ended last.
+func latestTrace(traces ptrace.Traces) (trace pcommon.TraceID) {
+	var latest pcommon.Timestamp
+	for _, group := range traces.ResourceSpans().All() {
+		for _, scoped := range group.ScopeSpans().All() {
+			for _, span := range scoped.Spans().All() {
+				if span.EndTimestamp() >= latest {
+					latest, trace = span.EndTimestamp(), span.TraceID()
+				}
+			}
+		}
+	}
+	return trace
+}
+
+func (g Gate) answer(w http.ResponseWriter, r *http.Request, query guard.Query) {
+	decision, session := g.Guard.Decide(query)
+	g.Answered(decision)
+	answer := newVerdict(decision, &session)
+	if decision != guard.Refuse {
+		writeJSON(w, http.StatusOK, answer)
+		return
+	}
+	w.Header().Set("X-Should-Retry", "false")
+	if r.Method != http.MethodPost {
+		w.Header().Set(refusalHeader, answer.asHeader())
+	}
+	// Not 429, which model SDKs retry.
+	writeJSON(w, http.StatusForbidden, answer)
+}
