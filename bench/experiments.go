@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/otel-runguard/runguard/internal/guard"
+)
+
+var experiments = []struct {
+	name string
+	run  func() []result
+}{
+	{"recordings with content", func() []result { return againstPeers("recordings with content", withContent) }},
+	{"recordings without content", func() []result { return againstPeers("recordings without content", withoutContent) }},
+	{"tool-heavy runs", func() []result { return againstPeers("tool-heavy runs", toolHeavy) }},
+	{"ordinary traffic", ordinaryAgainstWalk},
+	{"long histories", historyLength},
+	{"heap per session", heapPerSession},
+	{"live sessions", liveSessions},
+	{"two senders", twoSenders},
+	{"whole collector", wholeCollector},
+}
+
+// compare times every subject on the same input.
+func compare(load func() workload) (ours, sampler, walk cost) {
+	ours = measure("runguard", runGuard(nil), load(), *warmSpans)
+	sampler = measure("tail_sampling", tailSampling(), load(), 0)
+	measure("span_metrics", spanMetrics(), load(), 0)
+	return ours, sampler, measure("bare walk", bareWalk(), load(), 0)
+}
+
+func againstPeers(name string, load func() workload) []result {
+	ours, sampler, _ := compare(load)
+	return []result{
+		atMost("CPU per span against tail_sampling: "+name, ours.cpu/sampler.cpu, 1),
+		atMost("Allocations per span: "+name, ours.allocations, 1),
+	}
+}
+
+func ordinaryAgainstWalk() []result {
+	ours, _, walk := compare(ordinary)
+	return []result{
+		atMost("Ordinary traffic against the bare walk", ours.cpu/walk.cpu, 2),
+		atMost("Allocations per span: ordinary traffic", ours.allocations, 1),
+	}
+}
+
+func historyLength() []result {
+	// Decoded, a round of 400 KB spans would not fit in memory, so the spans of a round share their text.
+	timeCalls := func(kb int) cost {
+		return measureWith(fmt.Sprintf("%d KB of history", kb), runGuard(nil), modelCalls(kb<<10), *warmSpans, asGenerated)
+	}
+	short, long := timeCalls(4), timeCalls(400)
+	return []result{atMost("Model call with 400 KB of history against 4 KB", long.cpu/short.cpu, 1.5)}
+}
+
+func heapPerSession() []result {
+	const sessions = 20_000
+	now, config := time.Now(), guard.DefaultConfig()
+	g := must(guard.New(&config, guard.Options{Now: func() time.Time { return now }}))
+	before, turns := liveHeap(), conversations(1)
+	for sent := 0; sent < sessions*turnsPerSession*spansPerTurn; sent += batchSpans {
+		g.Observe(turns.batch(), guard.Source{})
+	}
+	now = now.Add(15 * time.Minute)
+	g.Sweep()
+	kept := 0
+	for range g.Sessions() {
+		kept++
+	}
+	size := float64(liveHeap()-before) / float64(kept)
+	runtime.KeepAlive(g)
+	fmt.Printf("  %d sessions of %d turns and %d tool calls: %.0f bytes each\n", kept, turnsPerSession, 2*turnsPerSession, size)
+	return []result{atMost("Heap per session after its traces expire, KB", size/1024, 4)}
+}
+
+func liveHeap() uint64 {
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func liveSessions() []result {
+	timeSessions := func(live int) cost {
+		// Finished sessions make way for new ones, and the warm-up lasts until they do.
+		limits := map[string]any{"limits": map[string]any{"max_sessions": live + live/4}}
+		warm := *warmSpans + min(*warmSpans*10, live*turnsPerSession*spansPerTurn)
+		return measure(fmt.Sprintf("%d sessions", live), runGuard(limits), conversations(live), warm)
+	}
+	few, many := timeSessions(1_000), timeSessions(100_000)
+	return []result{atMost("CPU per span with 100,000 live sessions against 1,000", many.cpu/few.cpu, 2)}
+}
+
+func twoSenders() []result {
+	s, load := runGuard(nil), withContent()
+	defer s.stop()
+	warmUp(s, load, *warmSpans)
+	throughput := func(senders int) float64 {
+		batches := decoded(load.batches(2 * *roundSpans))
+		runtime.GC()
+		start := time.Now()
+		inParallel(senders, batches, s.consume)
+		s.drain()
+		return float64(len(batches)*batchSpans) / time.Since(start).Seconds()
+	}
+	var one, two series
+	for range *rounds {
+		one, two = append(one, throughput(1)), append(two, throughput(2))
+	}
+	fmt.Printf("  one sender   %s spans/s\n  two senders  %s spans/s\n", one, two)
+	return []result{atLeast("Throughput of two senders against one", two.median()/one.median(), 1.6)}
+}
+
+// inParallel gives each sender a stretch of the input, so that their traces differ as two apps' do.
+func inParallel[T ptrace.Traces | []byte](senders int, batches []T, send func(T)) {
+	var group sync.WaitGroup
+	for i := range senders {
+		group.Go(func() {
+			for _, batch := range batches[i*len(batches)/senders : (i+1)*len(batches)/senders] {
+				send(batch)
+			}
+		})
+	}
+	group.Wait()
+}
