@@ -17,6 +17,7 @@ var pageFuncs = template.FuncMap{
 	"plural": plural,
 	"when":   when,
 	"brief":  brief,
+	"nanos":  fromNanos,
 }
 
 // page returns the template in templates/name, which is parsed on first use. The

@@ -47,7 +47,18 @@ func plural(n int64, noun string) string {
 	return count(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
 
+func fromNanos(unix int64) time.Time { return time.Unix(0, unix).UTC() }
+
 func when(t time.Time) string { return t.UTC().Format(time.DateTime) }
+
+// percent gives a part of a whole that is not zero.
+func percent(part, whole pricing.Nanos) string {
+	share := 100 * float64(part) / float64(whole)
+	if part > 0 && share < 1 {
+		return "under 1%"
+	}
+	return fmt.Sprintf("%.0f%%", share)
+}
 
 // brief rounds a duration to what a person would say.
 func brief(d time.Duration) string {

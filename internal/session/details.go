@@ -23,6 +23,8 @@ type Detail struct {
 	Session *Key
 	// Turn is the same for the spans of one turn. It is zero for a span outside the trace's turns.
 	Turn uint64
+	// Reply is set when the span counts as a model's reply, of which a turn has at least one.
+	Reply bool
 	// Depth counts the runs from the root down to the span, as far as parent links show.
 	Depth int
 	// Totals is what the span adds to its session.
@@ -51,8 +53,12 @@ func (t *Trace) Report() iter.Seq[Detail] {
 		for _, d := range *cmp.Or(t.Details, new([]Detail)) {
 			p, counted := t.resolve(d.node), t.Nodes[d.node].tally()
 			d.Span, d.Session, d.Depth, d.Totals = t.spanRef(d.node), t.homeOf(d.node), int(p.depth), counted.Totals
-			// Under a parent that never came, calls outside any finished run belong to the run that never ended.
-			if p.turn != 0 || !t.HasRuns || p.top != 0 {
+			d.Reply = counted.Replies > 0
+			switch {
+			case p.top != 0 && !t.quiet:
+				// A run never ended. It is the turn, and the finished runs beside it are taken for its sub-agents.
+				d.Turn = t.turnID(0)
+			case p.turn != 0 || !t.HasRuns:
 				d.Turn = t.turnID(p.turn)
 			}
 			if t.ToolsWithSpans == 0 {

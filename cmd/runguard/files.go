@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/otel-runguard/runguard/internal/replay/input"
+	"github.com/otel-runguard/runguard/internal/report"
+)
+
+const namedFiles = 3
+
+// describeFiles says which files could not be read, and which added nothing.
+func describeFiles(found *report.Replay, files []*input.File, hasGenAI map[*input.File]bool) {
+	var skipped, empty, withoutGenAI []string
+	for _, f := range files {
+		switch {
+		case f.Bystander():
+			skipped = append(skipped, f.Name)
+		case f.Foreign() && f.ProblemCount == 0:
+			found.Problems = append(found.Problems, f.Name+" is not OTLP traces: it holds only metrics, logs or profiles")
+		case f.Foreign():
+			found.Problems = append(found.Problems, fmt.Sprintf("%s is not OTLP traces (%v)", f.Name, f.Problems[0]))
+		case f.Requests+f.ProblemCount == 0:
+			empty = append(empty, f.Name)
+		default:
+			found.Files++
+			found.Problems = append(found.Problems, problemsOf(f)...)
+			if f.Requests > 0 && !hasGenAI[f] {
+				withoutGenAI = append(withoutGenAI, f.Name)
+			}
+		}
+	}
+	note := func(what string, names []string) {
+		if len(names) > namedFiles+1 {
+			names = append(names[:namedFiles], english.Plural(len(names)-namedFiles, "other file", ""))
+		}
+		if len(names) > 0 {
+			found.Notes = append(found.Notes, what+strings.Join(names, ", "))
+		}
+	}
+	note("skipped, as not OTLP traces: ", skipped)
+	note("empty: ", empty)
+	note("no GenAI spans in ", withoutGenAI)
+}
+
+func problemsOf(f *input.File) (problems []string) {
+	for _, problem := range f.Problems {
+		problems = append(problems, fmt.Sprintf("%s: %v", f.Name, problem))
+	}
+	if more := int(f.ProblemCount) - len(f.Problems); more > 0 {
+		problems = append(problems, fmt.Sprintf("%s: %s could not be read", f.Name, english.Plural(more, "more part", "")))
+	}
+	return problems
+}

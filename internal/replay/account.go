@@ -1,0 +1,83 @@
+package replay
+
+import (
+	"sort"
+
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// account adds up one session. It is given the trips, oldest first, and then the spans.
+type account struct {
+	hash    uint64
+	session *Session
+	trips   []*Trip
+	// turns has the cost of each turn, and turnAt its place there.
+	turns  []turn
+	turnAt map[uint64]int
+	// teller is nil unless the session tripped.
+	teller *teller
+}
+
+type turn struct {
+	Point
+	// replied is set once a model has replied, without which a run is not a turn.
+	replied bool
+}
+
+func newAccount(key *session.Key) *account {
+	return &account{hash: key.Hash, session: &Session{ID: key.ID, Scope: key.Scope}, turnAt: map[uint64]int{}}
+}
+
+func (a *account) addTrip(trip *Trip) {
+	if a.teller == nil {
+		a.teller = newTeller(a.session)
+		a.session.Service, a.session.Start, a.session.End = trip.Service, trip.Time, trip.Time
+	}
+	trip.SessionID, trip.Scope = a.session.ID, a.session.Scope
+	a.trips = append(a.trips, trip)
+	a.teller.addTrip(trip)
+}
+
+func (a *account) addSpan(d *session.Detail) {
+	s := a.session
+	if s.Start == 0 || d.Start < s.Start {
+		s.Service, s.Start = d.Service, d.Start
+	}
+	s.End = max(s.End, d.End)
+	s.Totals.Add(d.Totals)
+
+	// Stopping cannot save a call that is under way. The cost goes to the last trip before the call, and settle passes it on.
+	if before := sort.Search(len(a.trips), func(i int) bool { return a.trips[i].Time > d.Start || a.trips[i].Time >= d.End }); before > 0 {
+		a.trips[before-1].CostAfter += d.Totals.Cost
+	}
+	isEvidence := a.teller != nil && a.teller.addSpan(d)
+	if d.Turn == 0 {
+		return
+	}
+	at, known := a.turnAt[d.Turn]
+	if !known {
+		at, a.turnAt[d.Turn] = len(a.turns), len(a.turns)
+		a.turns = append(a.turns, turn{Point: Point{Count: 1}})
+	}
+	t := &a.turns[at]
+	t.Cost, t.Marked, t.replied = t.Cost+d.Totals.Cost, t.Marked || isEvidence, t.replied || d.Reply
+}
+
+// settle returns the session, and its story if it tripped.
+func (a *account) settle() (*Session, *Story) {
+	var turns []Point
+	for _, t := range a.turns {
+		if t.replied {
+			turns = append(turns, t.Point)
+		}
+	}
+	a.session.Turns, a.session.Trips = int64(len(turns)), int64(len(a.trips))
+	if a.teller == nil {
+		return a.session, nil
+	}
+	for i := len(a.trips) - 1; i > 0; i-- {
+		a.trips[i-1].CostAfter += a.trips[i].CostAfter
+	}
+	a.session.CostAfterTrip = a.trips[0].CostAfter
+	return a.session, a.teller.finish(turns)
+}

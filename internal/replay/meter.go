@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// maxGapNames bounds the services or models that a Gap names.
+const maxGapNames = 100
+
+// The kinds of Gap, besides guard.MissingContent, guard.MissingSessionID and guard.MissingUsage.
+const (
+	// MissingPrice counts model calls that took the fallback price.
+	MissingPrice = "price"
+	// InvalidSpans counts spans with unusable ids, times or values.
+	InvalidSpans = "invalid_spans"
+	// LimitReached counts the times that a limit made the engine forget or cut something.
+	LimitReached = "limit"
+)
+
+// Gap is something that the replay could not see.
+type Gap struct {
+	Kind  string
+	Count int64
+	// Names is the services, models or limits concerned, the most frequent first.
+	Names []string
+	// Cost is what the fallback price came to.
+	Cost pricing.Nanos
+}
+
+// SpanCounts says what the input held.
+type SpanCounts struct {
+	GenAI, Resent, Invalid, Other int64
+}
+
+// meter implements guard.Meter.
+type meter struct {
+	spans SpanCounts
+	gaps  map[string]*gapCount
+}
+
+type gapCount struct {
+	Gap
+	byName map[string]int64
+}
+
+func newMeter() *meter { return &meter{gaps: map[string]*gapCount{}} }
+
+func (m *meter) Spans(kind string, n int64) {
+	switch kind {
+	case "run", "model_call", "tool_call":
+		m.spans.GenAI += n
+	case "resent":
+		m.spans.Resent += n
+	case "invalid":
+		m.spans.Invalid += n
+		m.gap(InvalidSpans).Count += n
+	default:
+		m.spans.Other += n
+	}
+}
+
+func (m *meter) Usage(_, model string, source pricing.Source, used session.Totals) {
+	if source == pricing.Fallback {
+		gap := m.gap(MissingPrice)
+		gap.add(cmp.Or(model, "(unnamed)"), max(used.ModelCalls, 1))
+		gap.Cost += used.Cost
+	}
+}
+
+func (m *meter) Blind(service, missing string, n int64) { m.gap(missing).add(service, n) }
+
+func (m *meter) LimitHit(limit string, n int64) {
+	// Only trip spans need a copy of the resource.
+	if limit != "resource_bytes" {
+		m.gap(LimitReached).add(limit, n)
+	}
+}
+
+func (m *meter) gap(kind string) *gapCount {
+	if m.gaps[kind] == nil {
+		m.gaps[kind] = &gapCount{Gap{Kind: kind}, map[string]int64{}}
+	}
+	return m.gaps[kind]
+}
+
+func (g *gapCount) add(name string, n int64) {
+	g.Count += n
+	if _, known := g.byName[name]; known || len(g.byName) < maxGapNames {
+		g.byName[name] += n
+	}
+}
+
+func (m *meter) allGaps() (gaps []Gap) {
+	for _, kind := range slices.Sorted(maps.Keys(m.gaps)) {
+		g := m.gaps[kind]
+		g.Names = slices.SortedFunc(maps.Keys(g.byName), func(a, b string) int {
+			return cmp.Or(cmp.Compare(g.byName[b], g.byName[a]), cmp.Compare(a, b))
+		})
+		gaps = append(gaps, g.Gap)
+	}
+	return gaps
+}

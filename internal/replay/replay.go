@@ -1,0 +1,156 @@
+// Package replay runs the engine over recorded traces, on span time, and adds up
+// what it would have said. Memory does not grow with the input: finished spans
+// are sorted by session in a temporary file.
+package replay
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+// DefaultConfig is the processor's, with limits that suit a laptop.
+func DefaultConfig() guard.Config {
+	config := guard.DefaultConfig()
+	config.Limits.MaxSessions, config.Limits.MaxTraces, config.Limits.MaxSpans = 30_000, 20_000, 160_000
+	return config
+}
+
+// Replay takes recorded requests one at a time.
+type Replay struct {
+	engine *guard.Guard
+	meter  *meter
+	// finals holds what one call of the engine makes final, since that call's trips may be about it.
+	finals []*session.Detail
+	// waiting holds trips by the trace of their anchor, until that trace is final.
+	waiting map[detect.TraceID][]waitingTrip
+	entries spool[entry]
+}
+
+type waitingTrip struct {
+	trip *Trip
+	// session is the best known when it tripped, and anchor the span whose final session takes its place.
+	session *session.Key
+	anchor  detect.SpanRef
+}
+
+// entry is a trip or a span of a session.
+type entry struct {
+	Session *session.Key
+	Trip    *Trip
+	Detail  *session.Detail
+}
+
+// compareEntries puts each session's trips first, and then its spans as a timeline lists them.
+func compareEntries(a, b *entry) int {
+	switch {
+	case a.Session.Hash != b.Session.Hash:
+		return cmp.Compare(a.Session.Hash, b.Session.Hash)
+	case a.Trip != nil && b.Trip != nil:
+		return compareTrips(a.Trip, b.Trip)
+	case a.Trip != nil:
+		return -1
+	case b.Trip != nil:
+		return 1
+	}
+	x, y := a.Detail, b.Detail
+	return cmp.Or(cmp.Compare(x.Start, y.Start), cmp.Compare(x.Depth, y.Depth), cmp.Compare(x.Kind, y.Kind),
+		cmp.Compare(x.End, y.End), cmp.Compare(x.Span.Span, y.Span.Span))
+}
+
+// New returns a Replay that has seen nothing. It must be finished.
+func New(config *guard.Config) (*Replay, error) {
+	r := &Replay{meter: newMeter(), waiting: map[detect.TraceID][]waitingTrip{}, entries: spool[entry]{compare: compareEntries}}
+	var err error
+	r.engine, err = guard.New(config, guard.Options{
+		SpanTime: true,
+		Meter:    r.meter,
+		OnFinal:  func(detail session.Detail) { r.finals = append(r.finals, &detail) },
+		OnPanic:  func(any) {}, // The meter counts the span as invalid.
+	})
+	return r, err
+}
+
+// Observe judges one request, and reports whether it had any GenAI span.
+func (r *Replay) Observe(request ptrace.Traces) bool {
+	before := r.meter.spans
+	r.take(r.engine.Observe(request, guard.Source{}))
+	r.take(r.engine.Sweep())
+	return r.meter.spans.GenAI > before.GenAI || r.meter.spans.Resent > before.Resent
+}
+
+// Finish ends the replay. The Result must be closed.
+func (r *Replay) Finish() (*Result, error) {
+	r.take(r.engine.Finish())
+	r.engine = nil
+	for _, trips := range r.waiting {
+		for _, w := range trips {
+			r.entries.add(&entry{Session: w.session, Trip: w.trip})
+		}
+	}
+	defer r.entries.close()
+	result := addUp(r.entries.sorted(), r.meter)
+	if err := cmp.Or(r.entries.failure(), result.Err()); err != nil {
+		result.Close()
+		return nil, err
+	}
+	return result, nil
+}
+
+func (r *Replay) take(trips []guard.Trip) {
+	for i := range trips {
+		r.hold(&trips[i])
+	}
+	for _, detail := range r.finals {
+		key := detail.Session
+		detail.Session = nil // The entry has it.
+		r.release(detail.Span, key)
+		r.entries.add(&entry{Session: key, Detail: detail})
+	}
+	r.finals = nil
+}
+
+func (r *Replay) hold(found *guard.Trip) {
+	trip := &Trip{Finding: found.Finding, Action: found.Action, Service: found.Service}
+	if found.Session == nil {
+		r.entries.add(&entry{Session: &session.Key{}, Trip: trip})
+		return
+	}
+	anchor := r.anchorOf(trip)
+	r.waiting[anchor.Trace] = append(r.waiting[anchor.Trace], waitingTrip{trip, found.Session, anchor})
+}
+
+func (r *Replay) anchorOf(trip *Trip) detect.SpanRef {
+	if trip.Detector != detect.Recursion || !trip.Guess {
+		return trip.Span
+	}
+	// A descent belongs to its outermost run, which the evidence of a long one no longer reaches.
+	for _, earlier := range r.waiting[trip.Span.Trace] {
+		if len(trip.Evidence) < int(trip.Observed) && earlier.trip.Pattern == trip.Pattern {
+			return earlier.anchor
+		}
+	}
+	return trip.Evidence[0]
+}
+
+// release gives a final span's session the trips that waited for it.
+func (r *Replay) release(span detect.SpanRef, final *session.Key) {
+	trips, found := r.waiting[span.Trace]
+	if !found {
+		return
+	}
+	r.waiting[span.Trace] = slices.DeleteFunc(trips, func(w waitingTrip) bool {
+		if w.anchor == span {
+			r.entries.add(&entry{Session: final, Trip: w.trip})
+		}
+		return w.anchor == span
+	})
+	if len(r.waiting[span.Trace]) == 0 {
+		delete(r.waiting, span.Trace)
+	}
+}

@@ -1,0 +1,139 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/session"
+)
+
+const (
+	// maxPoints bounds a series.
+	maxPoints = 100
+	// wholeTimeline is the length up to which a timeline leaves nothing out.
+	wholeTimeline = 30
+	// contextSteps is how many steps are kept on each side of evidence, and at each end.
+	contextSteps = 2
+	// foldEvery is how many steps are added between foldings.
+	foldEvery = 1024
+)
+
+// Story is a tripped session in detail, in bounded size.
+type Story struct {
+	Session *Session
+	// Trips has one item for each pattern, oldest first. Their evidence is what is marked.
+	Trips []Repeated
+	// Turns and ModelCalls are costs, oldest first.
+	Turns, ModelCalls []Point
+	Timeline          []Step
+}
+
+// Point is the cost of Count turns or calls together.
+type Point struct {
+	Cost   pricing.Nanos
+	Count  int
+	Marked bool
+}
+
+// Step is a span in a timeline, or several that are far from the evidence.
+type Step struct {
+	session.Detail
+	Evidence bool
+	// Folded is how many spans the step stands for, if it is not one span. Only its times and totals are then set.
+	Folded int64
+
+	kept bool
+}
+
+// teller puts a Story together.
+type teller struct {
+	Story
+	evidence map[detect.SpanRef]bool
+	// steps counts those added, and keepUntil is the number of the last that is context.
+	steps, keepUntil int
+}
+
+func newTeller(s *Session) *teller {
+	return &teller{Story: Story{Session: s}, evidence: map[detect.SpanRef]bool{}, keepUntil: contextSteps}
+}
+
+func (t *teller) addTrip(trip *Trip) {
+	if i := slices.IndexFunc(t.Trips, func(r Repeated) bool { return r.Detector == trip.Detector && r.Pattern == trip.Pattern }); i >= 0 {
+		t.Trips[i].Times++
+		return
+	}
+	t.Trips = append(t.Trips, Repeated{trip, 1})
+	t.evidence[trip.Span] = true
+	for _, span := range trip.Evidence {
+		t.evidence[span] = true
+	}
+}
+
+// addSpan reports whether the span is evidence.
+func (t *teller) addSpan(d *session.Detail) bool {
+	isEvidence := t.evidence[d.Span]
+	if d.Totals.ModelCalls > 0 {
+		t.ModelCalls = append(t.ModelCalls, Point{d.Totals.Cost, 1, isEvidence})
+	}
+	if seenTwice := d.Kind != genai.Run && d.Totals == (session.Totals{}); seenTwice && !isEvidence {
+		return false
+	}
+	if t.steps++; isEvidence {
+		t.keepLatest()
+		t.keepUntil = t.steps + contextSteps
+	}
+	t.Timeline = append(t.Timeline, Step{Detail: *d, Evidence: isEvidence, kept: t.steps <= t.keepUntil})
+	if t.steps%foldEvery == 0 {
+		latest := len(t.Timeline) - contextSteps
+		t.Timeline = append(fold(t.Timeline[:latest]), t.Timeline[latest:]...)
+	}
+	return isEvidence
+}
+
+func (t *teller) keepLatest() {
+	for i := max(0, len(t.Timeline)-contextSteps); i < len(t.Timeline); i++ {
+		t.Timeline[i].kept = true
+	}
+}
+
+func (t *teller) finish(turns []Point) *Story {
+	story := t.Story
+	if t.steps > wholeTimeline {
+		t.keepLatest()
+		story.Timeline = fold(t.Timeline)
+	}
+	story.Turns, story.ModelCalls = coarsen(turns), coarsen(t.ModelCalls)
+	return &story
+}
+
+// fold joins neighbours that are not kept.
+func fold(steps []Step) (folded []Step) {
+	for _, step := range steps {
+		last := len(folded) - 1
+		if step.kept || last < 0 || folded[last].kept {
+			folded = append(folded, step)
+			continue
+		}
+		into := folded[last]
+		into.Totals.Add(step.Totals)
+		folded[last] = Step{
+			Detail: session.Detail{Start: into.Start, End: max(into.End, step.End), Totals: into.Totals},
+			Folded: max(into.Folded, 1) + max(step.Folded, 1),
+		}
+	}
+	return folded
+}
+
+// coarsen joins neighbours until at most maxPoints are left.
+func coarsen(points []Point) (coarse []Point) {
+	for group := range slices.Chunk(points, max(1, (len(points)+maxPoints-1)/maxPoints)) {
+		var sum Point
+		for _, p := range group {
+			sum = Point{sum.Cost + p.Cost, sum.Count + p.Count, sum.Marked || p.Marked}
+		}
+		coarse = append(coarse, sum)
+	}
+	return coarse
+}
