@@ -61,14 +61,15 @@ func judgeCostDrift(config *Config, e *Evidence) *Finding {
 			continue
 		}
 		for _, s := range driftSeries {
-			if mean, ok := c.sustained(e.Turns[:end+1], s); ok {
-				value := s.sum(&e.Turns[end]).USD()
+			if meanNanos, ok := c.sustained(e.Turns[:end+1], s); ok {
+				value := s.sum(&e.Turns[end])
+				times := float64(value) / meanNanos
 				return &Finding{
 					Detector: CostDrift,
 					Pattern:  s.pattern,
-					Reason: fmt.Sprintf("%s %s, %.1f times the %s of the session's earlier turns, and cost keeps rising; look for a growing context or payload.",
-						s.subject, dollars(value), value/mean, dollars(mean)),
-					Observed:  value / mean,
+					Reason: fmt.Sprintf("%s %s, %.1f times the %s of the session's earlier turns%s; look for a growing context or payload.",
+						s.subject, dollars(value.USD()), times, dollars(pricing.Nanos(meanNanos).USD()), c.streakPhrase()),
+					Observed:  times,
 					Threshold: c.Ratio,
 					Agent:     e.Agent,
 					Span:      e.Span,
@@ -78,6 +79,13 @@ func judgeCostDrift(config *Config, e *Evidence) *Finding {
 		}
 	}
 	return nil
+}
+
+func (c *CostDriftConfig) streakPhrase() string {
+	if c.SustainedTurns == 1 {
+		return ""
+	}
+	return fmt.Sprintf(", and %d turns in a row were high", c.SustainedTurns)
 }
 
 // sustained reports whether the last turns are all high, one of them fresh, and
@@ -114,18 +122,18 @@ func (c *CostDriftConfig) high(turns []Turn, s series) (mean float64, high bool)
 	half := n / 2
 	mean, slope := fitLine(turns, half, s)
 	expected := mean + max(slope, 0)*(float64(n)-float64(half+1)/2)
-	value := s.sum(last).USD()
+	value := float64(s.sum(last))
 	return mean, mean > 0 && value >= c.Ratio*mean && value >= c.TrendRatio*expected
 }
 
-// fitLine returns the mean and least-squares slope of the first h turns. Turns
+// fitLine returns the mean and least-squares slope of the first h turns, in nano-dollars. Turns
 // that were merged stand as one weighted point at their centre.
 func fitLine(turns []Turn, h int, s series) (mean, slope float64) {
 	centre := float64(h+1) / 2
 	var sum, covariance, variance float64
 	for i, seen := 0, 0; seen < h; i++ {
 		count := min(int(turns[i].Count), h-seen)
-		weight, value := float64(count), s.sum(&turns[i]).USD()/float64(turns[i].Count)
+		weight, value := float64(count), float64(s.sum(&turns[i]))/float64(turns[i].Count)
 		x := float64(seen) + (weight+1)/2 - centre
 		sum += weight * value
 		covariance += weight * x * value

@@ -20,6 +20,13 @@ const (
 	countsTool
 	// countsReply marks a call or run that is part of the conversation.
 	countsReply
+	// countsSideCall is a call that failed or is auxiliary. It cannot stand for a reply around it.
+	countsSideCall
+	// countsSideUsage is an auxiliary call's, which a reply around it does not include.
+	countsSideUsage
+
+	usageCounts = countsUsage | countsAnyUsage | countsSideUsage
+	callCounts  = countsCall | countsUsage | countsQuotes | countsSideCall | countsSideUsage
 )
 
 func (t *Trace) offers(span *Span) (offers counts) {
@@ -31,15 +38,19 @@ func (t *Trace) offers(span *Span) (offers counts) {
 		// A continued trace has forgotten whether the run's calls had usage.
 		offers = countsAnyUsage | countsReply
 	case span.Kind == genai.ModelCall:
-		offers = countsCall
-		if span.HasUsage() {
-			offers |= countsUsage
+		usage := countsUsage
+		switch {
+		case span.Auxiliary:
+			offers, usage = countsSideCall, countsSideUsage
+		case span.Failed:
+			offers = countsSideCall
+		case len(span.Quoted) > 0:
+			offers = countsCall | countsReply | countsQuotes
+		default:
+			offers = countsCall | countsReply
 		}
-		if !span.Auxiliary && !span.Failed {
-			offers |= countsReply
-			if len(span.Quoted) > 0 {
-				offers |= countsQuotes
-			}
+		if span.HasUsage() {
+			offers |= usage
 		}
 	}
 	return offers
@@ -48,14 +59,16 @@ func (t *Trace) offers(span *Span) (offers counts) {
 // hidesAbove returns what n and the spans beneath it keep its ancestors from counting.
 func (n *node) hidesAbove() counts {
 	hides := n.Below & countsAnyUsage
-	if n.Offers&(countsUsage|countsAnyUsage) != 0 {
+	if n.Offers&usageCounts != 0 {
 		hides |= countsAnyUsage
 	}
-	switch {
-	case n.Kind == genai.Other:
+	switch n.Kind {
+	case genai.Other:
 		hides = n.Below
-	case n.Kind == genai.ModelCall && n.Offers&countsReply != 0:
-		hides |= (n.Offers | n.Below) & (countsCall | countsUsage | countsQuotes)
+	case genai.ModelCall:
+		if hides |= (n.Offers | n.Below) & callCounts; hides&countsCall != 0 {
+			hides |= countsSideCall
+		}
 	}
 	return hides &^ countsTool
 }
@@ -98,10 +111,10 @@ func (a *tally) add(o tally) {
 }
 
 func (n *node) tally() (sum tally) {
-	if n.Counted&(countsUsage|countsAnyUsage) != 0 {
+	if n.Counted&usageCounts != 0 {
 		sum.Totals = Totals{Cost: n.Cost, InputTokens: n.InputTokens, OutputTokens: n.OutputTokens}
 	}
-	if n.Counted&countsCall != 0 {
+	if n.Counted&(countsCall|countsSideCall) != 0 {
 		sum.Totals.ModelCalls = 1
 	}
 	if n.Counted&countsTool != 0 {

@@ -39,6 +39,8 @@ type HealthPart struct {
 	ReportedAt int64 `cbor:"6,keyasint,omitempty"`
 	// ReportedEnd is the span time of the failure that it was for.
 	ReportedEnd int64 `cbor:"7,keyasint,omitempty"`
+	// Alongside counts the failures that were made together with one in Streak. They join the history when it does.
+	Alongside int32 `cbor:"8,keyasint,omitempty"`
 }
 
 func (p *HealthPart) version() Version { return p.Version }
@@ -102,7 +104,7 @@ func (h *ToolHealth) Failed(failure detect.ToolFailure) bool {
 	if slices.ContainsFunc(own.Streak, func(o detect.ToolFailure) bool {
 		return o.Span.Trace == failure.Span.Trace && o.Start < failure.End && failure.Start < o.End
 	}) {
-		own.remember(1, 1)
+		own.Alongside = min(own.Alongside+1, historyCalls)
 		return false
 	}
 	at := placeByTime(own.Streak, failure.End, func(f *detect.ToolFailure) int64 { return f.End })
@@ -118,7 +120,11 @@ func (h *ToolHealth) endStreak(success, near int64) {
 	}
 	before, first := len(own.Streak), own.Streak[0].End
 	own.Streak = slices.DeleteFunc(own.Streak, func(f detect.ToolFailure) bool { return f.End <= success || f.End-near > clockJump })
-	ended := int32(before - len(own.Streak))
+	if len(own.Streak) == before {
+		return
+	}
+	ended := int32(before-len(own.Streak)) + own.Alongside
+	own.Alongside = 0
 	if _, reported := h.Reported(); reported >= first || before == detect.MaxStreak && reported != 0 {
 		ended = min(ended, outageWeight)
 	}

@@ -114,7 +114,7 @@ func (s *Session) receive(moved *parcel, l Ledger) {
 		s.Own.putCall(&moved.calls[i], window)
 	}
 	if fresh && len(moved.calls) > 0 {
-		judge(l, s, detect.Evidence{News: detect.NewCalls, SessionCalls: s.Calls()})
+		s.judgeMovedRuns(moved.calls, l)
 		markStale(s.Own.Calls)
 	}
 	for i := range moved.endings {
@@ -122,6 +122,19 @@ func (s *Session) receive(moved *parcel, l Ledger) {
 		if !tripped(detect.ValidationCascade) {
 			s.judgeEnding(&moved.endings[i], l)
 		}
+	}
+}
+
+// judgeMovedRuns lets each run's calls continue a pattern from the session's earlier turns.
+func (s *Session) judgeMovedRuns(calls []detect.Call, l Ledger) {
+	slices.SortStableFunc(calls, func(a, b detect.Call) int { return cmp.Or(cmp.Compare(a.Run, b.Run), cmp.Compare(a.Start, b.Start)) })
+	for len(calls) > 0 {
+		size := 1
+		for size < len(calls) && calls[size].Run == calls[0].Run {
+			size++
+		}
+		judge(l, s, detect.Evidence{News: detect.NewCalls, RunCalls: calls[:size], SessionCalls: s.Calls()})
+		calls = calls[size:]
 	}
 }
 
