@@ -126,7 +126,7 @@ func (b *batch) linkOrdinarySpan(i int) {
 
 func (b *batch) linkInto(e *traceEntry, i int) session.LinkResult {
 	span := &b.spans[i]
-	if e.Value.state.Full() && !e.Value.state.Awaits(span.ID) {
+	if !e.Value.state.HasRoomFor(span.ID) {
 		e = b.continueTrace(e)
 	}
 	result := e.Value.state.Link(&span.Span)

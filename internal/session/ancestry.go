@@ -61,6 +61,7 @@ func (t *Trace) Link(span *Span) LinkResult {
 	span.node = n
 	t.work.unrecorded++
 	t.quiet = false
+	t.weigh(span)
 
 	self := &t.Nodes[n]
 	self.Kind, self.Key, self.origin, self.Offers = span.Kind, span.Key, span.Origin, t.offers(span)
@@ -104,7 +105,7 @@ func (t *Trace) attach(n ref, parentID uint64) (ok bool) {
 
 // linkAwaited looks for new parents among the ordinary spans that came earlier.
 func (t *Trace) linkAwaited(l Ledger) {
-	for i := 0; i < len(t.work.awaited) && len(t.Nodes) < 2*MaxTraceSpans; i++ {
+	for i := 0; i < len(t.work.awaited) && !t.overfull(); i++ {
 		n := t.work.awaited[i]
 		if t.Nodes[n].Flags&arrived != 0 {
 			continue

@@ -55,11 +55,14 @@ func BestKey(inner, outer *Key) *Key {
 
 func sameSession(a, b *Key) bool { return a == b || a != nil && b != nil && a.Hash == b.Hash }
 
-// Origin is the resource that a span came from. It is never changed.
+// Origin is the resource that a span came from. Many traces share one.
 type Origin struct {
 	Service string
 	// Scope is the values of the session.scope attributes.
 	Scope string
 	// Resource is an encoded copy, for trip spans. It is empty if that was too large.
 	Resource []byte
+
+	// weighed is set by the first trace to keep the origin, before any other goroutine can see it.
+	weighed bool
 }

@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// MaxTraceSpans and maxTraceShares are the sizes at which a trace is Full.
-	MaxTraceSpans  = 20_000
-	maxTraceShares = 2_000
 	// indexFrom is the size from which a list is searched through a map.
 	indexFrom = 48
 )
@@ -113,6 +110,7 @@ type Trace struct {
 	shareIndex map[shareKey]shareRef
 	freeShares shareRef
 	keyless    int
+	extraBytes int
 	quiet      bool
 	work       work
 }
@@ -167,12 +165,6 @@ func (t *Trace) Continue(full *Trace) {
 	}
 	slices.Sort(t.Earlier)
 }
-
-// Full reports whether the trace should take no more spans.
-func (t *Trace) Full() bool { return len(t.Nodes) >= MaxTraceSpans || len(t.Shares) >= maxTraceShares }
-
-// Size returns the trace's weight in spans. A bare id takes about a sixteenth of a span's memory.
-func (t *Trace) Size() int { return len(t.Nodes) + len(t.Earlier)/16 }
 
 // InBatch reports whether spans are linked that are not yet recorded.
 func (t *Trace) InBatch() bool { return t.work.unrecorded > 0 }

@@ -1,0 +1,81 @@
+package guard
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/session"
+	st "github.com/otel-runguard/runguard/internal/spantest"
+)
+
+func TestAFloodEvictsHealthySessionsFirst(t *testing.T) {
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxSessions = 100 }), st.NewApp("app", epoch)
+	w.observe(app.Trace(healthyTurn.Session("idle"), callCosting(1).Session("spender"), st.Span("job", st.Times(4, failingTurn)).Session("tripped"))...)
+	w.observe(app.Traces(1000, func(i int) st.Node { return st.Chat(10, 1).Session(fmt.Sprint(i)) })...)
+	assert.Empty(t, w.breakerOf("idle"))
+	assert.Equal(t, breaker.Closed, w.breakerOf("spender"))
+	assert.Equal(t, breaker.Open, w.breakerOf("tripped"))
+	assert.Len(t, w.figures(), 100)
+	assert.EqualValues(t, 903, w.counts["limit/max_sessions"])
+}
+
+func TestAFloodOfTrippedSessionsLeavesRoomForNewOnes(t *testing.T) {
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxSessions = 100 }), st.NewApp("app", epoch)
+	spent := func(i int) st.Node { return callCosting(6).Session(fmt.Sprint(i)) }
+	w.observe(app.Traces(200, spent)...)
+	for i := range 4 {
+		w.observe(app.Trace(asking(sameFailure.Session("new")), spent(1000+i))...)
+	}
+	assert.Equal(t, breaker.Open, w.breakerOf("new"))
+}
+
+func TestOrdinaryTrafficEvictsNoAgentTrace(t *testing.T) {
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxTraces = 2 }), appInSession("s")
+	storm := app.Trace(st.Agent("worker", st.Times(4, asking(sameLookup))))
+	assert.Empty(t, w.observe(storm[:6]...))
+	w.observe(app.Traces(1000, func(int) st.Node { return st.Span("GET", st.Span("SELECT")) }).Batch())
+	assert.Len(t, w.observe(storm...), 1)
+	assert.EqualValues(t, 6, w.counts["spans/resent"])
+}
+
+func TestResentSpansAreKnownForTenMinutesOrWhileTheirRunIsOpen(t *testing.T) {
+	for name, c := range map[string]struct {
+		run   st.Node
+		after time.Duration
+		calls int64
+	}{
+		"ended":            {healthyTurn, 10*time.Minute - time.Second, 1},
+		"ended, too late":  {healthyTurn, 10 * time.Minute, 2},
+		"open for a while": {healthyTurn.Unfinished(), 59 * time.Minute, 1},
+	} {
+		w, spans := newWorld(t, nil), appInSession("s").Trace(c.run)
+		w.observe(spans...)
+		w.wait(c.after)
+		w.observe(spans...)
+		assert.Equal(t, c.calls, w.figures()["s"].ModelCalls, name)
+	}
+}
+
+func TestSpendStaysExactPastTheSizeOfATrace(t *testing.T) {
+	const calls = session.MaxTraceSpans + 100
+	w, spans := worldWith(t, withoutBudget), appInSession("s").Trace(st.Agent("worker", st.Times(calls, st.Chat(1, 0))).Usage(calls, 0))
+	w.observe(spans.Batch(), spans.Batch())
+	assert.EqualValues(t, calls, w.figures()["s"].InputTokens)
+	assert.EqualValues(t, 1, w.counts["limit/trace_size"])
+}
+
+func TestLongIDsStayApartAndCanBeAskedFor(t *testing.T) {
+	w, long := newWorld(t, nil), strings.Repeat("é", 1000)
+	trips := w.observe(st.NewApp("app", epoch).Trace(callCosting(3).Session(long+"a"), callCosting(3).Session(long+"b"), callCosting(3).Session(long+"b"))...)
+	require.Len(t, trips, 1)
+	assert.LessOrEqual(t, len(trips[0].Session.ID), maxIDBytes)
+	assert.Equal(t, breaker.Closed, w.breakerOf(long+"a"))
+	assert.Equal(t, breaker.Open, w.breakerOf(long+"b"))
+	assert.Equal(t, breaker.Open, w.breakerOf(trips[0].Session.ID))
+}
