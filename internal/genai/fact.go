@@ -107,12 +107,12 @@ type Words []uint32
 // Validation is the field paths that one reply got wrong.
 type Validation struct {
 	// Fields is sorted, distinct and bounded. It holds RootField when no field was named.
-	Fields []string
+	Fields []string `cbor:"1,keyasint"`
 	// Count is how many distinct paths there were, including those that Fields has no room for.
-	Count int
+	Count int `cbor:"2,keyasint"`
 	// Blind is set when content capture was off, so that Fields holds only
 	// RootField and says nothing about progress.
-	Blind bool
+	Blind bool `cbor:"3,keyasint,omitempty"`
 }
 
 // RootField stands for a failure that names no field.

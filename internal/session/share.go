@@ -17,7 +17,7 @@ type share struct {
 	Turn ref  `cbor:"2,keyasint,omitempty"`
 	Key  *Key `cbor:"3,keyasint,omitempty"`
 	// Next is the next share that waits on Top.
-	Next  shareRef `cbor:"4,keyasint,omitempty"`
+	Next  shareRef `cbor:"-"`
 	Tally tally    `cbor:"5,keyasint"`
 	// Service sent the span that started first, at Start. Last ended last, at End.
 	Service string     `cbor:"6,keyasint,omitempty"`

@@ -56,7 +56,7 @@ type node struct {
 	// Run is set on a run, and on an awaited parent, which may turn out to be one.
 	Run *run `cbor:"14,keyasint,omitempty"`
 	// Shares heads the list of those that wait on this node.
-	Shares shareRef `cbor:"15,keyasint,omitempty"`
+	Shares shareRef `cbor:"-"`
 	// Lender is the share whose session the keyless spans of this turn take.
 	Lender shareRef `cbor:"16,keyasint,omitempty"`
 	// Deepest is the deepest run beneath an awaited parent.
