@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,12 +16,33 @@ import (
 // Record is one piece of state. At most one of its pointers is set. With none, it is gone.
 type Record struct {
 	// Name is "session/", "trace/" or "tool/", then the identity in hex.
-	Name string
+	Name string `cbor:"-"`
 	// Used is when it was last used, in Unix nanoseconds on the collector's clock.
-	Used    int64
-	Session *session.Session
-	Trace   *session.Trace
-	Tool    *session.ToolHealth
+	Used    int64               `cbor:"1,keyasint,omitempty"`
+	Session *session.Session    `cbor:"2,keyasint,omitempty"`
+	Trace   *session.Trace      `cbor:"3,keyasint,omitempty"`
+	Tool    *session.ToolHealth `cbor:"4,keyasint,omitempty"`
+}
+
+// Gone reports whether the record stands for state that has been forgotten.
+func (r *Record) Gone() bool { return r.Session == nil && r.Trace == nil && r.Tool == nil }
+
+// Check refuses a decoded record that the engine could not work with, and rebuilds what is not stored.
+func (r *Record) Check() (err error) {
+	var name string
+	switch {
+	case r.Used < 0:
+	case r.Session != nil && r.Session.Key != nil && r.Trace == nil && r.Tool == nil:
+		name, err = sessionName(r.Session.Key.Hash), r.Session.Check()
+	case r.Trace != nil && r.Session == nil && r.Tool == nil:
+		name, err = traceName(r.Trace.ID), r.Trace.Restore()
+	case r.Tool != nil && r.Session == nil && r.Trace == nil:
+		name, err = toolName(session.HashKey(r.Tool.Service, r.Tool.Tool)), r.Tool.Check()
+	}
+	if name == "" || name != r.Name {
+		return errors.New("the record does not hold what its name says")
+	}
+	return err
 }
 
 func sessionName(hash uint64) string     { return fmt.Sprintf("session/%016x", hash) }
@@ -30,8 +52,8 @@ func traceName(id detect.TraceID) string { return "trace/" + hex.EncodeToString(
 // Unsaved visits the records that have changed since it last did. visit runs
 // under a lock: it must copy or encode the record, and do no I/O.
 //
-// Sessions come before traces. A crash between the two can then lose a span's
-// spend, but never count a resent span twice.
+// Sessions come before traces. If the records are stored together, a span that
+// arrives meanwhile is known to its trace whenever its session has counted it.
 func (g *Guard) Unsaved(visit func(Record)) {
 	drainSaved(g.sessions.shards, sessionName, visit, func(r *Record, s *liveSession) { r.Session = &s.Session })
 	drainSaved(g.tools.shards, toolName, visit, func(r *Record, h *liveTool) { r.Tool = &h.ToolHealth })
@@ -53,7 +75,7 @@ func drainSaved[K comparable, V any](shards []*shard[K, V], name func(K) string,
 	}
 }
 
-// Restore takes in saved records, which have passed their own checks, before
+// Restore takes in saved records, which have passed Check, before
 // any span is observed. What has expired or no longer fits comes back from Unsaved as gone.
 func (g *Guard) Restore(records []Record) {
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.Used, b.Used) })

@@ -139,6 +139,8 @@ func (s *traceShard) victim() *traceEntry {
 
 func (b *batch) touchTrace(e *traceEntry) {
 	b.traceShard.Touch(e, tierActive, b.now)
+	// A save in mid-batch must not take a session's spend without the trace that knows the span.
+	b.traceShard.markChanged(e, forStorage)
 	if !b.from.Gate || e.Value.state.route == nil {
 		e.Value.state.route = b.from.Route
 	}

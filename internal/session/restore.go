@@ -7,16 +7,24 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
+const (
+	// longestList is well above any window that can be configured. The rules are quadratic in these lists.
+	longestList = 4096
+	// mostTurns keeps a count of turns from overflowing.
+	mostTurns = 1 << 30
+)
+
 var errInconsistent = errors.New("the record contradicts itself")
 
 // Restore checks a decoded trace, and rebuilds what is not stored.
 func (t *Trace) Restore() error {
-	if len(t.Nodes) == 0 || len(t.Shares) == 0 || t.Nodes[0].Flags != 0 || !t.refsInRange() || t.hasCircle() {
+	if t.ID == (detect.TraceID{}) || len(t.Nodes) == 0 || len(t.Shares) == 0 || t.Nodes[0].Flags != 0 || t.Shares[0] != (share{}) ||
+		!t.refsInRange() || t.hasCircle() || !t.internKeys() {
 		return errInconsistent
 	}
 	for i := range t.Nodes {
 		n := &t.Nodes[i]
-		n.path, n.Shares = ownPath(n, ref(i)), 0
+		n.path = ownPath(n, ref(i))
 	}
 	for i := shareRef(1); int(i) < len(t.Shares); i++ {
 		if sh := &t.Shares[i]; !sh.live() {
@@ -50,7 +58,8 @@ func (t *Trace) refsInRange() bool {
 		n := &t.Nodes[i]
 		ok = ok && nodes(n.Parent, n.Deepest) && lender(n.Lender)
 		if n.Run != nil {
-			ok = ok && !slices.ContainsFunc(n.Run.Replies, func(r reply) bool { return !nodes(r.Node) }) &&
+			ok = ok && max(len(n.Run.Replies), len(n.Run.Calls), len(n.Run.Failures)) <= longestList &&
+				!slices.ContainsFunc(n.Run.Replies, func(r reply) bool { return !nodes(r.Node) }) &&
 				!slices.ContainsFunc(n.Run.Failures, func(f failure) bool { return !nodes(f.Node) || f.Invalid == nil })
 		}
 	}
@@ -71,35 +80,73 @@ func (t *Trace) hasCircle() bool {
 	return false
 }
 
-// Check refuses a decoded session that the rules could not read.
-func (s *Session) Check() error {
-	if s.Key == nil || s.Key.Hash != HashKey(s.Key.Scope, s.Key.ID) || slices.Contains(s.Others, nil) {
-		return errInconsistent
+// internKeys makes equal keys one again, and reports whether all are sound.
+func (t *Trace) internKeys() bool {
+	seen, sound := map[Key]*Key{}, true
+	intern := func(key **Key) {
+		if *key == nil {
+			return
+		}
+		if same := seen[**key]; same != nil {
+			*key = same
+			return
+		}
+		seen[**key], sound = *key, sound && (*key).sound()
 	}
-	err := s.Own.Check()
-	for _, part := range s.Others {
-		err = errors.Join(err, part.Check())
+	intern(&t.Fallback)
+	for i := range t.Nodes {
+		intern(&t.Nodes[i].Key)
 	}
-	return err
+	for i := range t.Shares {
+		intern(&t.Shares[i].Key)
+		intern(&t.Shares[i].Home)
+	}
+	return sound
 }
 
-// Check refuses a decoded part that the rules could not read.
-func (p *Part) Check() error {
-	if slices.ContainsFunc(p.Turns, func(t detect.Turn) bool { return t.Count <= 0 }) {
+func (k *Key) sound() bool { return k != nil && k.Hash == HashKey(k.Scope, k.ID) }
+
+// Check refuses a decoded session that the rules could not read.
+func (s *Session) Check() error {
+	if !s.Key.sound() || !soundParts(&s.Own, s.Others) {
 		return errInconsistent
-	}
-	for i := range p.Endings {
-		if slices.ContainsFunc(p.Endings[i].Failures, func(f detect.Failure) bool { return f.Invalid == nil }) {
-			return errInconsistent
-		}
 	}
 	return nil
 }
 
 // Check refuses a decoded record that the rules could not read.
 func (h *ToolHealth) Check() error {
-	if slices.Contains(h.Others, nil) {
+	if !soundParts(&h.Own, h.Others) {
 		return errInconsistent
 	}
 	return nil
 }
+
+func soundParts[P interface {
+	versioned
+	sound() bool
+}](own P, others []P) bool {
+	for i, part := range others {
+		if !part.sound() || part.version().Writer == own.version().Writer || i > 0 && part.version().Writer <= others[i-1].version().Writer {
+			return false
+		}
+	}
+	return own.sound() && len(others) <= MaxWriters
+}
+
+func (p *Part) sound() bool {
+	if p == nil || max(len(p.Calls), len(p.Turns), len(p.Endings)) > longestList {
+		return false
+	}
+	var turns int64
+	for _, turn := range p.Turns {
+		if turns += int64(turn.Count); turn.Count <= 0 || turns > mostTurns {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(p.Endings, func(e ending) bool {
+		return len(e.Failures) > longestList || slices.ContainsFunc(e.Failures, func(f detect.Failure) bool { return f.Invalid == nil })
+	})
+}
+
+func (p *HealthPart) sound() bool { return p != nil && len(p.Streak) <= longestList }

@@ -1,0 +1,203 @@
+package store
+
+import (
+	"encoding/hex"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/otel-runguard/runguard/internal/guard"
+	st "github.com/otel-runguard/runguard/internal/spantest"
+)
+
+var update = flag.Bool("update", false, "write this format version's golden file anew")
+
+// everyField is the golden file's name for a record that has all fields set, and so makes no sense to the engine.
+const everyField = "every-field"
+
+var currentGolden = fmt.Sprintf("testdata/format%d.golden", formatVersion)
+
+// story has every detector one step from tripping after its first part.
+func story() (before, after st.Spans) {
+	app := st.NewApp("shop", epoch)
+	cut := func(spans st.Spans, last int) {
+		before, after = append(before, spans[:len(spans)-last]...), append(after, spans[len(spans)-last:]...)
+	}
+	turns := func(n int, turn func(i int) st.Node) {
+		cut(app.Traces(n-1, turn), 0)
+		after = append(after, app.Trace(turn(n-1))...)
+	}
+	ask := st.Chat(100, 10).AsksForTool()
+	cut(app.Trace(st.Agent("a", st.Chat(1, 1).Costing(6)).Session("spent")), 0)
+	cut(app.Trace(st.Agent("a", st.Times(4, ask, st.Tool("find", `{"order": 7}`, "none"))).Session("on the root alone")), 2)
+	cut(app.Trace(st.Agent("a", st.Delegate(st.Agent("b", st.Delegate(st.Agent("c", st.Delegate(st.Agent("d", ask))))))).Session("deep")), 1)
+	cut(app.Trace(st.Agent("a", ask, st.Times(3, st.Chat(9, 9).Retrying("total"))).Session("invalid")), 2)
+	turns(5, func(int) st.Node { return st.Agent("a", st.Chat(1, 1).Costing(1)).Session("spending") })
+	turns(9, func(i int) st.Node {
+		return st.Agent("a", st.Chat(1, 1).Costing(0.02+0.5*float64(i/6))).Session("drifting")
+	})
+	turns(4, func(int) st.Node {
+		return st.Agent("a", ask, st.Tool("pay", `{"card": "blue one"}`, "").Failing("declined")).Session("retrying")
+	})
+	turns(4, func(i int) st.Node {
+		return st.Agent("a", ask, st.Tool("ship", "{}", "").Failing("down")).Session(fmt.Sprint("customer ", i))
+	})
+	return before, after
+}
+
+func beginStory(t testing.TB) *collector {
+	c := newCollector(t, nil)
+	before, _ := story()
+	c.observe(before...)
+	c.Block("", "blocked", time.Hour)
+	c.trips = nil
+	return c
+}
+
+func readGolden(t testing.TB, path string) map[string][]byte {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	values := map[string][]byte{}
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
+		values[name], err = hex.DecodeString(value)
+		require.NoError(t, err)
+	}
+	return values
+}
+
+func writeGolden(t *testing.T) {
+	c := beginStory(t)
+	c.save()
+	c.disk.values[everyField] = encode(filledRecord(t))
+	var text strings.Builder
+	for _, name := range c.disk.names("") {
+		fmt.Fprintf(&text, "%s %x\n", name, c.disk.values[name])
+	}
+	require.NoError(t, os.WriteFile(currentGolden, []byte(text.String()), 0o600))
+}
+
+func TestEveryGoldenFileOpensAndCarriesOn(t *testing.T) {
+	if *update {
+		writeGolden(t)
+	}
+	paths, err := filepath.Glob("testdata/format*.golden")
+	require.NoError(t, err)
+	require.Contains(t, paths, currentGolden)
+	for _, path := range paths {
+		steady, opened := beginStory(t), newCollector(t, nil)
+		opened.disk.values = readGolden(t, path)
+		delete(opened.disk.values, everyField)
+		require.NoError(t, opened.start())
+		require.NoError(t, opened.loaded.Damage)
+		assert.Equal(t, figuresOf(steady.Guard), figuresOf(opened.Guard))
+
+		before, after := story()
+		steady.observe(after...)
+		opened.observe(slices.Concat(before, after)...)
+		assert.Equal(t, figuresOf(steady.Guard), figuresOf(opened.Guard))
+		assert.Equal(t, findings(steady.trips), findings(opened.trips))
+		var detectors []string
+		for _, trip := range opened.trips {
+			detectors = append(detectors, string(trip.Detector))
+		}
+		assert.Equal(t, []string{"tool_storm", "recursion", "validation_cascade", "budget", "cost_drift", "tool_storm", "tool_outage"}, detectors)
+	}
+}
+
+func TestNoStoredFieldIsDropped(t *testing.T) {
+	for name, sealed := range readGolden(t, currentGolden) {
+		var record guard.Record
+		require.NoError(t, decode(sealed, &record))
+		assert.Equal(t, leaves(t, sealed), leaves(t, encode(&record)), name)
+	}
+}
+
+func TestTheGoldenFileHasEveryField(t *testing.T) {
+	want := slices.Sorted(maps.Keys(leaves(t, encode(filledRecord(t)))))
+	got := slices.Sorted(maps.Keys(leaves(t, readGolden(t, currentGolden)[everyField])))
+	assert.Equal(t, want, got, "after adding a field, describe it in docs/state.md and run: make update-golden-state")
+}
+
+// leaves reads a record with no knowledge of our types, into its values by path of field numbers.
+func leaves(t testing.TB, sealed []byte) map[string]any {
+	var tree any
+	require.NoError(t, decode(sealed, &tree))
+	found := map[string]any{}
+	var walk func(path string, value any)
+	walk = func(path string, value any) {
+		switch value := value.(type) {
+		case map[any]any:
+			for field, item := range value {
+				walk(fmt.Sprint(path, "/", field), item)
+			}
+		case []any:
+			for i, item := range value {
+				walk(fmt.Sprintf("%s[%d]", path, i), item)
+			}
+		default:
+			found[path] = value
+		}
+	}
+	walk("", tree)
+	return found
+}
+
+// filledRecord also requires each exported field to say whether it is stored.
+func filledRecord(t testing.TB) *guard.Record {
+	count := 0
+	var fill func(v reflect.Value)
+	fill = func(v reflect.Value) {
+		count++
+		switch number := 1 + count%100; v.Kind() {
+		case reflect.Pointer:
+			v.Set(reflect.New(v.Type().Elem()))
+			fill(v.Elem())
+		case reflect.Slice:
+			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+			fill(v.Index(0))
+		case reflect.Array:
+			fill(v.Index(0))
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				if tag := field.Tag.Get("cbor"); field.IsExported() && tag != "-" {
+					require.Contains(t, tag, "keyasint", `%s.%s needs a cbor field number, or cbor:"-"`, v.Type(), field.Name)
+					fill(value)
+				}
+			}
+		case reflect.Bool:
+			v.SetBool(true)
+		case reflect.String:
+			v.SetString(fmt.Sprint(number))
+		default:
+			v.Set(reflect.ValueOf(number).Convert(v.Type()))
+		}
+	}
+	record := new(guard.Record)
+	fill(reflect.ValueOf(record).Elem())
+	return record
+}
+
+func TestAFieldFromALaterReleaseIsSkipped(t *testing.T) {
+	c := newCollector(t, nil)
+	c.Block("", "blocked", time.Hour)
+	c.save()
+	name := c.disk.names("session/")[0]
+	var fields map[int]any
+	require.NoError(t, decode(c.disk.values[name], &fields))
+	fields[99] = "to come"
+	c.disk.values[name] = encode(fields)
+
+	c.restart()
+	assert.Contains(t, figuresOf(c.Guard), "blocked")
+}
