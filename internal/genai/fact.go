@@ -97,6 +97,8 @@ type Tool struct {
 	// text. It is zero when that was not recorded, was redacted or was cut short.
 	Outcome Digest
 	Failed  bool
+	// Cancelled is set when the call failed because its caller gave it up, which says nothing of the tool.
+	Cancelled bool
 	// Words sketches the arguments of a failed call.
 	Words Words
 }

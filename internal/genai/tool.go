@@ -36,6 +36,7 @@ func (r *reading) readToolSpan() {
 	if r.Invalid == nil && r.rejects(r.errorIn(outcome.text), byFramework) {
 		r.Invalid = r.validation()
 	}
+	r.Tool.Cancelled = r.failureClass() == "CancelledError"
 	r.Refused = strings.Contains(outcome.text, refusalCode)
 }
 

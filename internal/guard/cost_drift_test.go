@@ -124,3 +124,13 @@ func TestSubAgentsOfARunThatIsWaitingAreNoTurns(t *testing.T) {
 	assert.Empty(t, w.wait(time.Minute))
 	assert.Empty(t, w.wait(2*time.Hour))
 }
+
+func TestTurnsThatTheClientMarksAreJudgedBeforeTheRootArrives(t *testing.T) {
+	for depth, want := range map[int]int{1: 1, 2: 0} {
+		w, turns := newWorld(t, nil), turnsCosting(0.02, 0.02, 0.02, 0.02, 0.02, 0.08, 0.08, 0.08)
+		for i := range turns {
+			turns[i] = turns[i].With("runguard.gated", true).With("runguard.depth", depth)
+		}
+		assert.Len(t, w.observe(st.NewApp("app", epoch).Trace(st.Span("job", turns...).Unfinished())...), want)
+	}
+}

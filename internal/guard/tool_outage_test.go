@@ -35,6 +35,7 @@ func TestToolOutage(t *testing.T) {
 			reason: `Tool "charge" failed in 4 different sessions with no success between; check the tool and what it depends on.`,
 		},
 		{name: "a queue without session ids is reported once", traces: numbered(30, func(int) st.Node { return down }), want: outage},
+		{name: "calls that their callers cancelled", traces: inSessions(8, asking(toolUp.Failing("").With("error.type", "CancelledError")))},
 		{name: "a success between", traces: []st.Node{down, down, down, up, down, down, down}},
 		{name: "another tool's success between", traces: []st.Node{down, down, down, job(sameLookup), down}, want: outage},
 		{name: "just within the window", traces: []st.Node{down, st.Pause(296 * time.Second), down, down, down}, want: outage},

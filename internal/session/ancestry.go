@@ -77,6 +77,9 @@ func (t *Trace) Link(span *Span) LinkResult {
 	if span.Refused {
 		self.Flags |= refused
 	}
+	if span.Kind == genai.Run && span.Gated && span.Depth == 1 {
+		self.Flags |= knownTurn
+	}
 	if !t.attach(n, span.Parent) {
 		return LinkedAsRoot
 	}

@@ -173,7 +173,8 @@ func (t *Trace) postTurns(l Ledger) {
 func (t *Trace) postTurn(sh *share, l Ledger) {
 	var turn turnShare
 	// An unfinished sub-agent looks like a turn, and a call outside the trace's runs is not one.
-	if (sh.Top == 0 || t.quiet) && (sh.Turn != 0 || !t.HasRuns) && sh.Tally.Replies > 0 {
+	finished := sh.Top == 0 || t.quiet || t.Nodes[sh.Turn].Flags&knownTurn != 0
+	if finished && (sh.Turn != 0 || !t.HasRuns) && sh.Tally.Replies > 0 {
 		turn = turnShare{t.turnID(sh.Turn), sh.Tally.Totals.Cost, sh.Tally.Replies}
 	}
 	if turn == sh.PostedTurn {

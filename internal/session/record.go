@@ -154,7 +154,7 @@ func (t *Trace) recordCall(span *Span, tool *genai.Tool, quote uint8, holder ref
 	}
 	window, _ := l.Windows()
 	t.runAt(holder).addCall(call, t.Nodes[holder].ID, window)
-	if t.Nodes[span.node].Flags&wrapsItself == 0 {
+	if t.Nodes[span.node].Flags&wrapsItself == 0 && !tool.Cancelled {
 		l.ToolCalled(call, span.Origin, home)
 	}
 }

@@ -75,6 +75,8 @@ const (
 	refused
 	// wrapsItself marks a tool call that another span beneath it has already told of.
 	wrapsItself
+	// knownTurn marks a run that the Python client knows to have no run above it.
+	knownTurn
 )
 
 // Trace is the state of one trace. A batch first Links all of its spans, and
