@@ -175,7 +175,6 @@ def test_refusals_are_not_a_tool_outage(trace_app, handling):
 
 
 def test_tools_cancelled_by_a_refusal_are_not_a_tool_outage(trace_app):
-
     async def delegate() -> str:
         return (await looping_agent().run("Search.")).output
 
