@@ -54,6 +54,9 @@ func readDuration(body io.Reader) (time.Duration, error) {
 	if err := decoder.Decode(&order); err != nil {
 		return 0, fmt.Errorf(`the body must be JSON such as {"duration": "1h"}: %w`, err)
 	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return 0, errors.New("the body must be one JSON object, with nothing after it")
+	}
 	duration, err := time.ParseDuration(order.Duration)
 	if err != nil {
 		return 0, fmt.Errorf("duration must be such as 90s, 10m or 24h, not %q", order.Duration)

@@ -1,11 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"go.uber.org/zap"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/report"
 )
 
 // Admin shows sessions to operators, and resets, blocks and exempts them.
@@ -13,29 +15,37 @@ type Admin struct {
 	Guard *guard.Guard
 	// Logger is told of each action.
 	Logger *zap.Logger
-	// Hosts is the names besides localhost that a request on loopback may be addressed to.
+	// Hosts is the public DNS names that a request may be addressed to.
 	Hosts []string
 	// AnyHost is for a listener whose TLS or authentication already defeats DNS rebinding.
 	AnyHost bool
 }
 
-// Handler serves the admin routes.
+// Handler serves the admin routes and the live page.
 func (a Admin) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v1/sessions", a.list)
-	mux.HandleFunc("GET /v1/sessions/{id}", a.show)
-	mux.Handle("POST /v1/sessions/{id}/reset", requireJSON(a.reset))
-	mux.Handle("POST /v1/sessions/{id}/block", requireJSON(a.order("block", a.Guard.Block)))
-	mux.Handle("POST /v1/sessions/{id}/exempt", requireJSON(a.order("exempt", a.Guard.Exempt)))
+	mux := a.routes().mux()
+	mux.HandleFunc("GET /{$}", a.overviewPage)
+	mux.HandleFunc("GET /session", a.sessionPage)
+	mux.HandleFunc("GET /live.js", report.ServeLiveScript)
 	return a.refuseOtherSites(mux)
 }
 
-// target returns the session that a request is about. ?id= replaces the path's
-// id, because browsers and proxies rewrite a segment such as ".." however it is escaped.
+func (a Admin) routes() routes {
+	return routes{
+		"GET /v1/sessions":              a.list,
+		"GET /v1/sessions/{id}":         a.show,
+		"POST /v1/sessions/{id}/reset":  requireJSON(a.reset),
+		"POST /v1/sessions/{id}/block":  requireJSON(a.order("block", a.Guard.Block)),
+		"POST /v1/sessions/{id}/exempt": requireJSON(a.order("exempt", a.Guard.Exempt)),
+	}
+}
+
+// target returns the session that a request is about. ?id= replaces a "-" in the
+// path, because browsers and proxies rewrite a segment such as ".." however it is escaped.
 func target(r *http.Request) (scope, id string) {
 	parameters := r.URL.Query()
-	if id = parameters.Get("id"); id == "" {
-		id = r.PathValue("id")
+	if id = r.PathValue("id"); id == "-" {
+		id = cmp.Or(parameters.Get("id"), id)
 	}
 	return parameters.Get("scope"), id
 }
@@ -54,5 +64,5 @@ func (a Admin) writeUnknown(w http.ResponseWriter) {
 	if a.Guard.Scoped() {
 		message += " in that scope, which ?scope= gives"
 	}
-	writeError(w, http.StatusNotFound, message)
+	WriteError(w, http.StatusNotFound, message)
 }

@@ -22,13 +22,12 @@ type Gate struct {
 }
 
 // Handler serves /v1/gate and nothing else, because agents can reach it.
-func (g Gate) Handler() http.Handler {
-	mux := http.NewServeMux()
-	// No GET is a bad request, since nginx turns any status but 2xx, 401 and 403 into a 500 for its caller.
-	mux.HandleFunc("GET /v1/gate", func(w http.ResponseWriter, r *http.Request) { g.answer(w, r, g.identify(r)) })
-	mux.HandleFunc("POST /v1/gate", g.post)
-	return mux
-}
+func (g Gate) Handler() http.Handler { return g.routes().mux() }
+
+func (g Gate) routes() routes { return routes{"GET /v1/gate": g.get, "POST /v1/gate": g.post} }
+
+// get knows no bad request, since nginx turns any status but 2xx, 401 and 403 into a 500 for its caller.
+func (g Gate) get(w http.ResponseWriter, r *http.Request) { g.answer(w, r, g.identify(r)) }
 
 var decoders = map[string]ptrace.Unmarshaler{
 	protobufType: &ptrace.ProtoUnmarshaler{},
@@ -45,7 +44,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 	if len(body) > 0 {
 		decoder, known := decoders[mediaType(r)]
 		if !known {
-			writeError(w, http.StatusUnsupportedMediaType, "Content-Type must be "+protobufType+" or "+jsonType)
+			WriteError(w, http.StatusUnsupportedMediaType, "Content-Type must be "+protobufType+" or "+jsonType)
 			return
 		}
 		traces, err := decoder.UnmarshalTraces(body)

@@ -40,7 +40,7 @@ func (g Gate) baggageSessions(header http.Header) (ids []string) {
 			if key = strings.TrimSpace(key); !g.Guard.NamesSession(key) {
 				continue
 			}
-			// OpenTelemetry's Python SDK writes a space as +, which to every other is a plus.
+			// Older releases of OpenTelemetry for Python write a space as +, which by the standard is a plus.
 			for _, spelling := range slices.Compact([]string{member, strings.ReplaceAll(member, "+", "%20")}) {
 				if parsed, err := baggage.Parse(spelling); err == nil {
 					ids = append(ids, parsed.Member(key).Value())

@@ -63,7 +63,7 @@ type sessionPage struct {
 func (a Admin) list(w http.ResponseWriter, r *http.Request) {
 	l, err := parseListing(r.URL.RawQuery)
 	if err != nil {
-		writeError(w, http.StatusBadRequest, err.Error())
+		WriteError(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	var page sessionPage
@@ -104,9 +104,12 @@ func parseListing(query string) (*listing, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the query cannot be read: %w", err)
 	}
-	for name := range p {
+	for name, values := range p {
 		if !slices.Contains(listParameters, name) {
 			return nil, fmt.Errorf("%q is not one of the parameters %s", name, strings.Join(listParameters, ", "))
+		}
+		if len(values) > 1 {
+			return nil, fmt.Errorf("%s may be given only once", name)
 		}
 	}
 	l := &listing{

@@ -71,8 +71,8 @@ func refusal(reason, detail string) *problem {
 }
 
 func newBreakerView(s *guard.Summary) breakerView {
-	view := breakerView{State: s.Breaker.State}
-	view.Detector, view.Pattern, view.Reason = s.Cause()
+	cause := s.Cause()
+	view := breakerView{State: s.Breaker.State, Detector: cause.Detector, Pattern: cause.Pattern, Reason: cause.Reason}
 	switch {
 	case view.State != breaker.Open:
 		view.Cooldown = new(0.0)

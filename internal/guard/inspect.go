@@ -27,16 +27,22 @@ type Summary struct {
 	Settings *detect.Config
 }
 
-// Cause says why the breaker is not closed. The detector is "manual" under an operator's block.
-func (s *Summary) Cause() (detector, pattern, reason string) {
+// Cause is why a breaker is not closed.
+type Cause struct {
+	// Detector is "manual" under an operator's block.
+	Detector, Pattern, Reason string
+}
+
+// Cause is empty while the breaker is closed.
+func (s Summary) Cause() Cause {
 	if s.Breaker.Blocked {
 		until := time.Unix(0, s.Breaker.Until).UTC().Format(time.RFC3339)
-		return "manual", "block", "An operator has blocked the session until " + until + "."
+		return Cause{"manual", "block", "An operator has blocked the session until " + until + "."}
 	}
 	if trip := s.Breaker.Cause; trip != nil {
-		return string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason
+		return Cause{string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason}
 	}
-	return "", "", ""
+	return Cause{}
 }
 
 // Evidence is a session with what it remembers.
@@ -80,7 +86,7 @@ func (b *batch) summarise(e *sessionEntry) Summary {
 func (g *Guard) Session(scope, id string) (Evidence, bool) {
 	b := g.begin()
 	defer b.end()
-	e := b.findSession(keyFor(scope, id).Hash)
+	e := b.findSession(keyFor(g.spellScope(scope), id).Hash)
 	if e == nil {
 		return Evidence{}, false
 	}

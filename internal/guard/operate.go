@@ -36,7 +36,7 @@ func (g *Guard) order(scope, id string, duration time.Duration, exempt bool) Sum
 func (g *Guard) operate(scope, id string, create bool, change func(*session.Session, int64)) (Summary, bool) {
 	b := g.begin()
 	defer b.end()
-	key := keyFor(scope, id)
+	key := keyFor(g.spellScope(scope), id)
 	e := b.findSession(key.Hash)
 	if e == nil && !create {
 		return Summary{}, false

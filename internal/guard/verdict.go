@@ -1,7 +1,9 @@
 package guard
 
 import (
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -36,7 +38,7 @@ type Query struct {
 func (g *Guard) Decide(q Query) (Decision, Summary) {
 	b := g.begin()
 	defer b.end()
-	if !g.Scoped() {
+	if q.Scope = g.spellScope(q.Scope); !g.Scoped() {
 		// A gateway that sends a scope which nothing has would otherwise never be refused.
 		q.Scope = ""
 	}
@@ -90,6 +92,18 @@ func (b *batch) sessionsOfTrace(q Query) []*session.Key {
 		// A run that has ended is not this one's caller, only its neighbour in a batch job.
 		return nil
 	}
+}
+
+// spellScope escapes a scope as ScopeOf does, and leaves one that is escaped as it is, so "eu west" finds "eu%20west".
+func (g *Guard) spellScope(scope string) string {
+	if scope == "" || !g.Scoped() {
+		return scope
+	}
+	values := strings.SplitN(scope, "/", len(g.scopeKeys))
+	for i, value := range values {
+		values[i] = strings.ReplaceAll(url.PathEscape(value), "%25", "%")
+	}
+	return strings.TrimRight(strings.Join(values, "/"), "/")
 }
 
 // NamesSession reports whether an attribute or baggage key is one of session.keys.

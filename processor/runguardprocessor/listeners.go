@@ -46,7 +46,7 @@ func (e *engine) observePosted(ctx context.Context, traces ptrace.Traces) {
 }
 
 func (e *engine) listen(ctx context.Context, host component.Host, name string, config *confighttp.ServerConfig, handler http.Handler) error {
-	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, handler, confighttp.WithErrorHandler(api.WriteError))
+	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, handler, confighttp.WithErrorHandler(errorWriter(config)))
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -57,6 +57,18 @@ func (e *engine) listen(ctx context.Context, host component.Host, name string, c
 	e.settings.Logger.Info("RunGuard is listening", zap.String("listener", name), zap.Stringer("endpoint", listener.Addr()))
 	e.serve(host, name, server, listener)
 	return nil
+}
+
+// errorWriter adds the challenge that the basicauth extension leaves out, without which a browser asks for no password.
+func errorWriter(config *confighttp.ServerConfig) func(http.ResponseWriter, *http.Request, string, int) {
+	auth := config.Auth.Get()
+	basic := auth != nil && auth.Config.AuthenticatorID.Type().String() == "basicauth"
+	return func(w http.ResponseWriter, _ *http.Request, message string, status int) {
+		if basic && status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", `Basic realm="RunGuard"`)
+		}
+		api.WriteError(w, status, message)
+	}
 }
 
 func (e *engine) serve(host component.Host, name string, server *http.Server, listener net.Listener) {

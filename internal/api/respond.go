@@ -15,6 +15,17 @@ const (
 	protobufType = "application/x-protobuf"
 )
 
+// routes is a listener's part of docs/openapi.yaml, by pattern.
+type routes map[string]http.HandlerFunc
+
+func (rs routes) mux() *http.ServeMux {
+	mux := http.NewServeMux()
+	for pattern, handler := range rs {
+		mux.Handle(pattern, handler)
+	}
+	return mux
+}
+
 // problem is shaped as OpenAI's errors are, so that model SDKs show it.
 type problem struct {
 	Code    string `json:"code"`
@@ -26,33 +37,33 @@ type failure struct {
 	Error *problem `json:"error"`
 }
 
-func writeJSON(w http.ResponseWriter, status int, body any) {
+func writeHead(w http.ResponseWriter, status int, contentType string) {
 	header := w.Header()
-	header.Set("Content-Type", jsonType)
+	header.Set("Content-Type", contentType)
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	writeHead(w, status, jsonType)
 	// It fails only when the caller has gone.
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-func writeError(w http.ResponseWriter, status int, message string) {
+// WriteError answers with an error in the shape that all routes use.
+func WriteError(w http.ResponseWriter, status int, message string) {
 	code := strings.ReplaceAll(strings.ToLower(http.StatusText(status)), " ", "_")
 	writeJSON(w, status, failure{&problem{Code: code, Type: code, Message: message}})
-}
-
-// WriteError gives the errors of the server's own layers, such as authentication, the routes' shape.
-func WriteError(w http.ResponseWriter, _ *http.Request, message string, status int) {
-	writeError(w, status, message)
 }
 
 // writeBodyError answers a request whose body could not be used.
 func writeBodyError(w http.ResponseWriter, err error) {
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		writeError(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", tooLarge.Limit))
+		WriteError(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", tooLarge.Limit))
 		return
 	}
-	writeError(w, http.StatusBadRequest, err.Error())
+	WriteError(w, http.StatusBadRequest, err.Error())
 }
 
 // mediaType is empty for a header that cannot be read.

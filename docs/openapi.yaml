@@ -1,0 +1,349 @@
+openapi: 3.0.3
+info:
+  title: RunGuard gate and admin API
+  version: "1"
+  description: |
+    The gate and the admin routes are on separate listeners, and each is off unless it is configured. gate.md is the
+    manual. Replies may gain properties. A path or method that is not listed here gets a plain-text 404 or 405.
+  license: {name: Apache-2.0}
+tags:
+  - {name: gate, description: For agents and gateways.}
+  - {name: admin, description: For operators. It also serves the live page at /.}
+
+paths:
+  /v1/gate:
+    servers: [{url: "http://localhost:4390"}]
+    parameters:
+      - name: session
+        in: query
+        description: A session's id. If a request names several sessions, in any of the ways, the strictest answer holds.
+        schema: {type: array, items: {type: string}}
+      - {name: X-RunGuard-Session, in: header, description: A session's id., schema: {type: string}}
+      - name: baggage
+        in: header
+        description: W3C baggage. Each member whose key is in `session.keys` is a session's id.
+        schema: {type: string}
+      - {name: traceparent, in: header, description: Names the session of a W3C trace., schema: {type: string}}
+      - $ref: "#/components/parameters/scope"
+      - {name: X-RunGuard-Scope, in: header, description: "The scope, if `?scope=` gives none.", schema: {type: string}}
+    get:
+      tags: [gate]
+      operationId: askGate
+      summary: Ask whether a session may go on
+      description: What cannot be read is ignored, so there is no 400.
+      responses:
+        "200": {$ref: "#/components/responses/Allowed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403":
+          description: The session's breaker is open.
+          headers:
+            X-Should-Retry: {$ref: "#/components/headers/X-Should-Retry"}
+            X-RunGuard-Refusal:
+              description: |
+                The body as one line of ASCII, for proxies that discard it. If that is over 3 KiB, it has only `error`.
+              required: true
+              schema: {type: string}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Verdict"}}
+    post:
+      tags: [gate]
+      operationId: postSpansAndAskGate
+      summary: Have spans read, and then ask
+      description: |
+        The spans are never forwarded, and one that also arrives by export counts once. The first resource gives the
+        scope if the request does not. If the request names no session, the verdict is for the span that ended last.
+      requestBody:
+        description: An OTLP ExportTraceServiceRequest. An empty body only asks.
+        content:
+          application/x-protobuf: {schema: {type: string, format: binary}}
+          application/json: {schema: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/Allowed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403":
+          description: The session's breaker is open. The spans have been read.
+          headers:
+            X-Should-Retry: {$ref: "#/components/headers/X-Should-Retry"}
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Verdict"}}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/WrongType"}
+
+  /v1/sessions:
+    servers: &admin [{url: "http://localhost:4391"}]
+    get:
+      tags: [admin]
+      operationId: listSessions
+      summary: List this collector's sessions
+      description: A parameter that is not listed here is an error, so that a misspelt filter does not select everything.
+      parameters:
+        - {name: service, in: query, schema: {type: string}}
+        - {name: scope, in: query, description: A scope as replies spell it., schema: {type: string}}
+        - {name: breaker_state, in: query, schema: {$ref: "#/components/schemas/BreakerState"}}
+        - {name: search, in: query, description: A part of the id., schema: {type: string}}
+        - name: sort
+          in: query
+          description: Dearest first, latest first, or by id. Only `id` is sure to list every busy session once.
+          schema: {type: string, enum: [cost, last_seen, id], default: cost}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: cursor, in: query, description: The `next_cursor` of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions, total]
+                properties:
+                  sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  total: {type: integer, description: "The sessions that pass the filters, on all pages."}
+                  next_cursor: {type: string, description: Absent on the last page.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+
+  /v1/sessions/{id}:
+    servers: *admin
+    parameters: &session
+      - {name: id, in: path, required: true, description: "The session's id, or `-` to give it as `?id=`.", schema: {type: string}}
+      - {name: id, in: query, description: "For an id such as `..`, which no path can hold.", schema: {type: string}}
+      - $ref: "#/components/parameters/scope"
+    get:
+      tags: [admin]
+      operationId: getSession
+      summary: Show a session and its evidence
+      responses:
+        "200":
+          description: The session.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Evidence"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+        "404": {$ref: "#/components/responses/UnknownSession"}
+
+  /v1/sessions/{id}/reset:
+    servers: *admin
+    parameters: *session
+    post:
+      tags: [admin]
+      operationId: resetSession
+      summary: Close the breaker, end any block or exemption, and start the budget afresh
+      requestBody:
+        description: Not read, but the Content-Type must be given.
+        required: true
+        content:
+          application/json: {schema: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/Changed"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+        "404": {$ref: "#/components/responses/UnknownSession"}
+        "415": {$ref: "#/components/responses/WrongType"}
+
+  /v1/sessions/{id}/block:
+    servers: *admin
+    parameters: *session
+    post:
+      tags: [admin]
+      operationId: blockSession
+      summary: Open the breaker for a time
+      description: The session need not have been seen. It replaces an earlier block or exemption.
+      requestBody: {$ref: "#/components/requestBodies/Order"}
+      responses: &order
+        "200": {$ref: "#/components/responses/Changed"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/WrongType"}
+
+  /v1/sessions/{id}/exempt:
+    servers: *admin
+    parameters: *session
+    post:
+      tags: [admin]
+      operationId: exemptSession
+      summary: Hold the breaker closed for a time
+      description: Trips are still reported. The session need not have been seen. It replaces an earlier block or exemption.
+      requestBody: {$ref: "#/components/requestBodies/Order"}
+      responses: *order
+
+components:
+  parameters:
+    scope:
+      name: scope
+      in: query
+      description: The values of the `session.scope` attributes, joined by `/`. A `%` in a value is written `%25`, and a `/` `%2F`.
+      schema: {type: string}
+
+  headers:
+    X-Should-Retry:
+      description: Tells model SDKs not to retry.
+      required: true
+      schema: {type: string, enum: ["false"]}
+
+  requestBodies:
+    Order:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [duration]
+            additionalProperties: false
+            properties:
+              duration: {type: string, example: 90m, description: "From 1s to a year, in `s`, `m` and `h`."}
+
+  responses:
+    Allowed:
+      description: The breaker is closed or half-open, the session is unknown, or the mode is `observe`.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Verdict"}}
+    Changed:
+      description: The session after the change, which has been logged.
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Session"}}
+    BadRequest:
+      description: The query or the body cannot be used. The message says why.
+      content: &failure
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {$ref: "#/components/schemas/Error"}
+    Unauthorized: {description: The listener's auth extension refused the request., content: *failure}
+    OtherSite: {description: "The request came from another site's page, or names a host that is not expected.", content: *failure}
+    UnknownSession: {description: This collector knows no such session., content: *failure}
+    TooLarge: {description: "The body is over `max_request_body_size` at the gate, or 1 KiB here.", content: *failure}
+    WrongType: {description: The Content-Type is not one that the route takes., content: *failure}
+
+  schemas:
+    Error:
+      type: object
+      description: Shaped as OpenAI's errors are, so that model SDKs show it.
+      required: [code, type, message]
+      properties:
+        code: {type: string, description: "`runguard_breaker_open` in a refusal, and otherwise the status, such as `bad_request`."}
+        type: {type: string, description: The same as `code`.}
+        message: {type: string}
+
+    BreakerState: {type: string, enum: [closed, open, half_open]}
+
+    Breaker:
+      type: object
+      required: [breaker_state, cooldown_remaining_seconds, cost_usd]
+      properties:
+        breaker_state: {$ref: "#/components/schemas/BreakerState"}
+        detector: {type: string, description: "What opened the breaker: a detector, or `manual`. Absent while it is closed."}
+        pattern: {type: string}
+        reason: {type: string, description: One sentence for a person.}
+        cooldown_remaining_seconds:
+          type: number
+          nullable: true
+          description: Until the breaker lets work through. 0 if it does, and null if only a reset helps.
+        cost_usd: {type: number, description: The spend since the last reset.}
+
+    Verdict:
+      allOf:
+        - $ref: "#/components/schemas/Breaker"
+        - type: object
+          required: [decision, session_id, limits]
+          properties:
+            decision: {type: string, enum: [allow, refuse, would_refuse, unknown_session]}
+            session_id: {type: string, description: The session that decided it. Empty if the request names none.}
+            scope: {type: string}
+            limits:
+              type: object
+              description: The collector's own for the session's service.
+              required: [budget_usd, validation_failures, tool_repeats, max_depth, cost_drift_ratio]
+              properties:
+                budget_usd: {type: number}
+                validation_failures: {type: integer}
+                tool_repeats: {type: integer}
+                max_depth: {type: integer}
+                cost_drift_ratio: {type: number}
+            error: {$ref: "#/components/schemas/Error"}
+
+    Session:
+      allOf:
+        - $ref: "#/components/schemas/Breaker"
+        - type: object
+          required:
+            [id, scope, service, mode, total_cost_usd, budget_usd, turns, model_calls, tool_calls, input_tokens,
+             output_tokens, last_seen]
+          properties:
+            id: {type: string}
+            scope: {type: string}
+            service: {type: string, description: The outermost service. Empty before the first span.}
+            mode: {type: string, enum: [enforce, observe]}
+            blocked_until: {type: string, format: date-time}
+            exempt_until: {type: string, format: date-time}
+            total_cost_usd: {type: number, description: "The whole spend, resets or not."}
+            budget_usd: {type: number, description: "The collector's budget, or the app's if that is tighter."}
+            turns: {type: integer}
+            model_calls: {type: integer}
+            tool_calls: {type: integer}
+            input_tokens: {type: integer}
+            output_tokens: {type: integer}
+            last_seen: {type: string, format: date-time, description: The last span or operator's action.}
+
+    Evidence:
+      allOf:
+        - $ref: "#/components/schemas/Session"
+        - type: object
+          required: [trips, recent_tool_calls, recent_turns]
+          properties:
+            trips:
+              type: array
+              description: Each detector's latest, oldest first.
+              items: {$ref: "#/components/schemas/Trip"}
+            recent_tool_calls:
+              type: array
+              items:
+                allOf:
+                  - $ref: "#/components/schemas/Span"
+                  - type: object
+                    required: [time, tool, failed]
+                    properties:
+                      time: {type: string, format: date-time}
+                      tool: {type: string}
+                      failed: {type: boolean}
+            recent_turns:
+              type: array
+              items:
+                type: object
+                required: [time, turns, model_calls, cost_usd]
+                properties:
+                  time: {type: string, format: date-time}
+                  turns: {type: integer, description: More than 1 where a long session's old turns have been joined.}
+                  model_calls: {type: integer}
+                  cost_usd: {type: number}
+
+    Trip:
+      allOf:
+        - $ref: "#/components/schemas/Span"
+        - type: object
+          required: [time, detector, pattern, action, reason, observed, threshold, evidence]
+          properties:
+            time: {type: string, format: date-time}
+            detector: {type: string}
+            pattern: {type: string}
+            action: {type: string, enum: [block, alert]}
+            reason: {type: string}
+            observed: {type: number}
+            threshold: {type: number}
+            agent: {type: string}
+            tool: {type: string}
+            validation_fields: {type: array, items: {type: string}}
+            recursion_path: {type: array, items: {type: string}}
+            evidence: {type: array, items: {$ref: "#/components/schemas/Span"}}
+
+    Span:
+      type: object
+      required: [trace_id, span_id]
+      properties:
+        trace_id: {type: string, pattern: "^[0-9a-f]{32}$"}
+        span_id: {type: string, pattern: "^[0-9a-f]{16}$"}
