@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -19,7 +20,7 @@ var errInconsistent = errors.New("the record contradicts itself")
 // Restore checks a decoded trace, and rebuilds what is not stored.
 func (t *Trace) Restore() error {
 	if t.ID == (detect.TraceID{}) || len(t.Nodes) == 0 || len(t.Shares) == 0 || t.Nodes[0].Flags != 0 || t.Shares[0] != (share{}) ||
-		!t.refsInRange() || t.hasCircle() || !t.internKeys() {
+		t.ExtraBytes < 0 || t.ExtraBytes > math.MaxInt32 || !t.refsInRange() || t.hasCircle() || !t.internKeys() {
 		return errInconsistent
 	}
 	for i := range t.Nodes {

@@ -16,7 +16,7 @@ const (
 )
 
 // Size returns the trace's weight in spans. A bare id takes about a sixteenth of a span's memory.
-func (t *Trace) Size() int { return len(t.Nodes) + len(t.Earlier)/16 + t.extraBytes/spanBytes }
+func (t *Trace) Size() int { return len(t.Nodes) + len(t.Earlier)/16 + t.ExtraBytes/spanBytes }
 
 // HasRoomFor reports whether the trace can take the span. A full one still takes
 // the parents that it waits for, up to twice its size, so that its runs can end.
@@ -36,15 +36,15 @@ func (t *Trace) overfull() bool {
 func (t *Trace) weigh(span *Span) {
 	if origin := span.Origin; origin != nil && !origin.weighed {
 		origin.weighed = true
-		t.extraBytes += len(origin.Resource)
+		t.ExtraBytes += len(origin.Resource)
 	}
-	t.extraBytes += wordBytes(&span.Tool)
+	t.ExtraBytes += wordBytes(&span.Tool)
 	for i := range span.Quoted {
-		t.extraBytes += int(unsafe.Sizeof(detect.Call{})) + wordBytes(&span.Quoted[i])
+		t.ExtraBytes += int(unsafe.Sizeof(detect.Call{})) + wordBytes(&span.Quoted[i])
 	}
 	if span.Invalid != nil {
 		for _, field := range span.Invalid.Fields {
-			t.extraBytes += int(unsafe.Sizeof(field)) + len(field)
+			t.ExtraBytes += int(unsafe.Sizeof(field)) + len(field)
 		}
 	}
 }

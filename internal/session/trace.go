@@ -104,6 +104,8 @@ type Trace struct {
 	Earlier []uint64 `cbor:"12,keyasint,omitempty"`
 	// Credit is usage that was metered and then withdrawn, since a counter cannot go down.
 	Credit Totals `cbor:"13,keyasint,omitzero"`
+	// ExtraBytes is about what the spans keep alive beyond their nodes.
+	ExtraBytes int `cbor:"14,keyasint,omitempty"`
 
 	// Details, if not nil, gets an item for each span recorded.
 	Details *[]Detail `cbor:"-"`
@@ -112,7 +114,6 @@ type Trace struct {
 	shareIndex map[shareKey]shareRef
 	freeShares shareRef
 	keyless    int
-	extraBytes int
 	quiet      bool
 	work       work
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/hex"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -124,9 +123,11 @@ func TestNoStoredFieldIsDropped(t *testing.T) {
 }
 
 func TestTheGoldenFileHasEveryField(t *testing.T) {
-	want := slices.Sorted(maps.Keys(leaves(t, encode(filledRecord(t)))))
-	got := slices.Sorted(maps.Keys(leaves(t, readGolden(t, currentGolden)[everyField])))
-	assert.Equal(t, want, got, "after adding a field, describe it in docs/state.md and run: make update-golden-state")
+	missing := leaves(t, encode(filledRecord(t)))
+	for path := range leaves(t, readGolden(t, currentGolden)[everyField]) {
+		delete(missing, path)
+	}
+	assert.Empty(t, missing, "after adding a field, describe it in docs/state.md and run: make update-golden-state")
 }
 
 // leaves reads a record with no knowledge of our types, into its values by path of field numbers.
