@@ -1,0 +1,241 @@
+# Each alert's condition, severity, words and links.
+rule_files: [../rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: block pages, alert is a ticket, and an outage has an alert of its own
+    interval: 1m
+    input_series:
+      - &uptime {series: 'otelcol_process_uptime{job="otelcol", instance="a"}', values: 86400+60x180}
+      - &dropped {series: 'otelcol_processor_runguard_trips_dropped{job="otelcol", instance="a"}', values: 0x180}
+      - series: 'otelcol_processor_runguard_trips{job="otelcol", instance="a", service="R&D bot/eu #1", detector="budget", pattern="session", action="block"}'
+        values: _ 1
+      - series: 'otelcol_processor_runguard_trips{job="otelcol", instance="a", service="shop", detector="recursion", pattern="inferred", action="alert"}'
+        values: _ 1
+      - series: 'otelcol_processor_runguard_trips{job="otelcol", instance="a", service="shop", detector="tool_outage", pattern="across_sessions", action="alert"}'
+        values: _ 1
+    alert_rule_test:
+      - alertname: RunGuardBreakerOpened
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: page, service: "R&D bot/eu #1", detector: budget, action: block}
+            exp_annotations:
+              summary: "budget opened a session's breaker in R&D bot/eu #1"
+              description: An agent has run away. It goes on spending unless it asks the gate and the mode is enforce.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#budget
+              sessions_url: http://localhost:4391/?service=R%26D+bot%2Feu+%231
+      - alertname: RunGuardTripped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop, detector: recursion, action: alert}
+            exp_annotations:
+              summary: recursion tripped in shop
+              description: An agent may have run away. The trip opened no breaker, so nothing has stopped it.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#recursion
+              sessions_url: http://localhost:4391/?service=shop
+      - alertname: RunGuardToolOutage
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop, detector: tool_outage, action: alert}
+            exp_annotations:
+              summary: A tool of shop fails in one session after another
+              description: The trip's span and log line name the tool. No breaker opens for an outage.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#tool_outage
+              sessions_url: http://localhost:4391/?service=shop
+
+  - name: spend adds up over collectors and models, from a series' first value, for an hour
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_process_uptime_seconds_total{job="otelcol", instance="b"}', values: 30+60x180}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="m", source="built_in"}', values: _ 60x179}
+      - {series: 'otelcol_processor_runguard_cost_usd_total{job="otelcol", instance="b", service="shop", model="n", source="reported"}', values: 10x29 45.5x150}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="steady", model="m", source="built_in"}', values: 9000+1.5x180}
+    promql_expr_test:
+      - {eval_time: 29m, expr: &alerts 'count by (alertname) (ALERTS{alertstate="firing"})', exp_samples: []}
+      - {eval_time: 62m, expr: *alerts, exp_samples: []}
+      - {eval_time: 180m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardSpendHigh
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop}
+            exp_annotations:
+              summary: shop spent $105.50 in the last hour
+              description: That is over its hourly limit. Many sessions that each stay within budget can add up to this.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#spend-is-high
+              sessions_url: http://localhost:4391/?service=shop
+
+  - name: a service's own spend limit replaces the default, upward or downward
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'runguard:hourly_spend_limit_usd{service="large"}', values: 500x5}
+      - {series: 'runguard:hourly_spend_limit_usd{service="small"}', values: 5x5}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="large", model="m", source="built_in"}', values: _ 400 501}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="small", model="m", source="built_in"}', values: _ 6 6}
+    promql_expr_test:
+      - eval_time: 1m
+        expr: &overspent count by (service) (ALERTS{alertname="RunGuardSpendHigh"})
+        exp_samples: [{labels: '{service="small"}', value: 1}]
+      - eval_time: 2m
+        expr: *overspent
+        exp_samples: [{labels: '{service="small"}', value: 1}, {labels: '{service="large"}', value: 1}]
+
+  - name: many blind spans, or a dollar at the fallback price, are a ticket, and a few are not
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="shop", missing="content"}', values: 0+5x20}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="ours", source="fallback"}', values: 0+0.11x20}
+    promql_expr_test:
+      - {eval_time: 9m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardBlind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop, missing: content}
+            exp_annotations:
+              summary: 50 spans of shop had no content in the last hour
+              description: Some detectors cannot judge this service.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#spans-lack-something
+              sessions_url: http://localhost:4391/?service=shop
+      - alertname: RunGuardModelUnpriced
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop, model: ours}
+            exp_annotations:
+              summary: shop uses ours, which has no price
+              description: Its calls are charged at the fallback price, so budgets trip too early or too late.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-model-has-no-price
+              sessions_url: http://localhost:4391/?service=shop
+
+  - name: an hour of spans with none from an agent is a ticket, and one agent span ends it
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_processor_runguard_spans{job="otelcol", instance="a", kind="other"}', values: 0+100x180}
+      - {series: 'otelcol_processor_runguard_spans{job="otelcol", instance="a", kind="model_call"}', values: _x70 1x110}
+    promql_expr_test:
+      - {eval_time: 60m, expr: *alerts, exp_samples: []}
+      - {eval_time: 70m, expr: *alerts, exp_samples: []}
+      - {eval_time: 180m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardSeesNoAgents
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Spans reach RunGuard, but none comes from an agent
+              description: No collector has read a run, a model call or a tool call in the last day.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#no-agent-spans
+              sessions_url: http://localhost:4391/
+
+  - name: a collector that stays down is one ticket, and other targets are none of ours
+    interval: 1m
+    input_series:
+      - {series: 'otelcol_processor_runguard_trips_dropped{job="otelcol", instance="a"}', values: 0x9 stale}
+      - {series: 'up{job="otelcol", instance="a"}', values: 1x9 0x170}
+      - {series: 'up{job="database", instance="d"}', values: 0x180}
+    promql_expr_test:
+      - {eval_time: 14m, expr: *alerts, exp_samples: []}
+      - {eval_time: 180m, expr: *alerts, exp_samples: [{labels: '{alertname="RunGuardCollectorDown"}', value: 1}]}
+    alert_rule_test:
+      - alertname: RunGuardCollectorDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The collector at a cannot be scraped
+              description: Its trips raise no alert. If it is down, its agents are not watched.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-collector-is-down
+              sessions_url: http://localhost:4391/
+
+  - name: a collector that is scaled away raises nothing while another is left
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_processor_runguard_trips_dropped{job="otelcol", instance="b"}', values: 0x9 stale}
+      - {series: 'up{job="otelcol", instance="b"}', values: 1x9 0 stale}
+    promql_expr_test:
+      - {eval_time: 30m, expr: *alerts, exp_samples: []}
+
+  - name: a collector without the processor is a ticket
+    interval: 1m
+    input_series: [*uptime, {series: 'up{job="otelcol", instance="a"}', values: 1x20}]
+    promql_expr_test:
+      - {eval_time: 9m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardMetricsMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: Prometheus has no metrics from RunGuard
+              description: No collector that is scraped runs the processor.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#no-metrics
+              sessions_url: http://localhost:4391/
+
+  - name: the first eviction, storage error or dropped trip is a ticket, and a shortened name is not
+    interval: 1m
+    input_series:
+      - *uptime
+      - {series: 'otelcol_processor_runguard_trips_dropped{job="otelcol", instance="a"}', values: 0x4 1x60}
+      - {series: 'otelcol_processor_runguard_limit_hits{job="otelcol", instance="a", limit="max_sessions"}', values: _x5 1x60}
+      - {series: 'otelcol_processor_runguard_limit_hits{job="otelcol", instance="a", limit="text_bytes"}', values: 0+9x60}
+      - {series: 'otelcol_processor_runguard_state_errors{job="otelcol", instance="a", store="storage"}', values: _x5 1x60}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *alerts, exp_samples: []}
+      - {eval_time: 36m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardForgetting
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a, limit: max_sessions}
+            exp_annotations:
+              summary: The collector at a has reached the limit max_sessions
+              description: It forgets state early to stay within its memory, and may miss a runaway.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-limit-is-reached
+              sessions_url: http://localhost:4391/
+      - alertname: RunGuardStorageFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The collector at a could not save or load its state
+              description: Spend and open breakers may not survive a restart.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#storage-fails
+              sessions_url: http://localhost:4391/
+      - alertname: RunGuardTripSpansDropped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The collector at a dropped trip spans
+              description: The trips were counted and the breakers work, but the tracing backend lacks their spans.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#trip-spans-are-dropped
+              sessions_url: http://localhost:4391/
+
+  - name: a short outage of shared state passes, and a long one is a ticket
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_processor_runguard_state_errors{job="otelcol", instance="a", store="shared_state"}', values: _ 10 20 30x26 40+10x20}
+    promql_expr_test:
+      - {eval_time: 39m, expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardSharedStateFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The collector at a cannot share its state
+              description: It judges each session by the spans that it has seen itself.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#shared-state-fails
+              sessions_url: http://localhost:4391/
