@@ -93,7 +93,7 @@ func (f *replayFlags) run(command *cobra.Command, paths []string) (status, error
 	for _, message := range slices.Concat(found.Notes, found.Problems) {
 		tell(stderr, message)
 	}
-	if found.SessionCount == 0 {
+	if found.SessionCount == 0 && len(found.Problems) == 0 {
 		tell(stderr, "nothing was judged, because no agent runs, model calls or tool calls were found; docs/frameworks.md says what is read")
 	}
 	return f.statusOf(found), err
@@ -110,7 +110,8 @@ func (f *replayFlags) check() error {
 	case f.html == "":
 		return nil
 	}
-	if _, err := os.Stat(filepath.Dir(f.html)); err != nil {
+	// A wrong path should show now, and not after a long replay.
+	if err := os.MkdirAll(filepath.Dir(f.html), 0o755); err != nil {
 		return fmt.Errorf("--html: %w", err)
 	}
 	// `--html *.jsonl` would otherwise write over the first file of traces.

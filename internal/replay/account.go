@@ -46,8 +46,8 @@ func (a *account) addSpan(d *session.Detail) {
 	s.End = max(s.End, d.End)
 	s.Totals.Add(d.Totals)
 
-	// Stopping cannot save a call that is under way. The cost goes to the last trip before the call, and settle passes it on.
-	if before := sort.Search(len(a.trips), func(i int) bool { return a.trips[i].Time > d.Start || a.trips[i].Time >= d.End }); before > 0 {
+	// The cost goes to the last trip before the call, and settle passes it on.
+	if before := sort.Search(len(a.trips), func(i int) bool { return !a.trips[i].Precedes(d) }); before > 0 {
 		a.trips[before-1].CostAfter += d.Totals.Cost
 	}
 	isEvidence := a.teller != nil && a.teller.addSpan(d)

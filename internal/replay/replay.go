@@ -17,7 +17,7 @@ import (
 // DefaultConfig is the processor's, with limits that suit a laptop.
 func DefaultConfig() guard.Config {
 	config := guard.DefaultConfig()
-	config.Limits.MaxSessions, config.Limits.MaxTraces, config.Limits.MaxSpans = 30_000, 20_000, 160_000
+	config.Limits.MaxSessions, config.Limits.MaxTraces, config.Limits.MaxSpans = 15_000, 10_000, 100_000
 	return config
 }
 

@@ -166,3 +166,19 @@ func TestPastTheLimitOnStoriesTheCostliestAreKeptAndEveryTripIsListed(t *testing
 	assert.Len(t, slices.Collect(result.Trips()), sessions)
 	assert.EqualValues(t, 5*sessions, result.Totals.ModelCalls)
 }
+
+func TestATimelineAddsUpToTheSpendOnEachSideOfItsTrip(t *testing.T) {
+	result := replayed(t, st.NewApp("shop", start).Traces(12, func(i int) st.Node {
+		return st.Agent("agent", st.Times(8, paying(0.0001*float64(int(1)<<i)))).Session("s")
+	})...)
+	require.Len(t, result.Stories, 1)
+	story := result.Stories[0]
+	var after pricing.Nanos
+	for _, step := range story.Timeline {
+		if story.Trips[0].Precedes(&step.Detail) {
+			after += step.Totals.Cost
+		}
+	}
+	assert.Positive(t, after)
+	assert.Equal(t, story.Session.CostAfterTrip, after)
+}

@@ -36,6 +36,9 @@ type Trip struct {
 	CostAfter pricing.Nanos
 }
 
+// Precedes reports whether stopping at the trip would have saved a span, which it cannot once that is under way.
+func (t *Trip) Precedes(span *session.Detail) bool { return t.Time <= span.Start && t.Time < span.End }
+
 // Repeated is the first of Times trips of one kind.
 type Repeated struct {
 	*Trip

@@ -53,6 +53,8 @@ type teller struct {
 	evidence map[detect.SpanRef]bool
 	// steps counts those added, and keepUntil is the number of the last that is context.
 	steps, keepUntil int
+	// passed counts the Trips that came before the latest step.
+	passed int
 }
 
 func newTeller(s *Session) *teller {
@@ -80,7 +82,12 @@ func (t *teller) addSpan(d *session.Detail) bool {
 	if seenTwice := d.Kind != genai.Run && d.Totals == (session.Totals{}); seenTwice && !isEvidence {
 		return false
 	}
-	if t.steps++; isEvidence {
+	t.steps++
+	// No fold may reach across a trip.
+	for ; t.passed < len(t.Trips) && t.Trips[t.passed].Precedes(d); t.passed++ {
+		t.keepUntil = max(t.keepUntil, t.steps)
+	}
+	if isEvidence {
 		t.keepLatest()
 		t.keepUntil = t.steps + contextSteps
 	}

@@ -119,20 +119,23 @@ type stepRow struct {
 
 func (s storyView) Rows() (rows []stepRow) {
 	trips := s.Trips
-	addTripsUntil := func(start, end int64) {
-		for ; len(trips) > 0 && trips[0].Time <= start && trips[0].Time < end; trips = trips[1:] {
-			row := s.placed(trips[0].Time, trips[0].Time)
-			row.Class, row.Name, row.Took = "trip", fmt.Sprintf("%s/%s", trips[0].Detector, trips[0].Pattern), ""
-			rows = append(rows, row)
-		}
-	}
 	for i := range s.Timeline {
 		step := &s.Timeline[i]
-		addTripsUntil(step.Start, step.End)
+		for ; len(trips) > 0 && trips[0].Precedes(&step.Detail); trips = trips[1:] {
+			rows = append(rows, s.tripRow(trips[0]))
+		}
 		rows = append(rows, s.rowOf(step))
 	}
-	addTripsUntil(s.Session.End, s.Session.End+1)
+	for _, trip := range trips {
+		rows = append(rows, s.tripRow(trip))
+	}
 	return rows
+}
+
+func (s storyView) tripRow(trip replay.Repeated) stepRow {
+	row := s.placed(trip.Time, trip.Time)
+	row.Class, row.Name, row.Took = "trip", fmt.Sprintf("%s/%s", trip.Detector, trip.Pattern), ""
+	return row
 }
 
 var stepClasses = map[genai.Kind]string{genai.Run: "agent", genai.ModelCall: "model", genai.ToolCall: "tool", genai.ValidationReport: "validation"}

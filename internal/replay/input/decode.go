@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -17,6 +18,9 @@ import (
 var (
 	errOtherSignal = errors.New("it is not about traces")
 	errNotOTLP     = errors.New(`it is JSON without "resourceSpans"`)
+
+	// lastQuotedKey finds the field in the 50 bytes that the decoder quotes from before an error. A key inside a string is escaped, and does not match.
+	lastQuotedKey = regexp.MustCompile(`(?s)bigger context \.\.\.\|.{0,46}("\w+")\s*:`)
 
 	messageDecompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxRequest))
@@ -70,9 +74,12 @@ func decodeJSON(p *piece) (ptrace.Traces, error) {
 
 // notOTLPJSON leaves out the decoder's quotation of the input, which may be a prompt.
 func notOTLPJSON(err error) error {
-	cause, _, _ := strings.Cut(err.Error(), ", error found in #")
+	cause, quotation, _ := strings.Cut(err.Error(), ", error found in #")
 	if strings.Contains(cause, "ID.Unmarshal") {
-		cause = "trace and span ids must be 32 and 16 hex digits, not base64"
+		return errors.New("it is not valid OTLP/JSON: trace and span ids must be 32 and 16 hex digits, not base64")
+	}
+	if key := lastQuotedKey.FindStringSubmatch(quotation); key != nil {
+		cause = fmt.Sprintf("near %s: %s", key[1], cause)
 	}
 	return errors.New("it is not valid OTLP/JSON: " + cause)
 }

@@ -160,6 +160,8 @@ func TestBrokenPartsAreNamedAndTheRestIsRead(t *testing.T) {
 		"other JSON":          {between(`{"level": "info"}`), `line 2: it is JSON without "resourceSpans"`, 2},
 		"a syntax error":      {between(strings.Replace(good, `"spans":`, `"spans"`, 1)), "line 2: it is not valid JSON", 2},
 		"a wrong type":        {between(`{"resourceSpans": "secret"}`), "line 2: it is not valid OTLP/JSON", 2},
+		"a wrong enum":        {between(strings.Replace(good, `"kind":1`, `"kind":"1"`, 1)), `line 2: it is not valid OTLP/JSON: near "kind"`, 2},
+		"a null time":         {between(strings.Replace(good, `"endTimeUnixNano":`, `"endTimeUnixNano":null,"x":`, 1)), `line 2: it is not valid OTLP/JSON: near "endTimeUnixNano"`, 2},
 		"base64 ids": {
 			between(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"W47/95gDgQPSabYzgT/GDA=="}]}]}]}`),
 			"line 2: it is not valid OTLP/JSON: trace and span ids must be 32 and 16 hex digits, not base64", 2,
