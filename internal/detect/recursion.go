@@ -69,6 +69,7 @@ func recursionFinding(e *Evidence, pattern string, depth int, chain []Step) *Fin
 		Time:     e.Time,
 		Evidence: newestSpans(chain, func(s Step) SpanRef { return s.Span }),
 	}
+	found.Path = slices.Grow(found.Path, len(found.Evidence))
 	for _, step := range chain[max(0, len(chain)-maxEvidence):] {
 		found.Path = append(found.Path, cmp.Or(step.Agent, "(unnamed)"))
 	}

@@ -55,7 +55,7 @@ func JudgeToolOutage(c *ToolOutageConfig, e *ToolEvidence) *Finding {
 		return nil
 	}
 	last := e.Streak[len(e.Streak)-1]
-	var apart []ToolFailure
+	apart := make([]ToolFailure, 0, MaxStreak)
 	for _, failure := range slices.Backward(e.Streak) {
 		if last.End-failure.End > int64(c.Window) {
 			break

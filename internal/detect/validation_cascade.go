@@ -3,7 +3,7 @@ package detect
 import (
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 )
 
 // MaxFailures is the highest setting of validation_cascade.failures.
@@ -87,9 +87,12 @@ func fieldList(fields []string) string {
 }
 
 func quotedList(names []string, separator string) string {
-	quoted := make([]string, len(names))
+	text := make([]byte, 0, 256)
 	for i, name := range names {
-		quoted[i] = fmt.Sprintf("%q", name)
+		if i > 0 {
+			text = append(text, separator...)
+		}
+		text = strconv.AppendQuote(text, name)
 	}
-	return strings.Join(quoted, separator)
+	return string(text)
 }

@@ -133,7 +133,7 @@ func refinePydanticTool(r *reading) {
 		case r.rejects(result, inMessage) || e.class() == "ValidationError" && r.addPydanticText(e.message):
 			r.Invalid = r.validation()
 		case e.class() == "ValidationError" || result == "" && e.kind == "":
-			r.Invalid = blindValidation()
+			r.Invalid = blindValidation
 		}
 		return
 	}
@@ -159,7 +159,7 @@ func pydanticLastFailure(r *reading) *Validation {
 		return nil
 	}
 	if e.stack == "" && e.class() == "OutputRetriesExceeded" {
-		return blindValidation()
+		return blindValidation
 	}
 	stack := e.stack[max(0, len(e.stack)-maxRejectionBytes):]
 	at := strings.LastIndex(stack, "ValidationError: ")

@@ -106,7 +106,7 @@ type Tool struct {
 // Words is the smallest hashes of a text's distinct word tokens, in ascending order.
 type Words []uint32
 
-// Validation is the field paths that one reply got wrong.
+// Validation is the field paths that one reply got wrong. It is never changed.
 type Validation struct {
 	// Fields is sorted, distinct and bounded. It holds RootField when no field was named.
 	Fields []string `cbor:"1,keyasint"`

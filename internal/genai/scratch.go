@@ -32,6 +32,8 @@ type scratch struct {
 	parent string
 	// structured is set once the arena holds JSON, which a name may be part of.
 	structured bool
+	// validations outlive the span.
+	validations [64]*Validation
 }
 
 func (s *scratch) reset() {

@@ -44,20 +44,26 @@ func distinctPaths(paths []string) []string {
 	return slices.Compact(paths)
 }
 
-// validation returns the failure made of the paths added so far.
+// validation returns the failure made of the paths added so far. A schema fails
+// in few ways, so recent ones are shared.
 func (s *scratch) validation() *Validation {
 	s.paths = distinctPaths(s.paths)
-	v := &Validation{Fields: make([]string, min(len(s.paths), maxFieldPaths)), Count: len(s.paths)}
-	for i := range v.Fields {
-		v.Fields[i] = strings.Clone(s.paths[i])
+	fields, hash := s.paths[:min(len(s.paths), maxFieldPaths)], uint64(0)
+	for _, field := range fields {
+		hash += xxh3.HashString(field)
+	}
+	slot := &s.validations[hash%uint64(len(s.validations))]
+	if v := *slot; v == nil || v.Count != len(s.paths) || !slices.Equal(v.Fields, fields) {
+		*slot = &Validation{Fields: make([]string, len(fields)), Count: len(s.paths)}
+		for i, field := range fields {
+			(*slot).Fields[i] = strings.Clone(field)
+		}
 	}
 	s.paths = emptied(s.paths)
-	return v
+	return *slot
 }
 
-func blindValidation() *Validation {
-	return &Validation{Fields: []string{RootField}, Count: 1, Blind: true}
-}
+var blindValidation = &Validation{Fields: []string{RootField}, Count: 1, Blind: true}
 
 // path is a dotted field path being built.
 type path struct {

@@ -80,8 +80,8 @@ func TestQuotedErrorsAreNotFailuresOfTheReply(t *testing.T) {
 func TestFailuresWithoutContentAreBlind(t *testing.T) {
 	pydantic := scopeOf("pydantic-ai", "2.82.0")
 	tool := raising(toolSpan(nil, nil, attrs{"pydantic_ai.tool.failure_stage": "validation"}), "pydantic_core.ValidationError", "", "")
-	assert.Equal(t, blindValidation(), readIn(pydantic, tool).Invalid)
-	assert.Equal(t, blindValidation(), readIn(pydantic, raising(agent(nil), "pydantic_ai.exceptions.OutputRetriesExceeded", "", "")).Invalid)
+	assert.Equal(t, blindValidation, readIn(pydantic, tool).Invalid)
+	assert.Equal(t, blindValidation, readIn(pydantic, raising(agent(nil), "pydantic_ai.exceptions.OutputRetriesExceeded", "", "")).Invalid)
 }
 
 func report(fields ...any) *Validation {
@@ -116,8 +116,8 @@ func TestUnion(t *testing.T) {
 	assert.Equal(t, a, a.Union(a))
 	assert.Equal(t, a, a.Union(nil))
 	assert.Equal(t, a, (*Validation)(nil).Union(a))
-	assert.Equal(t, a, blindValidation().Union(a))
-	assert.Equal(t, blindValidation(), blindValidation().Union(blindValidation()))
+	assert.Equal(t, a, blindValidation.Union(a))
+	assert.Equal(t, blindValidation, blindValidation.Union(blindValidation))
 }
 
 func FuzzRejection(f *testing.F) {

@@ -36,6 +36,7 @@ type batch struct {
 	// tightened holds the locked session's settings when its app has set limits.
 	tightened detect.Config
 	scratch   session.Scratch
+	streak    []detect.ToolFailure
 
 	names   names
 	origins [originSlots]cachedOrigin

@@ -23,7 +23,7 @@ type Trip struct {
 	Service string
 	// Route is from the Source of the batch that completed the evidence. It may be nil after a restart.
 	Route any
-	// Claim is the same on every collector that finds this trip within a cooldown.
+	// Claim is the same on every collector that finds this trip within a cooldown. It needs Options.Shared.
 	Claim string
 
 	resource []byte
@@ -79,7 +79,9 @@ func (b *batch) report(s *session.Session, finding *detect.Finding, blocks bool)
 	if blocks {
 		trip.Action = detect.Block
 	}
-	trip.Claim = fmt.Sprintf("%016x/%s/%s/%s", s.Key.Hash, finding.Detector, trip.Action, generation(record, finding))
+	if b.g.options.Shared {
+		trip.Claim = fmt.Sprintf("%016x/%s/%s/%s", s.Key.Hash, finding.Detector, trip.Action, generation(record, finding))
+	}
 	at := record.Next(b.at)
 	s.OwnBreaker().Add(breaker.Trip{Finding: *finding, At: at, Blocks: blocks})
 	trip.Breaker, live.urgent = s.Breaker().Status(b.at, b.g.cooldown).State, true

@@ -17,11 +17,11 @@ const (
 	cacheSlots   = 256
 )
 
-// cleanText returns a copy of text that is valid UTF-8 and at most most bytes.
-// Text that had to change ends in a digest of the original, so it stays distinct.
+// cleanText returns text if it is valid UTF-8 and at most most bytes. Text that
+// has to change ends in a digest of the original, so it stays distinct.
 func cleanText(text string, most int) string {
 	if len(text) <= most && utf8.ValidString(text) {
-		return strings.Clone(text)
+		return text
 	}
 	suffix := fmt.Sprintf("~%016x", xxh3.HashString(text))
 	return strings.ToValidUTF8(text[:min(len(text), most-len(suffix))], "") + suffix
@@ -40,7 +40,7 @@ func (b *batch) name(text string) string {
 	}
 	slot := &b.names.recent[xxh3.HashString(text)%cacheSlots]
 	if *slot != text {
-		*slot = b.clean(text, maxNameBytes)
+		*slot = strings.Clone(b.clean(text, maxNameBytes))
 	}
 	return *slot
 }
@@ -58,14 +58,12 @@ func (b *batch) key(found genai.SessionKey, scope string) *session.Key {
 	}
 	slot := &b.names.keys[xxh3.HashString(found.ID)%cacheSlots]
 	if k := *slot; k == nil || k.ID != found.ID || k.Rank != found.Rank || k.Scope != scope {
-		id := b.clean(found.ID, maxIDBytes)
-		*slot = &session.Key{ID: id, Scope: scope, Hash: session.HashKey(scope, id), Rank: found.Rank}
+		*slot = session.NewKey(scope, b.clean(found.ID, maxIDBytes), found.Rank)
 	}
 	return *slot
 }
 
 // keyFor returns the key of a session that a person or program names.
 func keyFor(scope, id string) *session.Key {
-	scope, id = cleanText(scope, maxIDBytes), cleanText(id, maxIDBytes)
-	return &session.Key{ID: id, Scope: scope, Hash: session.HashKey(scope, id)}
+	return session.NewKey(strings.Clone(cleanText(scope, maxIDBytes)), cleanText(id, maxIDBytes), 0)
 }

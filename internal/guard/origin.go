@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"math/bits"
 	"net/url"
 	"strings"
@@ -44,7 +45,7 @@ func (g *Guard) ScopeOf(resource pcommon.Resource) string {
 			values[i] = url.PathEscape(value.AsString())
 		}
 	}
-	return cleanText(strings.TrimRight(strings.Join(values, "/"), "/"), maxIDBytes)
+	return strings.Clone(cleanText(strings.TrimRight(strings.Join(values, "/"), "/"), maxIDBytes))
 }
 
 // originOf returns a private copy of a resource. Trips need one because some come long after their span.
@@ -73,6 +74,11 @@ func (b *batch) encodeResource(resource pcommon.Resource) []byte {
 		return nil
 	}
 	return encoded
+}
+
+// SameResource reports whether CopyResource gives the same for both trips.
+func (t *Trip) SameResource(o *Trip) bool {
+	return t.Service == o.Service && bytes.Equal(t.resource, o.resource)
 }
 
 // CopyResource writes the offending span's resource into to. If no copy was kept, that is only the service's name.

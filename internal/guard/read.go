@@ -28,14 +28,17 @@ type resourceReading struct {
 // read turns the batch's spans into facts. It takes no lock.
 func (b *batch) read(traces ptrace.Traces) {
 	g := b.g
-	for _, group := range traces.ResourceSpans().All() {
+	// Nested iterators would allocate for each resource.
+	for r := range traces.ResourceSpans().Len() {
+		group := traces.ResourceSpans().At(r)
 		from := resourceReading{resource: group.Resource(), scope: g.ScopeOf(group.Resource())}
 		from.key = b.key(g.reader.Resource(from.resource), from.scope)
 		settings := &g.policies.base
 		if len(g.policies.byService) > 0 {
 			settings = g.policies.of(b.serviceOf(from.resource))
 		}
-		for _, scoped := range group.ScopeSpans().All() {
+		for s := range group.ScopeSpans().Len() {
+			scoped := group.ScopeSpans().At(s)
 			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.detectors.ToolStorm.VolatileKeys)
 			spans := scoped.Spans()
 			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), scope, &from) })

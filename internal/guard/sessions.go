@@ -3,6 +3,7 @@ package guard
 import (
 	"math"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -43,6 +44,8 @@ type liveSession struct {
 
 type sessionEntry = entry[uint64, liveSession]
 
+var spareSessions = sync.Pool{New: func() any { return new(sessionEntry) }}
+
 func (b *batch) noteSource(s *sharing) {
 	if b.g.options.Shared && b.origin != nil {
 		s.origin, s.route = b.origin, b.route()
@@ -72,7 +75,7 @@ func (b *batch) findSession(hash uint64) *sessionEntry {
 	s.Lock()
 	b.sessionShard, b.session = s, s.Get(hash)
 	if b.session != nil && b.expired(b.session) {
-		s.drop(b.session)
+		dropSession(s, b.session)
 		b.session = nil
 	}
 	return b.session
@@ -97,12 +100,20 @@ func (b *batch) expired(e *sessionEntry) bool {
 
 func (b *batch) addSession(key *session.Key) *sessionEntry {
 	b.makeRoom(b.sessionShard)
-	e := &sessionEntry{Key: key.Hash}
+	e := spareSessions.Get().(*sessionEntry)
+	e.Key = key.Hash
 	s := &e.Value.state
 	s.Key, s.Own.Version.Writer, s.reviewFrom = key, rand.Uint64(), math.MaxInt64
 	b.sessionShard.add(e, tierHealthy, b.now)
 	b.session = e
 	return e
+}
+
+func dropSession(s *shard[uint64, liveSession], e *sessionEntry) {
+	s.drop(e)
+	e.Value.state.Release()
+	*e = sessionEntry{}
+	spareSessions.Put(e)
 }
 
 func (b *batch) makeRoom(s *shard[uint64, liveSession]) {
@@ -112,7 +123,7 @@ func (b *batch) makeRoom(s *shard[uint64, liveSession]) {
 	b.counts.limitHits[limitSessions]++
 	for tier := range lru.Tiers {
 		if float64(s.TierLen(tier)) > reservedFraction*float64(s.limit) {
-			s.drop(s.Oldest(tier))
+			dropSession(s, s.Oldest(tier))
 			return
 		}
 	}
@@ -123,7 +134,7 @@ func (b *batch) Unlock(s *session.Session) {
 	shard, e := b.sessionShard, b.session
 	// Other collectors must hear that a part is now empty.
 	if !b.g.options.Shared && s.Empty() {
-		shard.drop(e)
+		dropSession(shard, e)
 	} else {
 		bump(&s.Own.Version, b.now)
 		shard.Touch(e, b.tierOf(s), b.now)
@@ -184,7 +195,7 @@ func (b *batch) sweepSessions(s *shard[uint64, liveSession]) {
 				break
 			}
 			if b.expired(e) {
-				s.drop(e)
+				dropSession(s, e)
 			}
 		}
 	}

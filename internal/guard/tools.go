@@ -94,7 +94,8 @@ func (b *batch) judgeTool(e *toolEntry, end int64) bool {
 	if reportedAt != 0 && b.at < reportedAt+b.g.cooldown {
 		return false
 	}
-	evidence := h.Evidence(end)
+	evidence := h.Evidence(end, b.streak[:0])
+	b.streak = evidence.Streak
 	finding := detect.JudgeToolOutage(&b.g.policies.of(h.Service).detectors.ToolOutage, &evidence)
 	if finding == nil {
 		return false

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"sync"
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -14,8 +15,6 @@ const (
 	traceLifetime = int64(10 * time.Minute)
 	// ordinaryLinks is how many ordinary spans are remembered.
 	ordinaryLinks = 1 << 18
-	// spareTraces is how many forgotten traces a shard keeps to use again.
-	spareTraces = 64
 )
 
 // A trace's tier, in the order of eviction.
@@ -38,11 +37,12 @@ type liveTrace struct {
 
 type traceEntry = entry[detect.TraceID, liveTrace]
 
+var spareTraces = sync.Pool{New: func() any { return new(traceEntry) }}
+
 type traceShard struct {
 	*shard[detect.TraceID, liveTrace]
 	links           session.Links
 	spans, maxSpans int
-	spare           []*traceEntry
 	// lastID and last remember the latest look-up, since a trace's spans come together.
 	lastID detect.TraceID
 	last   *traceEntry
@@ -96,15 +96,10 @@ func (b *batch) addTrace(id detect.TraceID, scope string) *traceEntry {
 }
 
 func (b *batch) blankTrace(id detect.TraceID, scope string) *traceEntry {
-	var e *traceEntry
-	if s := b.traceShard; len(s.spare) > 0 {
-		e, s.spare = s.spare[len(s.spare)-1], s.spare[:len(s.spare)-1]
-	} else {
-		e = new(traceEntry)
-	}
+	e := spareTraces.Get().(*traceEntry)
 	t := &e.Value.state
 	e.Key, e.Value.unread, e.Value.stored, t.weight, t.unnamed, t.retired = id, 0, false, 0, 0, false
-	t.Reset(id, scope)
+	t.Start(id, scope)
 	if b.g.options.OnFinal != nil {
 		t.Details = new([]session.Detail)
 	}
@@ -119,10 +114,8 @@ func (s *traceShard) insert(e *traceEntry, now int64) {
 // continueTrace replaces a full trace with an empty one, so that its spend is still counted.
 func (b *batch) continueTrace(full *traceEntry) *traceEntry {
 	b.counts.limitHits[limitTraceSize]++
-	e := b.blankTrace(full.Key, "")
-	details := e.Value.state.Details
+	e := b.blankTrace(full.Key, full.Value.state.Scope)
 	e.Value.state.Continue(&full.Value.state.Trace)
-	e.Value.state.Details = details
 	b.retireTrace(full)
 	b.traceShard.insert(e, b.now)
 	return e
@@ -180,7 +173,7 @@ func (b *batch) retireTrace(e *traceEntry) {
 }
 
 func (b *batch) finishTrace(e *traceEntry) {
-	s, t := b.traceShard, &e.Value.state
+	t := &e.Value.state
 	if e.Tier() == tierActive {
 		b.quieten(e)
 	}
@@ -189,9 +182,12 @@ func (b *batch) finishTrace(e *traceEntry) {
 			report(detail)
 		}
 	}
-	if t.route = nil; len(s.spare) < spareTraces && t.Size() < spareTraces {
-		s.spare = append(s.spare, e)
+	if b.trace == e {
+		b.trace = nil
 	}
+	t.route = nil
+	t.Release()
+	spareTraces.Put(e)
 }
 
 // quieten reports whether any of the trace's runs is still open.

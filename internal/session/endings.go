@@ -28,9 +28,9 @@ func (p *Part) addEnding(e *ending) {
 		p.Endings = slices.DeleteFunc(p.Endings, func(o ending) bool { return o.Agent == e.Agent && o.End <= e.End })
 	}
 	if cap(p.Endings) == 0 {
-		p.Endings = make([]ending, 0, 1) // Most sessions have one agent.
+		p.Endings = endingArrays.take(1) // Most sessions have one agent.
 	}
-	p.Endings = insertInWindow(p.Endings, placeByTime(p.Endings, e.End, func(o *ending) int64 { return o.End }), *e, maxEndings)
+	p.Endings = endingArrays.insertInWindow(p.Endings, placeByTime(p.Endings, e.End, func(o *ending) int64 { return o.End }), e, maxEndings)
 }
 
 // carriedInto puts before streak the failures that the agent's earlier runs died of.

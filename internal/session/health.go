@@ -108,7 +108,7 @@ func (h *ToolHealth) Failed(failure detect.ToolFailure) bool {
 		return false
 	}
 	at := placeByTime(own.Streak, failure.End, func(f *detect.ToolFailure) int64 { return f.End })
-	own.Streak = insertInWindow(own.Streak, at, failure, detect.MaxStreak)
+	own.Streak = streakArrays.insertInWindow(own.Streak, at, &failure, detect.MaxStreak)
 	return true
 }
 
@@ -139,8 +139,9 @@ func (p *HealthPart) remember(calls, failures int32) {
 }
 
 // Evidence returns the streak and failure rate over all parts, as of a call that ended at near.
-func (h *ToolHealth) Evidence(near int64) detect.ToolEvidence {
-	evidence, success := detect.ToolEvidence{Tool: h.Tool}, h.lastSuccess(near)
+// The streak is appended to buffer.
+func (h *ToolHealth) Evidence(near int64, buffer []detect.ToolFailure) detect.ToolEvidence {
+	evidence, success := detect.ToolEvidence{Tool: h.Tool, Streak: buffer}, h.lastSuccess(near)
 	var calls, failures float64
 	h.eachPart(func(p *HealthPart) {
 		calls, failures = calls+float64(p.Calls), failures+float64(p.Failures)

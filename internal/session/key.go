@@ -8,6 +8,8 @@ package session
 import (
 	"encoding/hex"
 	"math/bits"
+	"strings"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -36,10 +38,28 @@ func HashKey(scope, id string) uint64 {
 	return xxh3.HashString(id) ^ bits.RotateLeft64(xxh3.HashString(scope), 17)
 }
 
+// NewKey returns a key with its own copy of id.
+func NewKey(scope, id string, rank uint8) *Key {
+	// Most ids, UUIDs among them, share the key's allocation.
+	type withID struct {
+		Key
+		bytes [48]byte
+	}
+	key := Key{Scope: scope, Hash: HashKey(scope, id), Rank: rank}
+	if len(id) > len(withID{}.bytes) {
+		key.ID = strings.Clone(id)
+		return new(key)
+	}
+	both := &withID{Key: key}
+	both.ID = unsafe.String(&both.bytes[0], copy(both.bytes[:], id))
+	return &both.Key
+}
+
 // TraceKey returns the session of a trace that has no session id.
 func TraceKey(scope string, trace detect.TraceID) *Key {
-	id := hex.EncodeToString(trace[:])
-	return &Key{ID: id, Scope: scope, Hash: HashKey(scope, id), Rank: rankOfTraceID}
+	var digits [2 * len(trace)]byte
+	hex.Encode(digits[:], trace[:])
+	return NewKey(scope, string(digits[:]), rankOfTraceID)
 }
 
 // IsTraceID reports whether the session is named after a trace for want of an id.

@@ -32,6 +32,8 @@ type Scratch struct {
 	evidence detect.Evidence
 	call     detect.Call
 	steps    [namedRuns]detect.Step
+	streaks  []streak
+	failures []detect.Failure
 }
 
 func judge(l Ledger, s *Session, evidence detect.Evidence) {

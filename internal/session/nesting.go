@@ -67,7 +67,7 @@ func (t *Trace) judgeDepth(n ref, s *Session, l Ledger) {
 
 func (t *Trace) noteUnended(holder ref) {
 	t.Unended = slices.DeleteFunc(t.Unended, func(n ref) bool { return t.Nodes[n].Flags&arrived != 0 })
-	t.Unended = insertInWindow(t.Unended, len(t.Unended), holder, maxUnended)
+	t.Unended = refArrays.insertInWindow(t.Unended, len(t.Unended), &holder, maxUnended)
 }
 
 // judgeDescent looks for a runaway that is still on its way down. All that

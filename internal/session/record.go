@@ -185,5 +185,5 @@ func (t *Trace) recordRunEnd(span *Span, home *Key, l Ledger) {
 	}
 	s := l.Lock(home)
 	defer l.Unlock(s)
-	t.endRun(span, s)
+	t.endRun(span, s, l)
 }

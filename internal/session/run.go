@@ -36,8 +36,10 @@ var spareRuns = sync.Pool{New: func() any { return new(run) }}
 
 // release gives up r, which must no longer be reachable.
 func (r *run) release() {
-	clear(r.Calls)
-	*r = run{Replies: r.Replies[:0], Calls: r.Calls[:0]}
+	replyArrays.give(r.Replies)
+	callArrays.give(r.Calls)
+	failureArrays.give(r.Failures)
+	*r = run{}
 	spareRuns.Put(r)
 }
 
@@ -93,7 +95,7 @@ func (t *Trace) addReply(holder ref, added reply, window int) {
 		if added.Prompt == 0 && at > 0 {
 			added.Prompt = r.Replies[at-1].Prompt
 		}
-		r.Replies = insertInWindow(r.Replies, at, added, window+1)
+		r.Replies = replyArrays.insertInWindow(r.Replies, at, &added, window+1)
 	}
 	if r.Start == 0 || added.Start < r.Start {
 		r.Start = added.Start
@@ -141,7 +143,7 @@ func (r *run) addCall(call *detect.Call, runID uint64, window int) {
 			return
 		}
 	}
-	r.Calls = insertInWindow(r.Calls, at, *call, window)
+	r.Calls = callArrays.insertInWindow(r.Calls, at, call, window)
 }
 
 // judgeRun posts and judges the run's fresh calls and failures. cause is the span that brought them.

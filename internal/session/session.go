@@ -164,6 +164,14 @@ func (s *Session) Empty() bool {
 		(b == nil || len(b.Trips) == 0 && b.Order.At == 0)
 }
 
+// Release gives up the memory of a session that is no longer reachable.
+func (s *Session) Release() {
+	callArrays.give(s.Own.Calls)
+	turnArrays.give(s.Own.Turns)
+	endingArrays.give(s.Own.Endings)
+	*s = Session{}
+}
+
 // putCall adds a call, or replaces the earlier copy of it, in order of end time.
 func (p *Part) putCall(call *detect.Call, window int) {
 	at := placeByTime(p.Calls, call.End, func(c *detect.Call) int64 { return c.End })
@@ -173,7 +181,7 @@ func (p *Part) putCall(call *detect.Call, window int) {
 			return
 		}
 	}
-	p.Calls = insertInWindow(p.Calls, at, *call, window)
+	p.Calls = callArrays.insertInWindow(p.Calls, at, call, window)
 }
 
 func markStale(calls []detect.Call) {

@@ -108,7 +108,7 @@ func (t *Trace) shareFor(span *Span, p path) shareRef {
 			t.freeShares = t.Shares[i].Next
 		} else {
 			i = shareRef(len(t.Shares))
-			t.Shares = append(t.Shares, share{})
+			t.Shares = shareArrays.extend(t.Shares)
 		}
 		t.Shares[i] = share{
 			Top: p.top, Turn: p.turn, Key: p.key, Service: span.Origin.Service, Start: span.Start, Last: span.node, End: span.End,

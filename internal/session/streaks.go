@@ -32,7 +32,7 @@ func (r *run) addFailure(f failure) {
 	f.fresh = true
 	r.assignFailure(&f)
 	at := placeByTime(r.Failures, f.At, func(o *failure) int64 { return o.At })
-	r.Failures = insertInWindow(r.Failures, at, f, maxRunFailures)
+	r.Failures = failureArrays.insertInWindow(r.Failures, at, &f, maxRunFailures)
 }
 
 // streak is failed replies with no good one between them.
@@ -44,21 +44,24 @@ type streak struct {
 
 // streaks returns the run's streaks, with one failure for each reply. A reply is
 // fresh only if no span told of it before, or if a fresh one adds a field.
-func (t *Trace) streaks(r *run) (all []streak) {
+// They last until the next call.
+func (t *Trace) streaks(r *run, scratch *Scratch) []streak {
+	all, failures := scratch.streaks[:0], slices.Grow(scratch.failures[:0], len(r.Failures))
 	for _, f := range r.Failures {
 		if len(all) == 0 || r.repliedBetween(all[len(all)-1].lastReply, f.Reply) {
-			all = append(all, streak{})
+			all = append(all, streak{failures: failures[len(failures):]})
 		}
 		s := &all[len(all)-1]
 		if len(s.failures) == 0 || s.lastReply != f.Reply {
-			s.failures = append(s.failures, detect.Failure{Span: t.spanRef(f.Node), Time: f.End, Invalid: f.Invalid, Fresh: f.fresh})
-			s.lastReply = f.Reply
+			failures = append(failures, detect.Failure{Span: t.spanRef(f.Node), Time: f.End, Invalid: f.Invalid, Fresh: f.fresh})
+			s.failures, s.lastReply = s.failures[:len(s.failures)+1], f.Reply
 			continue
 		}
 		known := &s.failures[len(s.failures)-1]
 		both := joinFields(known.Invalid, f.Invalid)
 		known.Invalid, known.Fresh = both, known.Fresh || f.fresh && both.Count != known.Invalid.Count
 	}
+	scratch.streaks, scratch.failures = all, failures
 	return all
 }
 
@@ -79,7 +82,7 @@ func (t *Trace) judgeFailures(r *run, l Ledger) {
 	if !slices.ContainsFunc(r.Failures, func(f failure) bool { return f.fresh }) {
 		return
 	}
-	for i, streak := range t.streaks(r) {
+	for i, streak := range t.streaks(r, l.Scratch()) {
 		failures := streak.failures
 		if !slices.ContainsFunc(failures, func(f detect.Failure) bool { return f.Fresh }) {
 			continue
@@ -104,11 +107,11 @@ func (r *run) firstActivity() int64 {
 }
 
 // endRun notes in the locked session how the run of span ended.
-func (t *Trace) endRun(span *Span, s *Session) {
+func (t *Trace) endRun(span *Span, s *Session, l Ledger) {
 	e := ending{Agent: span.Agent, Span: t.spanRef(span.node), Start: span.Start, End: span.End}
 	r := t.Nodes[span.node].Run
 	if r != nil && len(r.Failures) > 0 {
-		if streaks := t.streaks(r); !span.Failed {
+		if streaks := t.streaks(r, l.Scratch()); !span.Failed {
 			t.liftCascade(span.node, s)
 		} else if last := streaks[len(streaks)-1]; !r.repliedBetween(last.lastReply, math.MaxInt64) {
 			e.Failures, e.Continues = sinceProgress(last.failures), len(streaks) == 1

@@ -133,32 +133,35 @@ type work struct {
 	lendersChanged bool
 }
 
-// Reset makes t an empty trace, and reuses its memory unless that is large.
-func (t *Trace) Reset(id detect.TraceID, scope string) {
+// Start makes t, which is new or released, an empty trace.
+func (t *Trace) Start(id detect.TraceID, scope string) {
+	t.ID, t.Scope, t.Nodes, t.Shares = id, scope, nodeArrays.take(8)[:1], shareArrays.take(2)[:1]
+}
+
+// Release gives up the memory of a trace that is no longer reachable.
+func (t *Trace) Release() {
 	for i := range t.Nodes {
 		if r := t.Nodes[i].Run; r != nil {
 			r.release()
 		}
 	}
-	nodes, shares, w := recycle(t.Nodes, 8), recycle(t.Shares, 3), t.work
-	*t = Trace{
-		ID: id, Scope: scope, Nodes: nodes[:1], Shares: shares[:1], Unended: t.Unended[:0],
-		work: work{awaited: w.awaited[:0], adopted: w.adopted[:0], recount: w.recount[:0], unposted: w.unposted[:0]},
-	}
+	nodeArrays.give(t.Nodes)
+	shareArrays.give(t.Shares)
+	refArrays.give(t.Unended)
+	w := &t.work
+	*t = Trace{work: work{awaited: emptied(w.awaited), adopted: emptied(w.adopted), recount: emptied(w.recount), unposted: emptied(w.unposted)}}
 }
 
-func recycle[T any](list []T, least int) []T {
-	if cap(list) < least || cap(list) > indexFrom {
-		return make([]T, 0, least)
+func emptied(list []ref) []ref {
+	if cap(list) > largestSpare {
+		return nil
 	}
-	clear(list)
 	return list[:0]
 }
 
-// Continue makes t the state that follows full. It keeps the trace's session and
+// Continue makes t, which is empty, the state that follows full. It keeps the trace's session and
 // the latest span ids, and forgets the tree.
 func (t *Trace) Continue(full *Trace) {
-	t.Reset(full.ID, full.Scope)
 	t.Fallback, t.HasRuns, t.Gated, t.ToolsWithSpans = full.home(nil, 0), full.HasRuns, full.Gated, full.ToolsWithSpans
 	t.Earlier = make([]uint64, 0, len(full.Nodes))
 	for i := range full.Nodes {
@@ -208,7 +211,8 @@ func (t *Trace) find(id uint64) ref {
 
 func (t *Trace) add(id uint64) ref {
 	n := ref(len(t.Nodes))
-	t.Nodes = append(t.Nodes, node{ID: id})
+	t.Nodes = nodeArrays.extend(t.Nodes)
+	t.Nodes[n].ID = id
 	if t.nodeIndex != nil {
 		t.nodeIndex[id] = n
 	}

@@ -36,7 +36,7 @@ func (p *Part) changeTurn(change turnShare, end int64) {
 	if len(p.Turns) >= maxTurns {
 		p.coarsenTurns()
 	}
-	p.Turns = insertInWindow(p.Turns, placeByTime(p.Turns, turn.End, func(t *detect.Turn) int64 { return t.End }), turn, maxTurns)
+	p.Turns = turnArrays.insertInWindow(p.Turns, placeByTime(p.Turns, turn.End, func(t *detect.Turn) int64 { return t.End }), &turn, maxTurns)
 }
 
 // coarsenTurns merges the two old neighbours that hold the fewest turns, which

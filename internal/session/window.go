@@ -4,7 +4,7 @@ import "slices"
 
 // insertInWindow puts item at index at of a list that keeps only its newest
 // most items, and returns the list. It never grows the list's array past most.
-func insertInWindow[T any](list []T, at int, item T, most int) []T {
+func (a *arrays[T]) insertInWindow(list []T, at int, item *T, most int) []T {
 	if drop := len(list) + 1 - most; drop > 0 {
 		if at < drop {
 			return list
@@ -12,9 +12,12 @@ func insertInWindow[T any](list []T, at int, item T, most int) []T {
 		list, at = slices.Delete(list, 0, drop), at-drop
 	}
 	if len(list) == cap(list) {
-		list = append(make([]T, 0, min(most, max(4, 3*len(list)))), list...)
+		list = a.resize(list, min(most, max(4, 3*len(list))))
 	}
-	return slices.Insert(list, at, item)
+	list = list[:len(list)+1]
+	copy(list[at+1:], list[at:])
+	list[at] = *item
+	return list
 }
 
 // placeByTime returns where an item of the given time goes: after all that are

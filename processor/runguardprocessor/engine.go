@@ -108,7 +108,9 @@ func (e *engine) report(trips []guard.Trip) {
 	for i := range trips {
 		trip := &trips[i]
 		e.telemetry.tripped(trip)
-		e.settings.Logger.Warn("RunGuard tripped", tripFields(trip)...)
+		if line := e.settings.Logger.Check(zap.WarnLevel, "RunGuard tripped"); line != nil {
+			line.Write(tripFields(trip)...)
+		}
 		way, _ := trip.Route.(*route)
 		if way == nil {
 			way = &route{}

@@ -27,8 +27,9 @@ type telemetry struct {
 	// Trips have their own allowance, so that a flood of healthy services cannot take the name off an alert.
 	services, trippedServices labelCap[string]
 	models                    labelCap[[2]string]
-	// options caches a measurement option for each set of labels, which the caps bound.
-	options sync.Map
+	// options caches a measurement option for each set of labels, and usage the
+	// three for a model's calls. The caps bound both.
+	options, usage sync.Map
 }
 
 func newTelemetry(set processor.Settings) (*telemetry, error) {
@@ -108,12 +109,35 @@ func (t *telemetry) Spans(kind string, n int64) {
 	t.add(t.metrics.ProcessorRunguardSpans, n, "kind", kind)
 }
 
+type usageKey struct {
+	service, model string
+	source         pricing.Source
+}
+
+type usageLabels struct{ cost, input, output []metric.AddOption }
+
+func (t *telemetry) usageLabels(key usageKey) *usageLabels {
+	if labels, ok := t.usage.Load(key); ok {
+		return labels.(*usageLabels)
+	}
+	service := t.service(key.service)
+	model := t.label(key.model, t.models.admits([2]string{service, key.model}, maxModelLabels))
+	labels := &usageLabels{
+		cost:   t.labels("service", service, "model", model, "source", key.source.String()),
+		input:  t.labels("service", service, "model", model, "type", "input"),
+		output: t.labels("service", service, "model", model, "type", "output"),
+	}
+	if service == key.service && model == key.model {
+		t.usage.Store(key, labels)
+	}
+	return labels
+}
+
 func (t *telemetry) Usage(service, model string, source pricing.Source, used session.Totals) {
-	service = t.service(service)
-	model = t.label(model, t.models.admits([2]string{service, model}, maxModelLabels))
-	t.metrics.ProcessorRunguardCostUsd.Add(context.Background(), used.Cost.USD(), t.labels("service", service, "model", model, "source", source.String())...)
-	t.add(t.metrics.ProcessorRunguardTokens, used.InputTokens, "service", service, "model", model, "type", "input")
-	t.add(t.metrics.ProcessorRunguardTokens, used.OutputTokens, "service", service, "model", model, "type", "output")
+	ctx, labels := context.Background(), t.usageLabels(usageKey{service, model, source})
+	t.metrics.ProcessorRunguardCostUsd.Add(ctx, used.Cost.USD(), labels.cost...)
+	t.metrics.ProcessorRunguardTokens.Add(ctx, used.InputTokens, labels.input...)
+	t.metrics.ProcessorRunguardTokens.Add(ctx, used.OutputTokens, labels.output...)
 }
 
 func (t *telemetry) Blind(service, missing string, n int64) {

@@ -2,7 +2,7 @@ package runguardprocessor
 
 import (
 	"encoding/binary"
-	"fmt"
+	"math"
 
 	"github.com/zeebo/xxh3"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -14,19 +14,24 @@ import (
 )
 
 const (
-	tripSpanName = "runguard.trip"
+	tripSpanName       = "runguard.trip"
+	mostTripAttributes = 12
 	// sampledFlag is W3C's, without which some backends discard a span.
 	sampledFlag = 1
 )
 
 func tripSpans(batch []queuedTrip) ptrace.Traces {
 	traces := ptrace.NewTraces()
-	for _, queued := range batch {
-		group := traces.ResourceSpans().AppendEmpty()
-		queued.trip.CopyResource(group.Resource())
-		scoped := group.ScopeSpans().AppendEmpty()
-		scoped.Scope().SetName(metadata.ScopeName)
-		fillTripSpan(scoped.Spans().AppendEmpty(), queued.trip)
+	var spans ptrace.SpanSlice
+	for i, queued := range batch {
+		if i == 0 || !queued.trip.SameResource(batch[i-1].trip) {
+			group := traces.ResourceSpans().AppendEmpty()
+			queued.trip.CopyResource(group.Resource())
+			scoped := group.ScopeSpans().AppendEmpty()
+			scoped.Scope().SetName(metadata.ScopeName)
+			spans = scoped.Spans()
+		}
+		fillTripSpan(spans.AppendEmpty(), queued.trip)
 	}
 	return traces
 }
@@ -37,14 +42,14 @@ func fillTripSpan(span ptrace.Span, trip *guard.Trip) {
 	span.SetFlags(sampledFlag)
 	span.SetTraceID(trip.Parent.Trace)
 	span.SetParentSpanID(spanID(trip.Parent.Span))
-	// The same evidence gives the same id, so a backend can tell a redelivered trip from a new one.
-	span.SetSpanID(spanID(1 | xxh3.HashString(fmt.Sprint(trip.Span, trip.Detector, trip.Pattern, trip.Threshold))))
+	span.SetSpanID(tripSpanID(trip))
 	span.SetStartTimestamp(pcommon.Timestamp(trip.Time))
 	span.SetEndTimestamp(pcommon.Timestamp(trip.Time))
 	span.Status().SetCode(ptrace.StatusCodeError)
 	span.Status().SetMessage(trip.Reason)
 
 	attributes := span.Attributes()
+	attributes.EnsureCapacity(mostTripAttributes)
 	attributes.PutStr("runguard.detector", string(trip.Detector))
 	attributes.PutStr("runguard.pattern", trip.Pattern)
 	attributes.PutStr("runguard.action", string(trip.Action))
@@ -71,6 +76,14 @@ func fillTripSpan(span ptrace.Span, trip *guard.Trip) {
 	}
 }
 
+// tripSpanID is the same for the same evidence, so a backend can tell a redelivered trip from a new one.
+func tripSpanID(trip *guard.Trip) pcommon.SpanID {
+	evidence := append(make([]byte, 0, 96), trip.Span.Trace[:]...)
+	evidence = binary.BigEndian.AppendUint64(evidence, trip.Span.Span)
+	evidence = binary.BigEndian.AppendUint64(evidence, math.Float64bits(trip.Threshold))
+	return spanID(1 | xxh3.Hash(append(append(evidence, trip.Detector...), trip.Pattern...)))
+}
+
 func spanID(number uint64) (id pcommon.SpanID) {
 	binary.BigEndian.PutUint64(id[:], number)
 	return id
@@ -87,6 +100,7 @@ func putList(attributes pcommon.Map, key string, items []string) {
 		return
 	}
 	list := attributes.PutEmptySlice(key)
+	list.EnsureCapacity(len(items))
 	for _, item := range items {
 		list.AppendEmpty().SetStr(item)
 	}

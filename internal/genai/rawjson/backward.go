@@ -6,6 +6,8 @@ import (
 	"unsafe"
 )
 
+const ones, low, high = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
+
 // Tail is the part of a JSON text not yet read. Its methods consume it from the
 // end, so that what comes before costs nothing.
 type Tail string
@@ -72,7 +74,6 @@ func (t *Tail) Key() (key string, ok bool) {
 // end, or -1. Every quote inside a string follows a backslash and the opening
 // one cannot, so backslashes need no counting.
 func stringStart(s string, end int) int {
-	const ones, low, high = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
 	text := unsafe.Slice(unsafe.StringData(s), len(s))[:end]
 	for len(text) > 8 {
 		window := (*[9]byte)(text[len(text)-9:])
@@ -93,19 +94,60 @@ func stringStart(s string, end int) int {
 	return end
 }
 
+// nestedStart returns the index of the bracket that opens the object or array
+// at the end of s, or -1. It takes eight bytes at a time, last byte lowest.
 func nestedStart(s string) int {
-	depth := 0
-	for i := len(s) - 1; i >= 0; i-- {
-		switch s[i] {
-		case '"':
-			i = stringStart(s, i)
-		case '}', ']':
-			depth++
-		case '{', '[':
-			if depth--; depth == 0 {
-				return i
+	const caseBit, ramp = ones * 0x20, 0x0807060504030201
+	text := unsafe.Slice(unsafe.StringData(s), len(s))
+	depth, end := 0, len(s)
+	var inString uint64
+	for end > 8 {
+		word := binary.BigEndian.Uint64(text[end-8 : end])
+		quotes := bytesEqual(word, '"')
+		if inString != 0 && quotes == 0 || quotes&bytesEqual(binary.BigEndian.Uint64(text[end-9:end-1]), '\\') != 0 {
+			// A long string is skipped faster by itself, and an escape needs to be looked at.
+			if end, depth = stepBack(s, end, depth, inString != 0); end < 0 || depth == 0 {
+				return end
 			}
+			inString = 0
+			continue
+		}
+		// Multiplying by ones gives each byte the sum of those up to it.
+		inside := (quotes + inString) * ones & ones
+		opens, closes := bytesEqual(word|caseBit, '{')&^inside, bytesEqual(word|caseBit, '}')&^inside
+		rise := (closes + ones - opens) * ones
+		// A byte of this has its high bit while the depth is above zero.
+		if above := rise - ramp + ones*uint64(0x7f+min(depth, 9)); above&high != high {
+			return end - 1 - bits.TrailingZeros64(^above&high)/8
+		}
+		depth, inString, end = depth+int(rise>>56)-8, inside>>56, end-8
+	}
+	for ; end > 0; inString = 0 {
+		if end, depth = stepBack(s, end, depth, inString != 0); end < 0 || depth == 0 {
+			return end
 		}
 	}
 	return -1
+}
+
+// stepBack passes the byte before end, or the string that it is in, and returns the new end and depth.
+func stepBack(s string, end, depth int, inString bool) (int, int) {
+	if inString {
+		return stringStart(s, end), depth
+	}
+	switch s[end-1] {
+	case '"':
+		return stringStart(s, end-1), depth
+	case '}', ']':
+		depth++
+	case '{', '[':
+		depth--
+	}
+	return end - 1, depth
+}
+
+// bytesEqual returns a word with 1 in each byte where word has c.
+func bytesEqual(word uint64, c byte) uint64 {
+	word ^= ones * uint64(c)
+	return ^(word&low + low | word) >> 7 & ones
 }

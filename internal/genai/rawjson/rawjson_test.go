@@ -15,6 +15,7 @@ var seeds = []string{
 	`{}`, `[]`, `""`, `-1.5e3`, `null`, ` [ 1 , "two" , [3] , {"four" : 4} ] `,
 	`{"a":"ends in a backslash\\","b":"\"quoted\" \\\" and ]} inside","c":{"d":[true,false]}}`,
 	"{\n\t\"a long key, past one word\":\r\n\"\\\\\\\\\"\n}", `["\ud83d\ude00 \ud83d \u00e9\/\b\f\n\r\t", "é#\"#"]`,
+	`[[[[[[[[[[[[{"a":[]}]]]]]]]]]]],{"]":"[[[[[[[[[[[[[[[[[[","b":["\\",{"c":"\"}"}],"d":[{"id":1},{"id":2}]}]`,
 	`{"a":"cut`, `["a",`, `"\`, `}{`, `"\u12"`, "[\"\xff\"]", strings.Repeat("[", 200),
 }
 
