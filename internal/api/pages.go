@@ -18,6 +18,7 @@ import (
 // What the front page has room for.
 const (
 	shownSpenders = 20
+	shownTripped  = 20
 	shownServices = 50
 	// shownOpen is for each service, and shownOpenAlone for a service that has the page to itself.
 	shownOpen      = 10
@@ -47,6 +48,7 @@ func (a Admin) overview(only filter) *report.LiveOverview {
 	if only.service != "" {
 		rows = shownOpenAlone
 	}
+	tripped := ranking{order: byLastTrip, limit: shownTripped}
 	// Totals cannot overflow.
 	var spend session.Totals
 	for s := range a.sessions() {
@@ -59,6 +61,10 @@ func (a Admin) overview(only filter) *report.LiveOverview {
 		overview.Sessions++
 		spend.Add(session.Totals{Cost: s.Spend})
 		spenders.add(s)
+		if s.LastTrip != nil && s.Breaker.State != breaker.Open {
+			// By the time that someone follows an alert, the cooldown is usually over.
+			tripped.add(s)
+		}
 		switch {
 		case s.Breaker.Exempt:
 			overview.Exempt++
@@ -73,7 +79,7 @@ func (a Admin) overview(only filter) *report.LiveOverview {
 			services[s.Service].add(s)
 		}
 	}
-	overview.Spend, overview.Spenders = spend.Cost, spenders.first()
+	overview.Spend, overview.Spenders, overview.Tripped = spend.Cost, spenders.first(), tripped.first()
 	overview.Services = worstServices(services)
 	overview.MoreServices = int64(len(services) - len(overview.Services))
 	return overview

@@ -3,10 +3,15 @@ package api
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/guard"
 )
 
 func TestAnAlertsLinkAlwaysLeadsToItsBreaker(t *testing.T) {
@@ -22,6 +27,18 @@ func TestAnAlertsLinkAlwaysLeadsToItsBreaker(t *testing.T) {
 	assert.Contains(t, page, "belongs to _other, so all are shown")
 	assert.Contains(t, page, "in-lab")
 	assert.Contains(t, page, "in-shop")
+}
+
+func TestAnAlertsSessionIsListedAfterItsCooldownAndIfItOnlyAlerted(t *testing.T) {
+	r := newRig(t, func(c *guard.Config) { c.Detectors.Budget.Action = detect.Alert })
+	r.play(storm("cooled"), spending("healthy", 1))
+	r.wait(5 * time.Minute)
+	r.play(spending("alerted", 6), storm("open"))
+
+	_, page, _ := strings.Cut(r.get("/?service=shop").text, `<section id="tripped">`)
+	section, _, _ := strings.Cut(page, "</section>")
+	assert.Equal(t, []string{"?id=alerted", "?id=cooled"}, regexp.MustCompile(`\?id=\w+`).FindAllString(section, -1))
+	assert.Regexp(t, `half-open.*tool_storm.*2026-03-01 12:00:00`, section)
 }
 
 func TestTheFrontPageIsBoundedAndSaysWhatItLeavesOut(t *testing.T) {

@@ -27,6 +27,7 @@ type order func(*guard.Summary) position
 
 func byCost(s *guard.Summary) position     { return position{int64(s.Spend), s.ID, s.Scope} }
 func byLastSeen(s *guard.Summary) position { return position{s.LastSeen.UnixNano(), s.ID, s.Scope} }
+func byLastTrip(s *guard.Summary) position { return position{s.LastTrip.At.UnixNano(), s.ID, s.Scope} }
 func byID(s *guard.Summary) position       { return position{0, s.ID, s.Scope} }
 
 // ranking keeps the first few of any number of sessions, in memory for twice as many as it keeps.

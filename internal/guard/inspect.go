@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -21,10 +22,19 @@ type Summary struct {
 	Turns         int
 	LastSeen      time.Time
 	Breaker       breaker.Status
+	// LastTrip is nil if the session has never tripped.
+	LastTrip *LastTrip
 	// Remaining is how long the breaker's state lasts, or zero if it does not end by itself.
 	Remaining time.Duration
 	// Settings is the collector's own for the session's service, without the app's limits. It must not be changed.
 	Settings *detect.Config
+}
+
+// LastTrip is a session's latest trip, whether or not it opened the breaker.
+type LastTrip struct {
+	At       time.Time
+	Detector detect.Detector
+	Reason   string
 }
 
 // Cause is why a breaker is not closed.
@@ -69,6 +79,10 @@ func (b *batch) summarise(e *sessionEntry) Summary {
 	if cause := summary.Breaker.Cause; cause != nil {
 		summary.Breaker.Cause = new(*cause)
 	}
+	if record != nil && len(record.Trips) > 0 {
+		last := slices.MaxFunc(record.Trips, byTripTime)
+		summary.LastTrip = &LastTrip{time.Unix(0, last.At), last.Finding.Detector, last.Finding.Reason}
+	}
 	until := summary.Breaker.Until
 	if summary.Breaker.Blocked {
 		// A trip may hold the breaker open after the block has ended.
@@ -93,12 +107,12 @@ func (g *Guard) Session(scope, id string) (Evidence, bool) {
 	s := &e.Value.state
 	evidence := Evidence{Summary: b.summarise(e), Calls: slices.Clone(s.Calls()), RecentTurns: slices.Clone(s.Turns())}
 	if record := s.Breaker(); record != nil {
-		evidence.Trips = slices.SortedFunc(slices.Values(record.Trips), func(a, b breaker.Trip) int {
-			return time.Unix(0, a.At).Compare(time.Unix(0, b.At))
-		})
+		evidence.Trips = slices.SortedFunc(slices.Values(record.Trips), byTripTime)
 	}
 	return evidence, true
 }
+
+func byTripTime(a, b breaker.Trip) int { return cmp.Compare(a.At, b.At) }
 
 // Sessions yields every session that this collector knows, in no order, with no lock held.
 func (g *Guard) Sessions() iter.Seq[Summary] {

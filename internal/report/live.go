@@ -39,7 +39,9 @@ type LiveOverview struct {
 	// Services have open breakers, and MoreServices more did not fit.
 	Services     []LiveService
 	MoreServices int64
-	Spenders     []guard.Summary
+	// Tripped is the sessions that tripped last, of those whose breakers are not open.
+	Tripped  []guard.Summary
+	Spenders []guard.Summary
 }
 
 // LiveService is a service with Open open breakers, of which Sessions is the first few.

@@ -201,3 +201,18 @@ def test_logfire(collector, session_id):
     )
     assert (done.stdout, done.stderr) == ("tool_storm 4\n", "")
     assert collector.session(session_id)["model_calls"] == 4
+
+
+def test_disabled_sdk_gets_a_warning(collector):
+    done = run_script(
+        f"""
+        import asyncio, runguard
+        from examples.agents import EXAMPLES
+
+        runguard.install(timeout={PATIENT})
+        asyncio.run(EXAMPLES["healthy"]("sdk-disabled"))
+        """,
+        RUNGUARD_ENDPOINT=collector.gate_url,
+        OTEL_SDK_DISABLED="true",
+    )
+    assert done.stderr.count("OTEL_SDK_DISABLED keeps it from recording spans") == 1

@@ -13,7 +13,7 @@ from support import PATIENT, agent_calling, chatty_agent, looping_agent, stopped
 
 from examples.agents import EXAMPLES, validation_cascade
 from examples.collector import Collector, wait_until
-from examples.scripted import metered, replies_so_far, scripted_model, tool_result
+from examples.scripted import CutOff, metered, replies_so_far, scripted_model, tool_result
 
 # The last figure is the model call whose spans complete the evidence at the collector's default limits.
 RUNAWAYS = [
@@ -25,6 +25,15 @@ RUNAWAYS = [
 ]
 
 
+async def beside_a_healthy_agent(runaway, healthy_id):
+    with metered(100):
+        healthy = asyncio.create_task(EXAMPLES["healthy"](healthy_id))
+    try:
+        await runaway
+    finally:
+        await healthy
+
+
 @pytest.mark.parametrize(("example", "detector", "pattern", "calls"), RUNAWAYS)
 def test_runaway_makes_no_call_after_the_evidence_and_a_healthy_session_goes_on(
     install, collector, tracing, session_id, example, detector, pattern, calls
@@ -32,15 +41,7 @@ def test_runaway_makes_no_call_after_the_evidence_and_a_healthy_session_goes_on(
     trips = []
     install(on_trip=trips.append)
 
-    async def side_by_side():
-        with metered(100):
-            healthy = asyncio.create_task(EXAMPLES["healthy"](f"{session_id}-healthy"))
-        try:
-            await EXAMPLES[example](session_id)
-        finally:
-            await healthy
-
-    refusal, made = stopped(side_by_side())
+    refusal, made = stopped(beside_a_healthy_agent(EXAMPLES[example](session_id), f"{session_id}-healthy"))
 
     assert (refusal.detector, refusal.pattern, refusal.session_id, made) == (detector, pattern, session_id, calls)
     assert trips == [refusal]
@@ -57,10 +58,11 @@ def test_runaway_makes_no_call_after_the_evidence_and_a_healthy_session_goes_on(
 
 
 @pytest.mark.parametrize(("example", "calls"), [("retry_loop", 4), ("failing_queue", 6)])
-def test_guard_makes_a_loop_of_separate_runs_one_session(install, tracing, example, calls):
+def test_guard_makes_a_loop_of_separate_runs_one_session(install, collector, tracing, session_id, example, calls):
     install()
-    refusal, made = stopped(runguard.guard()(EXAMPLES[example])(None))
+    refusal, made = stopped(beside_a_healthy_agent(runguard.guard()(EXAMPLES[example])(None), session_id))
     assert (refusal.detector, made) == ("tool_storm", calls)
+    assert collector.session(session_id)["model_calls"] == 16
 
 
 def test_turns_under_a_span_of_the_app_are_judged_while_it_is_open(install, trace_app, session_id):
@@ -230,6 +232,16 @@ def test_reset_clears_a_spent_budget(install, collector, session_id):
     assert stopped(EXAMPLES["budget"](session_id))[1] == 0
     collector.operate(session_id, "reset")
     assert stopped(EXAMPLES["budget"](session_id))[1] == 4
+
+
+def test_operator_blocks_a_session_and_exempts_it(install, collector, session_id):
+    install()
+    collector.operate(session_id, "block", duration="1h")
+    refusal, made = stopped(EXAMPLES["healthy"](session_id))
+    assert (refusal.detector, made, refusal.cooldown_remaining_seconds > 60) == ("manual", 0, True)
+    collector.operate(session_id, "exempt", duration="1h")
+    with metered(8), pytest.raises(CutOff):
+        asyncio.run(EXAMPLES["tool_storm"](session_id))
 
 
 def test_observe_mode_warns_once_and_refuses_nothing(warnings, session_id):
