@@ -38,7 +38,8 @@ func TestRecordingsGiveTheirTripsAndTotals(t *testing.T) {
 				for _, s := range found.Sessions {
 					input, output, calls = input+s.InputTokens, output+s.OutputTokens, calls+s.ModelCalls
 				}
-				assert.Equal(t, row[4:7], []string{strconv.Itoa(input), strconv.Itoa(output), strconv.Itoa(calls)})
+				totals := []string{strconv.Itoa(input), strconv.Itoa(output), strconv.Itoa(calls)}
+				assert.Equal(t, row[4:7], totals)
 			})
 		}
 	}

@@ -59,52 +59,52 @@ func (r *Replay) caveat() string {
 	return ""
 }
 
-// advice is a replay.Gap in words.
-type advice struct{ What, Fix string }
+// Advice is a replay.Gap in words.
+type Advice struct{ What, Fix string }
 
 // Advice says what could not be seen, and how to fix that.
-func (r *Replay) Advice() (all []advice) {
+func (r *Replay) Advice() (all []Advice) {
 	for _, gap := range r.Gaps {
 		all = append(all, adviceOn(gap))
 	}
 	return all
 }
 
-func adviceOn(gap replay.Gap) advice {
+func adviceOn(gap replay.Gap) Advice {
 	names := Printable(strings.Join(gap.Names[:min(len(gap.Names), namesShown)], ", "))
 	if len(gap.Names) > namesShown {
 		names += " and others"
 	}
 	switch gap.Kind {
 	case guard.MissingContent:
-		return advice{
+		return Advice{
 			fmt.Sprintf("No content: %s without recorded arguments (%s), so loops of them can go unnoticed.", plural(gap.Count, "tool call"), names),
 			"Turn on the framework's content capture. docs/frameworks.md has the setting for each.",
 		}
 	case guard.MissingSessionID:
-		return advice{
+		return Advice{
 			fmt.Sprintf("No session id: %s (%s). Each such trace was a session of its own, so nothing added up across turns.",
 				plural(gap.Count, "model call"), names),
 			"Set session.id or gen_ai.conversation.id on the agent's span or a parent, or name your own attribute in session.keys.",
 		}
 	case guard.MissingUsage:
-		return advice{
+		return Advice{
 			fmt.Sprintf("No token counts: %s (%s), so spend may be too low.", plural(gap.Count, "model call"), names),
 			"Have the instrumentation record usage. Streamed replies from OpenAI need stream_options.include_usage.",
 		}
 	case replay.MissingPrice:
-		return advice{
+		return Advice{
 			fmt.Sprintf("Unpriced models: %s (%s) took the fallback price, so %s of the spend is a guess.",
 				plural(gap.Count, "model call"), names, usd(gap.Cost)),
 			"Give their prices under pricing.models, and pass the file with --config.",
 		}
 	case replay.InvalidSpans:
-		return advice{
+		return Advice{
 			fmt.Sprintf("Invalid spans: %s had unusable ids, times or values, and counted in part or not at all.", plural(gap.Count, "span")),
 			"Check the instrumentation, and any tool that rewrote the file.",
 		}
 	default:
-		return advice{
+		return Advice{
 			fmt.Sprintf("Limits reached: state was dropped or cut %s (%s), so patterns that span much time may have been missed.",
 				plural(gap.Count, "time"), names),
 			"Raise the max_ ones under limits, and pass the file with --config. docs/limits.md explains each.",

@@ -58,8 +58,8 @@ func TestAlertingEveryAlertIsTestedDocumentedAndLinked(t *testing.T) {
 		if rule.Alert == "" {
 			continue
 		}
-		assert.True(t, strings.Contains(tests, "alertname: "+rule.Alert+"\n"), "%s has no promtool test", rule.Alert)
-		assert.True(t, strings.Contains(manual, "`"+rule.Alert+"`"), "%s is not in docs/alerting.md", rule.Alert)
+		assert.Contains(t, tests, "alertname: "+rule.Alert+"\n", "%s has no promtool test", rule.Alert)
+		assert.Contains(t, manual, "`"+rule.Alert+"`", "%s is not in docs/alerting.md", rule.Alert)
 		_, anchor, _ := strings.Cut(rule.Annotations["runbook_url"], "#")
 		if anchor != "{{ $labels.detector }}" {
 			assert.Contains(t, anchors, anchor, rule.Alert)

@@ -159,7 +159,9 @@ func (s *alertingStack) get(path string, parameters url.Values, data any) {
 // query returns the value of each series.
 func (s *alertingStack) query(expression string) (values []float64) {
 	s.t.Helper()
-	var data struct{ Result []struct{ Value [2]json.Number } }
+	var data struct {
+		Result []struct{ Value [2]json.Number }
+	}
 	s.get("query", url.Values{"query": {expression}}, &data)
 	for _, series := range data.Result {
 		value, err := series.Value[1].Float64()

@@ -11,9 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -97,24 +95,32 @@ func replayWriteLoad(t *testing.T, path string, trace func(i int) st.Node) (call
 	return calls
 }
 
+// replayMeasure stands between the test and the command, because Linux starts a child's peak memory at its parent's.
+const replayMeasure = `
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("measured", used.ru_maxrss * (1 if sys.platform == "darwin" else 1024), used.ru_utime + used.ru_stime)
+`
+
 func TestReplayMemoryStaysUnder300MB(t *testing.T) {
 	for name, trace := range replayLoads {
 		t.Run(name, func(t *testing.T) {
 			folder := t.TempDir()
 			calls := replayWriteLoad(t, filepath.Join(folder, "load.jsonl"), trace)
-			command := replayCommand(t, "load.jsonl", "--top", "1", "--html", "page.html")
+			replay := replayCommand(t, "load.jsonl", "--top", "1", "--html", "page.html")
+			command := exec.Command(harness.Require(t, "python3", "apt-get install python3"), append([]string{"-c", replayMeasure}, replay.Args...)...)
 			command.Dir = folder
 			output, err := command.CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			assert.Contains(t, string(output), ": "+humanize.Comma(int64(calls))+" model calls")
 
-			peak := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-			if runtime.GOOS != "darwin" {
-				peak *= 1024
-			}
-			t.Logf("%d MB, %d model calls: %d MB at most, %.0f s of CPU", *replayMegabytes, calls, peak/1e6,
-				(command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds())
-			assert.Less(t, peak, int64(300e6))
+			var peak, seconds float64
+			_, figures, _ := strings.Cut(string(output), "measured ")
+			_, err = fmt.Sscan(figures, &peak, &seconds)
+			require.NoError(t, err)
+			t.Logf("%d MB, %d model calls: %.0f MB at most, %.0f s of CPU", *replayMegabytes, calls, peak/1e6, seconds)
+			assert.Less(t, peak, 300e6)
 		})
 	}
 }
