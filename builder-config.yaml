@@ -21,3 +21,6 @@ exporters:
 
 extensions:
   - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
+  - gomod: github.com/otel-runguard/runguard v0.0.0
+    import: github.com/otel-runguard/runguard/extension/runguardvalkeyextension
+    path: .

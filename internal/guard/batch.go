@@ -90,9 +90,11 @@ func (b *batch) link() {
 func (b *batch) linkAgentSpan(i int) {
 	span := &b.spans[i]
 	e := b.findTrace(span.traceID, span.traceHash)
-	if span.Gated && b.g.options.Shared && !b.from.Gate && (e == nil || !e.Value.state.Gated) {
-		// Whichever collector has the app's gate posts counts this span.
-		b.ordinary = append(b.ordinary, ordinarySpan{span.traceID, span.ID, span.Parent, span.End, span.Key})
+	if span.Gated && b.g.options.Shared && !b.from.Gate {
+		// Whichever collector gets the app's gate post counts this span. If that may be this one, a link would stand in its way.
+		if e == nil || !e.Value.state.Gated {
+			b.ordinary = append(b.ordinary, ordinarySpan{span.traceID, span.ID, span.Parent, span.End, span.Key})
+		}
 		b.counts.spans[kindResent]++
 		return
 	}

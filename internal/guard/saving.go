@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -90,6 +89,7 @@ func (g *Guard) Restore(records []Record) {
 		case record.Tool != nil:
 			e := b.lockTool(record.Tool.Service, record.Tool.Tool)
 			e.Value.state.ToolHealth, e.Value.stored = *record.Tool, true
+			e.Value.state.restored(record.Tool.Own.Version, g.options.Shared)
 			b.toolShard.markChanged(e, forPeers)
 		case record.Trace != nil:
 			b.restoreTrace(record.Trace, time.Duration(now-b.now))
@@ -104,7 +104,8 @@ func (b *batch) restoreSession(saved *session.Session) {
 		e = b.addSession(saved.Key)
 	}
 	s := &e.Value.state
-	s.Session, s.reviewFrom, e.Value.stored = *saved, math.MaxInt64, true
+	s.Session, e.Value.stored = *saved, true
+	s.restored(saved.Own.Version, b.g.options.Shared)
 	b.sessionShard.Touch(e, b.tierOf(saved), b.now)
 	b.sessionShard.markChanged(e, forPeers)
 }

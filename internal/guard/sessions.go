@@ -33,8 +33,12 @@ type sharing struct {
 	route  any
 	// reviewFrom is the span time of the oldest evidence that has not been held against other collectors'.
 	reviewFrom int64
+	// sharedSeq is the sequence of this collector's part as the server was last seen to have it.
+	sharedSeq uint64
 	// urgent is set while a trip or an operator's act has not been shared.
 	urgent bool
+	// offered is set once the server may have this collector's part, and lost while it lacks another's.
+	offered, lost bool
 }
 
 type liveSession struct {
@@ -133,7 +137,7 @@ func (b *batch) makeRoom(s *shard[uint64, liveSession]) {
 func (b *batch) Unlock(s *session.Session) {
 	shard, e := b.sessionShard, b.session
 	// Other collectors must hear that a part is now empty.
-	if !b.g.options.Shared && s.Empty() {
+	if !e.Value.state.offered && s.Empty() {
 		dropSession(shard, e)
 	} else {
 		bump(&s.Own.Version, b.now)

@@ -2,165 +2,194 @@ package guard
 
 import (
 	"math"
+	"slices"
+	"time"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/session"
 )
 
+// shortestClaim outlasts the time that collectors take to hear of a trip.
+const shortestClaim = 5 * time.Second
+
 // Subject is a session or a tool, as collectors name it to each other.
 type Subject struct {
-	// Session is nil for a tool.
-	Session       *session.Key
-	Service, Tool string
+	Tool bool
+	Hash uint64
 }
 
-// Hash is the subject's identity among those of its kind.
-func (s Subject) Hash() uint64 {
-	if s.Session != nil {
-		return s.Session.Hash
+// Name is that of the subject's Record.
+func (s Subject) Name() string {
+	if s.Tool {
+		return toolName(s.Hash)
 	}
-	return session.HashKey(s.Service, s.Tool)
+	return sessionName(s.Hash)
 }
 
-// Pending is what a change still needs once it has been shared.
-type Pending struct {
-	// Urgent marks a trip or an operator's act, which every collector must hear of.
+// Errand is one visit to the server for a subject. It ends in Merge or Retry.
+type Errand struct {
+	Subject
+	// Urgent marks a trip, an operator's act, or a breaker that is not closed. Every collector must hold such a session.
 	Urgent bool
-	// reviewFrom is zero when there is no new evidence.
-	reviewFrom int64
+	// Lifetime is how long the server must keep the subject. It is zero if nothing is to be written.
+	Lifetime time.Duration
+	// until is when Lifetime ends, and reviewFrom is zero when there is no new evidence.
+	until, reviewFrom int64
 }
 
-// Change is this collector's part of a subject. One of the two parts is set.
-type Change struct {
-	Subject Subject
-	Part    *session.Part
-	Health  *session.HealthPart
-	Pending Pending
+// Parts is what an errand writes. Each record has one collector's part as its own, and no others.
+type Parts struct {
+	// Own is nil if the server has it already.
+	Own *Record
+	// Lost is other collectors' parts, to be put back where the server has none.
+	Lost []Record
 }
 
-func (s *sharing) take() Pending {
-	pending := Pending{Urgent: s.urgent}
+// Version is that of the own part of a session's or tool's record.
+func (r *Record) Version() session.Version {
+	if r.Tool != nil {
+		return r.Tool.Own.Version
+	}
+	return r.Session.Own.Version
+}
+
+// restored has the server read before it is written, since it may be ahead of the disk.
+func (s *sharing) restored(own session.Version, shared bool) {
+	s.sharedSeq, s.offered = own.Seq, shared
+}
+
+// Unshared visits about most of the subjects that are due, urgent ones first, and
+// reports whether more are. visit runs under a lock: it must encode the parts, and do no I/O.
+//
+// Write the parts, then read all of the subject's and pass them to Merge. Of two
+// collectors that complete a pattern together, the one that writes second then sees all of it.
+func (g *Guard) Unshared(most int, visit func(Errand, Parts)) (more bool) {
+	now := g.options.Now().UnixNano()
+	urgent := func(e *sessionEntry) bool { return e.Value.state.urgent || e.Tier() == tierTripped }
+	moreSessions := drainDue(g.sessions.shards, most, urgent, func(e *sessionEntry) {
+		s := &e.Value.state
+		part := func(p *session.Part) Record { return Record{Session: &session.Session{Key: s.Key, Own: *p}} }
+		errand := Errand{Subject: Subject{Hash: e.Key}, Urgent: urgent(e), until: g.keptUntil(e, now)}
+		visit(setOut(&s.sharing, errand, now, s.Own.Version, &s.Own, s.Others, part))
+	})
+	moreTools := drainDue(g.tools.shards, most, func(e *toolEntry) bool { return e.Value.state.urgent }, func(e *toolEntry) {
+		h := &e.Value.state
+		part := func(p *session.HealthPart) Record {
+			return Record{Tool: &session.ToolHealth{Service: h.Service, Tool: h.Tool, Own: *p}}
+		}
+		errand := Errand{Subject: Subject{Tool: true, Hash: e.Key}, until: now + int64(ToolLifetime)}
+		visit(setOut(&h.sharing, errand, now, h.Own.Version, &h.Own, h.Others, part))
+	})
+	return moreSessions || moreTools
+}
+
+// keptUntil is when a session expires if nothing more happens to it.
+func (g *Guard) keptUntil(e *sessionEntry, now int64) int64 {
+	if status := e.Value.state.Breaker().Status(now, g.cooldown); status.Blocked || status.Exempt {
+		return max(e.Used+g.idleTimeout, status.Until)
+	}
+	return e.Used + g.idleTimeout
+}
+
+func setOut[P any](s *sharing, errand Errand, now int64, version session.Version, own P, others []P, record func(P) Record) (Errand, Parts) {
 	if s.reviewFrom != math.MaxInt64 {
-		pending.reviewFrom = s.reviewFrom
+		errand.reviewFrom = s.reviewFrom
 	}
 	s.urgent, s.reviewFrom = false, math.MaxInt64
-	return pending
-}
-
-func (s *sharing) giveBack(p Pending) {
-	if s.urgent = s.urgent || p.Urgent; p.reviewFrom != 0 {
-		s.reviewFrom = min(s.reviewFrom, p.reviewFrom)
+	var parts Parts
+	if errand.until <= now {
+		return errand, parts
 	}
-}
-
-// Unshared visits the parts that have changed since it last did. visit runs
-// under a lock: it must copy or encode the part, and do no I/O.
-//
-// Write each part, then read the subject's parts and pass them to Merge with
-// the change's Pending. Of two collectors that complete a pattern together, the
-// one that writes second then sees all of it.
-func (g *Guard) Unshared(visit func(Change)) {
-	for _, shard := range g.sessions.shards {
-		shard.drain(forPeers, func(_ uint64, e *sessionEntry) {
-			s := &e.Value.state
-			visit(Change{Subject: Subject{Session: s.Key}, Part: &s.Own, Pending: s.take()})
-		})
+	if version.Seq != s.sharedSeq {
+		parts.Own, s.offered = new(record(own)), true
 	}
-	for _, shard := range g.tools.shards {
-		shard.drain(forPeers, func(_ uint64, e *toolEntry) {
-			h := &e.Value.state
-			visit(Change{Subject: Subject{Service: h.Service, Tool: h.Tool}, Health: &h.Own, Pending: h.take()})
-		})
-	}
-}
-
-// Reshare makes Unshared visit a subject again, after a failed attempt.
-func (g *Guard) Reshare(subject Subject, pending Pending) {
-	hash := subject.Hash()
-	if subject.Session != nil {
-		reshare(g.sessions.shard(hash), hash, func(s *liveSession) { s.giveBack(pending) })
-	} else {
-		reshare(g.tools.shard(hash), hash, func(h *liveTool) { h.giveBack(pending) })
-	}
-}
-
-func reshare[V any](s *shard[uint64, V], hash uint64, prepare func(*V)) {
-	s.with(hash, func(e *entry[uint64, V]) {
-		if e != nil {
-			prepare(&e.Value.state)
-			s.markChanged(e, forPeers)
+	if s.lost {
+		for _, other := range others {
+			parts.Lost = append(parts.Lost, record(other))
 		}
+	}
+	if parts.Own != nil || len(parts.Lost) > 0 {
+		errand.Lifetime = time.Duration(errand.until - now)
+	}
+	return errand, parts
+}
+
+func drainDue[V any](shards []*shard[uint64, V], most int, urgent func(*entry[uint64, V]) bool, visit func(*entry[uint64, V])) (more bool) {
+	quota := max(1, most/len(shards))
+	for _, s := range shards {
+		var first, rest []uint64
+		s.Lock()
+		due := s.changes(forPeers)
+		crowded := len(due) > quota
+		for key := range due {
+			if crowded && urgent(s.Get(key)) {
+				first = append(first, key)
+			} else if len(rest) < quota {
+				rest = append(rest, key)
+			}
+			if len(first) == quota {
+				break
+			}
+		}
+		s.Unlock()
+		more = more || crowded
+		keys := slices.Concat(first, rest)
+		for _, key := range keys[:min(len(keys), quota)] {
+			s.with(key, func(e *entry[uint64, V]) {
+				if e != nil {
+					delete(s.changes(forPeers), key)
+					e.Value.unread &^= forPeers
+					visit(e)
+				}
+			})
+		}
+	}
+	return more
+}
+
+// Retry makes an errand's subject due, and reports whether this collector holds it.
+// It takes a failed errand, or a new one for a subject that another collector has changed.
+func (g *Guard) Retry(errand Errand) (held bool) {
+	if errand.Tool {
+		return retry(g.tools.shard(errand.Hash), errand, func(h *liveTool) *sharing { return &h.sharing })
+	}
+	return retry(g.sessions.shard(errand.Hash), errand, func(s *liveSession) *sharing { return &s.sharing })
+}
+
+func retry[V any](s *shard[uint64, V], errand Errand, sharingOf func(*V) *sharing) (held bool) {
+	s.with(errand.Hash, func(e *entry[uint64, V]) {
+		if held = e != nil; !held {
+			return
+		}
+		state := sharingOf(&e.Value.state)
+		if state.urgent = state.urgent || errand.Urgent; errand.reviewFrom != 0 {
+			state.reviewFrom = min(state.reviewFrom, errand.reviewFrom)
+		}
+		s.markChanged(e, forPeers)
 	})
-}
-
-// ReshareAll makes Unshared visit everything, after the server may have lost its data or this collector some news.
-func (g *Guard) ReshareAll() {
-	for _, s := range g.sessions.shards {
-		s.Lock()
-		for e := range s.All() {
-			e.Value.state.urgent = e.Value.state.urgent || e.Tier() == tierTripped
-			s.markChanged(e, forPeers)
-		}
-		s.Unlock()
-	}
-	for _, s := range g.tools.shards {
-		s.Lock()
-		for e := range s.All() {
-			s.markChanged(e, forPeers)
-		}
-		s.Unlock()
-	}
-}
-
-// HoldsSession reports whether this collector knows the session, and so wants others' changes to it.
-func (g *Guard) HoldsSession(hash uint64) (held bool) {
-	g.sessions.shard(hash).with(hash, func(e *sessionEntry) { held = e != nil })
 	return held
 }
 
-// MergeSession takes in parts that have passed their Check, adding the session
-// if it is new here, and returns the trips that they complete.
-func (g *Guard) MergeSession(key *session.Key, parts []*session.Part, pending Pending) []Trip {
-	b := g.begin()
-	e := b.findSession(key.Hash)
-	if e == nil {
-		e = b.addSession(key)
-	}
-	s := &e.Value.state.Session
-	changed := mergeAll(b, parts, s.Merge)
-	if pending.reviewFrom != 0 && len(s.Others) > 0 {
-		s.Review(pending.reviewFrom, b)
-	}
-	if len(b.trips) > 0 {
-		b.Unlock(s)
-	} else if changed {
-		b.sessionShard.Touch(e, b.tierOf(s), b.now)
-		b.sessionShard.markChanged(e, forStorage)
-	}
-	return b.end()
+// ReshareAll makes everything due, after the server may have lost its data or this collector some news.
+func (g *Guard) ReshareAll() {
+	markAllDue(g.sessions.shards)
+	markAllDue(g.tools.shards)
 }
 
-// MergeTool is MergeSession for a tool's health.
-func (g *Guard) MergeTool(service, tool string, parts []*session.HealthPart, pending Pending) []Trip {
-	b := g.begin()
-	e := b.lockTool(service, tool)
-	h := &e.Value.state
-	var changedFor readers
-	if mergeAll(b, parts, h.Merge) {
-		changedFor = forStorage
-	}
-	if streak := h.Own.Streak; pending.reviewFrom != 0 && len(h.Others) > 0 && len(streak) > 0 && b.judgeTool(e, streak[len(streak)-1].End) {
-		changedFor = forStorage | forPeers
-	}
-	b.unlockTool(e, changedFor)
-	return b.end()
-}
-
-func mergeAll[P any](b *batch, parts []P, merge func(P) (changed, full bool)) (anyChanged bool) {
-	for _, part := range parts {
-		changed, full := merge(part)
-		if anyChanged = anyChanged || changed; full {
-			b.counts.limitHits[limitWriters]++
+func markAllDue[V any](shards []*shard[uint64, V]) {
+	for _, s := range shards {
+		s.Lock()
+		for e := range s.All() {
+			s.markChanged(e, forPeers)
 		}
+		s.Unlock()
 	}
-	return anyChanged
+}
+
+// ClaimLifetime is how long another collector that finds the same trip must keep quiet.
+func (g *Guard) ClaimLifetime(trip *Trip) time.Duration {
+	if trip.Detector == detect.Budget {
+		return time.Duration(g.idleTimeout)
+	}
+	return max(time.Duration(g.cooldown), shortestClaim)
 }

@@ -40,6 +40,8 @@ func (t *Trace) post(i shareRef, l Ledger) *Session {
 	own.Limits = newerLimits(own.Limits, sh.Limits)
 	if len(moved.calls)+len(moved.endings)+len(moved.trips) > 0 {
 		s.receive(&moved, l)
+		// No rule reads this. It dates what has moved, which other collectors' parts may yet complete.
+		judge(l, s, detect.Evidence{Time: sh.Start})
 	}
 	if change.Cost > 0 {
 		judge(l, s, detect.Evidence{News: detect.NewSpend, Span: t.spanRef(sh.Last), Time: sh.End})

@@ -18,8 +18,13 @@ type Version struct {
 
 type versioned interface{ version() Version }
 
+// Compare puts the older part first. Sequences follow the clock, so those of different writers can be compared.
+func (v Version) Compare(o Version) int {
+	return cmp.Or(cmp.Compare(v.Seq, o.Seq), cmp.Compare(v.Writer, o.Writer))
+}
+
 // mergePart keeps each writer's highest sequence, in writer order. Past
-// MaxWriters it keeps the lowest ids, so that order of arrival never matters.
+// MaxWriters it keeps those that wrote last, whatever the order of arrival.
 func mergePart[P versioned](parts []P, part P) (merged []P, changed, full bool) {
 	v := part.version()
 	at, found := slices.BinarySearchFunc(parts, v.Writer, func(p P, writer uint64) int { return cmp.Compare(p.version().Writer, writer) })
@@ -29,11 +34,16 @@ func mergePart[P versioned](parts []P, part P) (merged []P, changed, full bool) 
 	case found:
 		parts[at] = part
 		return parts, true, false
-	case len(parts) < MaxWriters:
-		return slices.Insert(parts, at, part), true, false
-	case at == len(parts):
-		return parts, false, true
-	default:
-		return slices.Insert(parts[:len(parts)-1], at, part), true, true
 	}
+	if parts = slices.Insert(parts, at, part); len(parts) <= MaxWriters {
+		return parts, true, false
+	}
+	oldest := slices.MinFunc(parts, func(a, b P) int { return a.version().Compare(b.version()) }).version()
+	return slices.DeleteFunc(parts, func(p P) bool { return p.version() == oldest }), oldest != v, true
+}
+
+// Vacant reports whether every collector's part is Empty.
+func (s *Session) Vacant() bool {
+	holdsSome := func(p *Part) bool { return !(&Session{Own: *p}).Empty() }
+	return !holdsSome(&s.Own) && !slices.ContainsFunc(s.Others, holdsSome)
 }

@@ -21,7 +21,9 @@ func (e *engine) startState(ctx context.Context, host component.Host) error {
 		}
 	}
 	if e.config.SharedState != nil {
-		return fmt.Errorf("shared_state is not supported yet")
+		if err := e.startSharing(host); err != nil {
+			return fmt.Errorf("shared_state: %w", err)
+		}
 	}
 	return nil
 }

@@ -139,6 +139,8 @@ func TestAWrongExtensionStopsStartUp(t *testing.T) {
 		{"storage", "missing", otherExtension{}, `storage: there is no extension "missing"`},
 		{"storage", "mine", otherExtension{}, `storage: "mine" is not a storage extension`},
 		{"storage", "mine", storageOf{client: struct{ storage.Client }{storage.NewNopClient()}}, `storage: "mine" cannot list its keys`},
+		{"shared_state", "missing", otherExtension{}, `shared_state: there is no extension "missing"`},
+		{"shared_state", "mine", storageOf{}, `shared_state: "mine" is not a runguard_valkey extension`},
 	} {
 		_, err := newRig(t, map[string]any{c.key: c.name}).startWith(c.extension)
 		assert.ErrorContains(t, err, c.message)

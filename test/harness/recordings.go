@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -52,4 +53,31 @@ func Spans(requests ...ptrace.Traces) iter.Seq2[pcommon.Resource, ptrace.Span] {
 			}
 		}
 	}
+}
+
+// ByTrace regroups a recording into its traces, in order of their first span. Each keeps its own requests apart.
+func ByTrace(requests []ptrace.Traces) (traces [][]ptrace.Traces) {
+	places := map[pcommon.TraceID]int{}
+	for _, request := range requests {
+		var ids []pcommon.TraceID
+		for _, span := range Spans(request) {
+			if !slices.Contains(ids, span.TraceID()) {
+				ids = append(ids, span.TraceID())
+			}
+		}
+		for _, id := range ids {
+			if _, known := places[id]; !known {
+				places[id], traces = len(traces), append(traces, nil)
+			}
+			part := ptrace.NewTraces()
+			request.CopyTo(part)
+			for _, group := range part.ResourceSpans().All() {
+				for _, scoped := range group.ScopeSpans().All() {
+					scoped.Spans().RemoveIf(func(span ptrace.Span) bool { return span.TraceID() != id })
+				}
+			}
+			traces[places[id]] = append(traces[places[id]], part)
+		}
+	}
+	return traces
 }
