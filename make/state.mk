@@ -1,4 +1,4 @@
-.PHONY: bench-state fuzz-state update-golden-state
+.PHONY: test-cluster bench-cluster bench-state fuzz-state update-golden-state
 
 fuzz-state: ## Fuzz the decoding of saved and shared state for a minute
 	go test ./internal/store -run '^$$' -fuzz FuzzRecord -fuzztime 1m -fuzzminimizetime 10x
@@ -8,3 +8,11 @@ update-golden-state: ## Write the current format's golden file anew, after addin
 
 bench-state: ## Measure saving and loading with file_storage
 	go test ./internal/store -run '^$$' -bench FileStorage -benchtime 1x
+
+test-integration: $(VENV)/.ready
+
+test-cluster: collector $(VENV)/.ready ## Test several collectors with real Valkey servers
+	go test -tags integration -count=1 -run '^TestCluster' ./test/integration/
+
+bench-cluster: collector ## Measure what sessions cost a Valkey server
+	go test -tags integration -run '^$$' -bench ClusterSizing -benchtime 1x ./test/integration/

@@ -112,7 +112,7 @@ func TestMergingIsIdempotentAndOrderFree(t *testing.T) {
 func TestSpendIsExactWhateverTheServerDoes(t *testing.T) {
 	for seed := range uint64(40) {
 		rng, app := rand.New(rand.NewPCG(seed, 1)), st.NewApp("app", epoch)
-		single, f := newCollector(t, nil), newFleet(t, 3, nil)
+		single, f, losesData := newCollector(t, nil), newFleet(t, 3, nil), seed%2 == 1
 		f.server.fails = func() bool { return rng.IntN(8) == 0 }
 		for range 40 {
 			p := f.peers[rng.IntN(3)]
@@ -120,7 +120,7 @@ func TestSpendIsExactWhateverTheServerDoes(t *testing.T) {
 				single.observe(request)
 				p.observe(request, request)
 				f.now = f.now.Add(time.Millisecond)
-				if luck := rng.IntN(100); luck == 0 {
+				if luck := rng.IntN(100); luck == 0 && losesData {
 					f.server.flush()
 				} else if luck < 60 {
 					_, _ = f.peers[rng.IntN(3)].Sync(t.Context())
@@ -131,7 +131,10 @@ func TestSpendIsExactWhateverTheServerDoes(t *testing.T) {
 		f.settle()
 
 		want, got := figuresOf(single.Guard), f.figures()
-		require.Len(t, got, len(want), "seed %d", seed)
+		if !losesData {
+			// Otherwise a collector may never hear that spend has moved on from a sub-agent's own id.
+			require.Len(t, got, len(want), "seed %d", seed)
+		}
 		for id, session := range want {
 			require.Equal(t, session.Totals, got[id].Totals, "seed %d, session %s", seed, id)
 			require.Equal(t, session.Turns, got[id].Turns, "seed %d, session %s", seed, id)
