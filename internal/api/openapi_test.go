@@ -101,7 +101,7 @@ func TestTheSpecHasTheListingsParameters(t *testing.T) {
 	}
 	assert.ElementsMatch(t, listParameters, slices.Collect(maps.Keys(schemas)))
 	assert.ElementsMatch(t, slices.Collect(maps.Keys(orders)), schemas["sort"].Enum)
-	assert.EqualValues(t, maxPageSize, *schemas["limit"].Max)
+	assert.Equal(t, maxPageSize, int(*schemas["limit"].Max))
 	assert.EqualValues(t, defaultPageSize, schemas["limit"].Default)
 }
 

@@ -127,11 +127,11 @@ func (r *rig) ask(query string, headers ...string) reply {
 	return r.do(r.gate.Handler(), http.MethodGet, "/v1/gate"+query, "", headers...)
 }
 
-func (r *rig) post(query string, spans spantest.Spans, headers ...string) reply {
+func (r *rig) post(query string, spans spantest.Spans) reply {
 	r.t.Helper()
 	body, err := (&ptrace.ProtoMarshaler{}).MarshalTraces(spans.Batch())
 	require.NoError(r.t, err)
-	return r.do(r.gate.Handler(), http.MethodPost, "/v1/gate"+query, string(body), append(headers, "Content-Type: "+protobufType)...)
+	return r.do(r.gate.Handler(), http.MethodPost, "/v1/gate"+query, string(body), "Content-Type: "+protobufType)
 }
 
 func (r *rig) get(target string, headers ...string) reply {

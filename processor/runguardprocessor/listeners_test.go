@@ -164,6 +164,8 @@ func TestTheAdminListenerAnswersToTheOriginsThatItsConfigLists(t *testing.T) {
 	r.mustStart()
 	assert.Equal(t, http.StatusOK, r.fetch("http://"+r.admin, "", "Host: runguard.example.com").status)
 	assert.Equal(t, http.StatusForbidden, r.fetch("http://"+r.admin, "", "Host: other.example.com").status)
+	fromListed := r.fetch("http://"+r.admin+"/v1/sessions/s/block", `{"duration": "1h"}`, "Origin: https://runguard.example.com", "Sec-Fetch-Site: cross-site")
+	assert.Equal(t, http.StatusForbidden, fromListed.status, "a listed origin may read, and not act")
 }
 
 func TestTheGateLimitsABodyAfterDecompressingIt(t *testing.T) {

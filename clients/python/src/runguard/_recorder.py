@@ -39,7 +39,7 @@ def _private_tracing(resource: Resource, include_content: bool) -> tuple[Tap, In
     settings = InstrumentationSettings(
         tracer_provider=provider, meter_provider=NoOpMeterProvider(), include_content=include_content
     )
-    # Keeps each post small. It is not a constructor argument in older releases, which always send the history.
+    # Keeps each post small.
     settings.include_message_history = False
     return tap, settings
 
