@@ -10,7 +10,7 @@ import (
 )
 
 // FuzzRecord gives each body a true checksum, or the fuzzer would never get past that.
-// Whatever is accepted must not make the engine panic or hang.
+// Whatever is accepted must not make the engine panic or hang, whether it comes from a disk or a server.
 func FuzzRecord(f *testing.F) {
 	golden := readGolden(f, currentGolden)
 	names := slices.Sorted(maps.Keys(golden))
@@ -24,8 +24,16 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, body []byte) {
 		name := names[int(which)%len(names)]
 		_, _ = decodeRecord(name, body)
-		if _, err := decodeRecord(name, seal(formatVersion, body)); err != nil {
+		_ = decode(seal(formatVersion, body), new(news))
+		record, err := decodeRecord(name, seal(formatVersion, body))
+		if err != nil {
 			return
+		}
+		if record.Trace == nil {
+			fleet := newFleet(t, 1, nil)
+			fleet.server.record(name)[fieldName(record.Version().Writer)] = seal(formatVersion, body)
+			fleet.deal(before, after)
+			fleet.figures()
 		}
 		c := newCollector(t, nil)
 		c.disk.values[name] = seal(formatVersion, body)

@@ -50,7 +50,7 @@ func versionsOf(t *testing.T, rng *rand.Rand, writers int) (sessions []*session.
 			p.Unshared(errandsPerRound, func(errand guard.Errand, parts guard.Parts) {
 				record, err := decodeRecord(errand.Name(), encode(parts.Own))
 				require.NoError(t, err)
-				if errand.Name() == sessionName("s") {
+				if errand.Name() == recordOfS {
 					sessions = append(sessions, &record.Session.Own)
 				} else if errand.Hash == session.HashKey("app", "pay") {
 					tools = append(tools, &record.Tool.Own)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,7 +28,8 @@ func all(decision guard.Decision, n int) []guard.Decision {
 	return slices.Repeat([]guard.Decision{decision}, n)
 }
 
-func sessionName(id string) string { return guard.Subject{Hash: session.HashKey("", id)}.Name() }
+// recordOfS is the name of the session "s".
+var recordOfS = guard.Subject{Hash: session.HashKey("", "s")}.Name()
 
 // patterns leaves out budget findings, whose figure depends on when a collector first hears of the others' spend.
 func patterns(trips []guard.Trip) []detect.Finding {
@@ -161,7 +163,7 @@ func TestASessionExpiresEverywhereTogether(t *testing.T) {
 
 	f.wait(11 * time.Minute)
 	assert.Equal(t, all(guard.UnknownSession, 3), f.decisions("s"))
-	assert.Empty(t, f.server.record(sessionName("s")))
+	assert.Empty(t, f.server.record(recordOfS))
 	f.peers[1].observe(app.Trace(turn("s", 6))...)
 	f.settle()
 	assert.Len(t, f.trips, 2)
@@ -220,7 +222,7 @@ func TestACollectorWithADiskTakesUpItsOwnPartAgain(t *testing.T) {
 	restarted.observe(slices.Concat(saved, app.Trace(turn("s", 1)))...)
 	f.settle()
 	assert.Equal(t, pricing.FromUSD(4), f.figures()["s"].Totals.Cost)
-	assert.Len(t, f.server.record(sessionName("s")), 2)
+	assert.Len(t, f.server.record(recordOfS), 2)
 }
 
 func TestASessionThatWasEvictedComesBackWhole(t *testing.T) {
@@ -252,7 +254,7 @@ func TestGatedSpansCountOnceWhereverTheyGo(t *testing.T) {
 func TestUnreadablePartsAreReportedAndOnlyDamagedOnesRemoved(t *testing.T) {
 	f, app := newFleet(t, 2, nil), st.NewApp("app", epoch)
 	f.deal(app.Trace(turn("s", 1)), app.Trace(turn("s", 1)))
-	record := f.server.record(sessionName("s"))
+	record := f.server.record(recordOfS)
 	fields := slices.Collect(maps.Keys(record))
 	newer := seal(formatVersion+1, []byte("anything"))
 	record["copied"], record["newer"], record[fields[0]] = record[fields[1]], newer, []byte("damaged")
@@ -276,7 +278,7 @@ func TestRecordsStayBoundedThroughEndlessDeploys(t *testing.T) {
 		f.join(nil)
 		f.deal(app.Trace(use), app.Trace(use))
 	}
-	assert.Len(t, f.server.record(sessionName("s")), 1+session.MaxWriters)
+	assert.Len(t, f.server.record(recordOfS), 1+session.MaxWriters)
 	assert.Len(t, f.server.record(tool), 1+session.MaxWriters)
 	f.peers[1].Block("", "s", time.Minute)
 	f.settle()
@@ -316,4 +318,36 @@ func TestTripsDoNotWaitForAServerThatIsDown(t *testing.T) {
 	f.settle()
 	assert.Len(t, f.trips, 2)
 	assert.Equal(t, all(guard.Refuse, 2), f.decisions("during"))
+}
+
+func TestSpansThatArriveDuringSyncsAndSavesAllCount(t *testing.T) {
+	const senders, turns = 4, 100
+	f := newFleet(t, 1, nil)
+	saving := f.join(&memoryDisk{values: map[string][]byte{}})
+	var sending sync.WaitGroup
+	for i := range senders {
+		spans := st.NewApp(fmt.Sprint("app ", i), epoch).Traces(turns, func(i int) st.Node { return turn(fmt.Sprint(i%5), 0.1) })
+		sending.Go(func() { f.peers[i%2].observe(spans...) })
+	}
+	sent := make(chan struct{})
+	go func() { sending.Wait(); close(sent) }()
+	for busy := true; busy; {
+		select {
+		case <-sent:
+			busy = false
+		default:
+		}
+		for _, p := range f.peers {
+			_, err := p.Sync(t.Context())
+			require.NoError(t, err)
+		}
+		require.NoError(t, saving.saver.Save(t.Context()))
+	}
+	f.settle()
+
+	require.Len(t, f.figures(), 5)
+	for id, session := range f.figures() {
+		assert.Equal(t, pricing.FromUSD(8), session.Totals.Cost, id)
+	}
+	assert.Len(t, f.trips, 5)
 }

@@ -59,6 +59,12 @@ func (d *scriptedDisk) Batch(_ context.Context, operations ...*storage.Operation
 	return nil
 }
 
+func (d *scriptedDisk) records() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.written
+}
+
 func (r *rig) startWith(extension component.Component) (processor.Traces, error) {
 	p, err := r.factory.CreateTraces(r.t.Context(), r.settings, r.config, consumertest.NewNop())
 	require.NoError(r.t, err)
@@ -83,9 +89,9 @@ func TestAChangeIsOnDiskWithinASecond(t *testing.T) {
 		r, p, disk := startOnDisk(t, nil)
 		for i := range 3 {
 			r.send(p, costlyCalls("app", i, 1))
-			assert.Equal(t, 2*i, disk.written, "the span path writes nothing")
+			assert.Equal(t, 2*i, disk.records(), "the span path writes nothing")
 			pass(time.Second)
-			assert.Equal(t, 2*(i+1), disk.written, "one session and one trace")
+			assert.Equal(t, 2*(i+1), disk.records(), "one session and one trace")
 		}
 		assert.Equal(t, map[string]int64{"storage": 0}, r.counter("state_errors", "store"))
 	})
@@ -113,7 +119,7 @@ func TestABadDiskLeavesDetectionRunning(t *testing.T) {
 			disk.fault = nil
 			disk.mu.Unlock()
 			pass(25 * time.Second)
-			assert.GreaterOrEqual(t, disk.written, 60)
+			assert.GreaterOrEqual(t, disk.records(), 60)
 			assert.Equal(t, 1, r.logs.FilterMessageSnippet("saving its state again").Len())
 		})
 	}

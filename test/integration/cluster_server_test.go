@@ -24,7 +24,13 @@ import (
 
 func TestClusterModeGivesOneCollectorsTripsAndSpend(t *testing.T) {
 	nodes := startClusterOfValkeys(t, 0)
-	clusterDealRecordings(t, nodes[0])
+	acl, err := os.ReadFile(harness.Path("deploy", "cluster", "valkey.acl"))
+	require.NoError(t, err)
+	_, rules, _ := strings.Cut(string(acl), "user runguard")
+	for _, node := range nodes {
+		require.Equal(t, "OK", node.cli(append([]string{"ACL", "SETUSER", "runguard"}, strings.Fields(rules)...)...))
+	}
+	clusterDealRecordings(t, nodes[0], `extensions: {runguard_valkey: {username: runguard, password: CHANGE_ME}}`)
 	for _, node := range nodes {
 		assert.NotEmpty(t, node.keys("runguard:session/*"))
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -38,8 +39,8 @@ func clusterRecordings(t *testing.T) (recordings [][][]ptrace.Traces) {
 	return recordings
 }
 
-func clusterDealRecordings(t *testing.T, server *clusterValkey) {
-	single, f := harness.StartCollector(t, harness.Listeners, clusterCooldown), startClusterFleet(t, 3, server)
+func clusterDealRecordings(t *testing.T, server *clusterValkey, configs ...string) {
+	single, f := harness.StartCollector(t, harness.Listeners, clusterCooldown), startClusterFleet(t, 3, server, configs...)
 	recordings := clusterRecordings(t)
 	for step, dealt := 0, true; dealt; step++ {
 		dealt = false
@@ -213,4 +214,20 @@ service: {extensions: [file_storage, runguard_valkey]}`)
 	f.settle()
 	assert.Equal(t, want, clusterSessions(t, f.collectors[0]))
 	assert.Equal(t, want, clusterSessions(t, f.collectors[1]))
+}
+
+func TestClusterReloadsKeepSpendAndLeaveNoConnection(t *testing.T) {
+	server := startClusterValkey(t)
+	f := startClusterFleet(t, 1, server)
+	c := f.collectors[0]
+	for starts := 2; starts <= 4; starts++ {
+		f.spend(0, "s", 1.5)
+		require.NoError(t, c.Signal(syscall.SIGHUP))
+		harness.Await(t, "the reload", func() bool { return strings.Count(c.Log(), "Everything is ready") == starts })
+		http.DefaultClient.CloseIdleConnections()
+	}
+	f.spend(0, "s", 1.5)
+	f.awaitGates("s", http.StatusForbidden)
+	assert.Equal(t, "$6", f.cost("s"))
+	assert.Contains(t, server.cli("INFO", "clients"), "connected_clients:2\r", "the collector and valkey-cli")
 }
