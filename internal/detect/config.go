@@ -120,7 +120,7 @@ func CheckDuration(key string, value, least time.Duration) error {
 
 // dollars keeps the digits of an amount under a cent.
 func dollars(usd float64) string {
-	if usd > 0 && usd < 0.01 {
+	if usd > 0 && usd < 0.1 {
 		return fmt.Sprintf("$%.*f", 1-int(math.Floor(math.Log10(usd))), usd)
 	}
 	return fmt.Sprintf("$%.2f", usd)

@@ -74,6 +74,7 @@ func judgeCostDrift(config *Config, e *Evidence) *Finding {
 					Agent:     e.Agent,
 					Span:      e.Span,
 					Time:      e.Turns[end].End,
+					Evidence:  newestSpans(e.Turns[end+1-c.SustainedTurns:end+1], func(t Turn) SpanRef { return t.Span }),
 				}
 			}
 		}

@@ -121,7 +121,8 @@ type Step struct {
 
 // Turn is the cost of a finished turn, or of several old ones together.
 type Turn struct {
-	ID   uint64        `cbor:"1,keyasint,omitempty"`
+	// Span is the turn's run, or without runs a span of its trace. Merged turns have none.
+	Span SpanRef       `cbor:"1,keyasint,omitzero"`
 	End  int64         `cbor:"2,keyasint"`
 	Cost pricing.Nanos `cbor:"3,keyasint"`
 	// CallCost is the mean cost of a model call, summed over the turns.

@@ -35,7 +35,7 @@ func TestCostDrift(t *testing.T) {
 	checkScenarios(t, []scenario{
 		{
 			name: "three high turns", traces: turnsCosting(low, low, low, low, low, high, high, high), want: drift,
-			reason: "The last turn cost $0.08, 4.0 times the $0.02 of the session's earlier turns, and 3 turns in a row were high; look for a growing context or payload.",
+			reason: "The last turn cost $0.080, 4.0 times the $0.020 of the session's earlier turns, and 3 turns in a row were high; look for a growing context or payload.",
 		},
 		{name: "two high turns", traces: turnsCosting(low, low, low, low, low, high, high, low, high, high)},
 		{name: "high turns before min_turns", traces: turnsCosting(low, low, low, low, high, high, high)},
@@ -74,6 +74,25 @@ func TestCostDrift(t *testing.T) {
 			reason: "The last turn cost $0.0040, 2.7 times the $0.0015 of the session's earlier turns; look for a growing context or payload.",
 		},
 	})
+}
+
+func TestDriftPointsToEachHighTurn(t *testing.T) {
+	for name, wrap := range map[string]func(string, ...st.Node) st.Node{"runs": st.Agent, "no runs": st.Span} {
+		w, app := newWorld(t, nil), st.NewApp("app", epoch)
+		var traces, linked []detect.TraceID
+		var trips []Trip
+		for _, usd := range []float64{0.02, 0.02, 0.02, 0.02, 0.02, 0.1, 0.1, 0.1} {
+			spans := app.Trace(wrap("worker", callCosting(usd)).Session("s"))
+			traces = append(traces, spans[0].ResourceSpans().At(0).ScopeSpans().At(0).Spans().At(0).TraceID())
+			trips = w.observe(spans...)
+		}
+		require.Len(t, trips, 1, name)
+		for _, span := range trips[0].Evidence {
+			assert.NotZero(t, span.Span, name)
+			linked = append(linked, span.Trace)
+		}
+		assert.Equal(t, traces[5:], linked, name)
+	}
 }
 
 func TestLinearGrowthNeverTrips(t *testing.T) {

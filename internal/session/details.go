@@ -70,3 +70,6 @@ func (t *Trace) Report() iter.Seq[Detail] {
 		}
 	}
 }
+
+// turnID is never zero.
+func (t *Trace) turnID(turn ref) uint64 { return mix(HashTrace(t.ID)^t.Nodes[turn].ID) | 1 }

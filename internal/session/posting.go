@@ -63,7 +63,7 @@ func (t *Trace) withdraw(sh *share, to *Key, l Ledger) (moved parcel) {
 	defer l.Unlock(s)
 	own := &s.Own
 	own.Totals.Add(Totals{}.minus(sh.Posted))
-	own.withdrawTurn(sh)
+	own.withdrawTurn(t.ID, sh)
 	sh.Posted = Totals{}
 	moved.calls = extract(&own.Calls, func(c *detect.Call) bool { return t.belongs(c.Span, to) })
 	moved.endings = extract(&own.Endings, func(e *ending) bool { return t.belongs(e.Span, to) })
@@ -91,9 +91,9 @@ func (t *Trace) reassignFailures(calls []detect.Call, service string, to *Key, l
 	}
 }
 
-func (p *Part) withdrawTurn(sh *share) {
+func (p *Part) withdrawTurn(trace detect.TraceID, sh *share) {
 	if posted := sh.PostedTurn; posted.Calls > 0 {
-		p.changeTurn(turnShare{posted.ID, -posted.Cost, -posted.Calls}, 0)
+		p.changeTurn(trace, turnShare{posted.Span, -posted.Cost, -posted.Calls}, 0)
 	}
 	sh.PostedTurn = turnShare{}
 }
@@ -177,18 +177,19 @@ func (t *Trace) postTurn(sh *share, l Ledger) {
 	// An unfinished sub-agent looks like a turn, and a call outside the trace's runs is not one.
 	finished := sh.Top == 0 || t.quiet || t.Nodes[sh.Turn].Flags&knownTurn != 0
 	if finished && (sh.Turn != 0 || !t.HasRuns) && sh.Tally.Replies > 0 {
-		turn = turnShare{t.turnID(sh.Turn), sh.Tally.Totals.Cost, sh.Tally.Replies}
+		// Without runs, the first span to arrive stands for the turn.
+		turn = turnShare{t.Nodes[max(sh.Turn, 1)].ID, sh.Tally.Totals.Cost, sh.Tally.Replies}
 	}
 	if turn == sh.PostedTurn {
 		return
 	}
 	s := l.Lock(sh.Home)
 	defer l.Unlock(s)
-	s.Own.withdrawTurn(sh)
+	s.Own.withdrawTurn(t.ID, sh)
 	if sh.PostedTurn = turn; turn.Calls == 0 {
 		return
 	}
-	s.Own.changeTurn(turn, sh.End)
+	s.Own.changeTurn(t.ID, turn, sh.End)
 	judge(l, s, detect.Evidence{
 		News: detect.NewTurns, Span: t.spanRef(sh.Last), Time: sh.End, Agent: t.Nodes[sh.Turn].Name, Turns: s.driftSeries(),
 	})
@@ -197,9 +198,6 @@ func (t *Trace) postTurn(sh *share, l Ledger) {
 		l.TurnEnded(s, sh.Start)
 	}
 }
-
-// turnID is never zero, which marks merged turns.
-func (t *Trace) turnID(turn ref) uint64 { return mix(HashTrace(t.ID)^t.Nodes[turn].ID) | 1 }
 
 // Quiet tells the trace that no span has come for a while. Unless a run is
 // plainly still going, its turns count as finished although the root has not

@@ -140,7 +140,7 @@ func (s *Session) Calls() []detect.Call {
 // Turns returns the finished turns of all parts, oldest first, for reading only.
 func (s *Session) Turns() []detect.Turn {
 	return gather(s, func(p *Part) []detect.Turn { return p.Turns }, func(a, b detect.Turn) int {
-		return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Span.Span, b.Span.Span))
 	})
 }
 

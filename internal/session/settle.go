@@ -95,7 +95,7 @@ func (t *Trace) fold(i, twin shareRef, l Ledger) {
 	sh, into := &t.Shares[i], &t.Shares[twin]
 	if sh.PostedTurn.Calls > 0 {
 		s := l.Lock(sh.Home)
-		s.Own.withdrawTurn(sh)
+		s.Own.withdrawTurn(t.ID, sh)
 		l.Unlock(s)
 	}
 	into.Tally.add(sh.Tally)

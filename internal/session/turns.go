@@ -16,15 +16,15 @@ const (
 
 // turnShare is what one share has given to a turn.
 type turnShare struct {
-	ID    uint64        `cbor:"1,keyasint,omitempty"`
+	Span  uint64        `cbor:"1,keyasint,omitempty"`
 	Cost  pricing.Nanos `cbor:"2,keyasint,omitempty"`
 	Calls int32         `cbor:"3,keyasint,omitempty"`
 }
 
 // changeTurn adds to a turn, or with negative figures takes from it. A turn with no calls left goes.
-func (p *Part) changeTurn(change turnShare, end int64) {
-	turn := detect.Turn{ID: change.ID, Count: 1}
-	if i := slices.IndexFunc(p.Turns, func(t detect.Turn) bool { return t.ID == change.ID }); i >= 0 {
+func (p *Part) changeTurn(trace detect.TraceID, change turnShare, end int64) {
+	turn := detect.Turn{Span: detect.SpanRef{Trace: trace, Span: change.Span}, Count: 1}
+	if i := slices.IndexFunc(p.Turns, func(t detect.Turn) bool { return t.Span == turn.Span }); i >= 0 {
 		turn = p.Turns[i]
 		p.Turns = slices.Delete(p.Turns, i, i+1)
 	}
