@@ -53,7 +53,7 @@ func wholeCollector() []result {
 		guarded, bare = append(guarded, throughput(with, input)), append(bare, throughput(without, input))
 	}
 	fmt.Printf("  with runguard  %s spans/s\n  without        %s spans/s\n", guarded, bare)
-	return []result{atLeast("A whole collector's throughput with RunGuard against without", guarded.median()/bare.median(), 0.85)}
+	return []result{atLeast("A whole collector's throughput with RunGuard against without", guarded.against(bare), 0.85)}
 }
 
 func startCollector(processors string) (send func([]byte), stop func()) {

@@ -27,36 +27,38 @@ var experiments = []struct {
 }
 
 // compare times every subject on the same input.
-func compare(load func() workload) (ours, sampler, walk cost) {
-	ours = measure("runguard", runGuard(nil), load(), *warmSpans)
-	sampler = measure("tail_sampling", tailSampling(), load(), 0)
-	measure("span_metrics", spanMetrics(), load(), 0)
-	return ours, sampler, measure("bare walk", bareWalk(), load(), 0)
+func compare(load func() workload) (ours, sampler, walk *contender) {
+	ours = enter("runguard", runGuard(nil), load(), *warmSpans)
+	sampler = enter("tail_sampling", tailSampling(), load(), 0)
+	walk = enter("bare walk", bareWalk(), load(), 0)
+	race(decoded, sampler, ours, walk, enter("span_metrics", spanMetrics(), load(), 0))
+	return ours, sampler, walk
 }
 
 func againstPeers(name string, load func() workload) []result {
 	ours, sampler, _ := compare(load)
 	return []result{
-		atMost("CPU per span against tail_sampling: "+name, ours.cpu/sampler.cpu, 1),
-		atMost("Allocations per span: "+name, ours.allocations, 1),
+		atMost("CPU per span against tail_sampling: "+name, ours.cpu.against(sampler.cpu), 1),
+		atMost("Allocations per span: "+name, ours.allocations.median(), 1),
 	}
 }
 
 func ordinaryAgainstWalk() []result {
 	ours, _, walk := compare(ordinary)
 	return []result{
-		atMost("Ordinary traffic against the bare walk", ours.cpu/walk.cpu, 2),
-		atMost("Allocations per span: ordinary traffic", ours.allocations, 1),
+		atMost("Ordinary traffic against the bare walk", ours.cpu.against(walk.cpu), 2),
+		atMost("Allocations per span: ordinary traffic", ours.allocations.median(), 1),
 	}
 }
 
 func historyLength() []result {
-	// Decoded, a round of 400 KB spans would not fit in memory, so the spans of a round share their text.
-	timeCalls := func(kb int) cost {
-		return measureWith(fmt.Sprintf("%d KB of history", kb), runGuard(nil), modelCalls(kb<<10), *warmSpans, asGenerated)
+	withHistory := func(kb int) *contender {
+		return enter(fmt.Sprintf("%d KB of history", kb), runGuard(nil), modelCalls(kb<<10), *warmSpans)
 	}
-	short, long := timeCalls(4), timeCalls(400)
-	return []result{atMost("Model call with 400 KB of history against 4 KB", long.cpu/short.cpu, 1.5)}
+	short, long := withHistory(4), withHistory(400)
+	// Decoded, a round of 400 KB spans would not fit in memory, so the spans of a round share their text.
+	race(asGenerated, short, long)
+	return []result{atMost("Model call with 400 KB of history against 4 KB", long.cpu.against(short.cpu), 1.5)}
 }
 
 func heapPerSession() []result {
@@ -88,14 +90,15 @@ func liveHeap() uint64 {
 }
 
 func liveSessions() []result {
-	timeSessions := func(live int) cost {
+	withSessions := func(live int) *contender {
 		// Finished sessions make way for new ones, and the warm-up lasts until they do.
 		limits := map[string]any{"limits": map[string]any{"max_sessions": live + live/4}}
 		warm := *warmSpans + min(*warmSpans*10, live*turnsPerSession*spansPerTurn)
-		return measure(fmt.Sprintf("%d sessions", live), runGuard(limits), conversations(live), warm)
+		return enter(fmt.Sprintf("%d sessions", live), runGuard(limits), conversations(live), warm)
 	}
-	few, many := timeSessions(1_000), timeSessions(100_000)
-	return []result{atMost("CPU per span with 100,000 live sessions against 1,000", many.cpu/few.cpu, 2)}
+	few, many := withSessions(1_000), withSessions(100_000)
+	race(decoded, few, many)
+	return []result{atMost("CPU per span with 100,000 live sessions against 1,000", many.cpu.against(few.cpu), 2)}
 }
 
 func twoSenders() []result {
@@ -115,7 +118,7 @@ func twoSenders() []result {
 		one, two = append(one, throughput(1)), append(two, throughput(2))
 	}
 	fmt.Printf("  one sender   %s spans/s\n  two senders  %s spans/s\n", one, two)
-	return []result{atLeast("Throughput of two senders against one", two.median()/one.median(), 1.6)}
+	return []result{atLeast("Throughput of two senders against one", two.against(one), 1.6)}
 }
 
 // inParallel gives each sender a stretch of the input, so that their traces differ as two apps' do.

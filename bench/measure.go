@@ -21,34 +21,54 @@ func (s series) String() string {
 	return fmt.Sprintf("%6.0f (%.0f to %.0f)", s.median(), slices.Min(s), slices.Max(s))
 }
 
-// cost is the medians for one span. cpu is in nanoseconds.
-type cost struct{ cpu, allocations float64 }
-
-func measure(name string, s subject, load workload, warm int) cost {
-	return measureWith(name, s, load, warm, decoded)
+// against is the median ratio of figures from the same round, which a busy neighbour slows alike.
+func (s series) against(other series) float64 {
+	var ratios series
+	for round := range s {
+		ratios = append(ratios, s[round]/other[round])
+	}
+	return ratios.median()
 }
 
-// measureWith counts the whole process's CPU from the first span until the subject's background work is done.
-func measureWith(name string, s subject, load workload, warm int, prepare func([]ptrace.Traces) []ptrace.Traces) cost {
-	defer s.stop()
+// contender is a subject with its input and, once it has run, its costs for one span. cpu is in nanoseconds.
+type contender struct {
+	name string
+	subject
+	load             workload
+	cpu, allocations series
+}
+
+func enter(name string, s subject, load workload, warm int) *contender {
 	warmUp(s, load, max(warm, *roundSpans))
-	var cpu, allocations series
+	return &contender{name: name, subject: s, load: load}
+}
+
+// race has the contenders take turns, round by round, and then stops them.
+func race(prepare func([]ptrace.Traces) []ptrace.Traces, contenders ...*contender) {
 	for range *rounds {
-		batches := prepare(load.batches(*roundSpans))
-		spans := float64(len(batches) * batchSpans)
-		runtime.GC() // The garbage of decoding is not the subject's.
-		allocated, used := allocationCount(), processCPU()
-		pprof.Do(context.Background(), pprof.Labels("timed", name), func(context.Context) {
-			for _, batch := range batches {
-				s.consume(batch)
-			}
-		})
-		s.drain()
-		cpu = append(cpu, (processCPU()-used)/spans)
-		allocations = append(allocations, (allocationCount()-allocated)/spans)
+		for _, c := range contenders {
+			c.timeRound(prepare(c.load.batches(*roundSpans)))
+		}
 	}
-	fmt.Printf("  %-18s %-24s ns of CPU and %.2f allocations a span\n", name, cpu, allocations.median())
-	return cost{cpu.median(), allocations.median()}
+	for _, c := range contenders {
+		c.stop()
+		fmt.Printf("  %-18s %-24s ns of CPU and %.2f allocations a span\n", c.name, c.cpu, c.allocations.median())
+	}
+}
+
+// timeRound counts the whole process's CPU from the first span until the subject's background work is done.
+func (c *contender) timeRound(batches []ptrace.Traces) {
+	spans := float64(len(batches) * batchSpans)
+	runtime.GC() // The garbage of decoding is not the subject's.
+	allocated, used := allocationCount(), processCPU()
+	pprof.Do(context.Background(), pprof.Labels("timed", c.name), func(context.Context) {
+		for _, batch := range batches {
+			c.consume(batch)
+		}
+	})
+	c.drain()
+	c.cpu = append(c.cpu, (processCPU()-used)/spans)
+	c.allocations = append(c.allocations, (allocationCount()-allocated)/spans)
 }
 
 func warmUp(s subject, load workload, spans int) {

@@ -120,11 +120,15 @@ var walked int
 // bareWalk is the least that any processor which looks at attributes must do.
 func bareWalk() subject {
 	return subject{drain: func() {}, stop: func() {}, consume: func(batch ptrace.Traces) {
-		for _, group := range batch.ResourceSpans().All() {
-			for _, scoped := range group.ScopeSpans().All() {
-				for _, span := range scoped.Spans().All() {
+		// Nested iterators would allocate.
+		for r := range batch.ResourceSpans().Len() {
+			scopes := batch.ResourceSpans().At(r).ScopeSpans()
+			for s := range scopes.Len() {
+				spans := scopes.At(s).Spans()
+				for i := range spans.Len() {
+					attributes := spans.At(i).Attributes()
 					for _, key := range [...]string{"gen_ai.operation.name", "gen_ai.conversation.id", "gen_ai.usage.input_tokens"} {
-						if value, ok := span.Attributes().Get(key); ok {
+						if value, ok := attributes.Get(key); ok {
 							walked += len(value.Str()) + int(value.Int())
 						}
 					}
