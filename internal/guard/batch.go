@@ -19,8 +19,9 @@ type batch struct {
 	// now ages state and at runs breakers. They differ only in a replay.
 	now, at int64
 
-	spans    []agentSpan
-	ordinary []ordinarySpan
+	spans []agentSpan
+	// ordinary has a list for each trace shard.
+	ordinary [][]ordinarySpan
 	order    []step
 	trips    []Trip
 	counts   counts
@@ -33,6 +34,8 @@ type batch struct {
 	trace   *traceEntry
 	origin  *session.Origin
 	session *sessionEntry
+	// keepsSession leaves the session locked after Unlock, since a trace's spans ask for the same one again and again.
+	keepsSession bool
 	// tightened holds the locked session's settings when its app has set limits.
 	tightened detect.Config
 	scratch   session.Scratch
@@ -47,14 +50,6 @@ type agentSpan struct {
 	traceID   detect.TraceID
 	traceHash uint64
 	trace     *traceEntry
-}
-
-// ordinarySpan is all that matters of a span that is not about GenAI.
-type ordinarySpan struct {
-	traceID    detect.TraceID
-	id, parent uint64
-	end        int64
-	key        *session.Key
 }
 
 // step places a linked span in the order of recording.
@@ -84,7 +79,7 @@ func (a step) compare(b step) int {
 // straight to the best session that the batch knows of.
 func (b *batch) link() {
 	b.each(len(b.spans), b.linkAgentSpan)
-	b.each(len(b.ordinary), b.linkOrdinarySpan)
+	b.linkOrdinarySpans()
 }
 
 func (b *batch) linkAgentSpan(i int) {
@@ -93,7 +88,7 @@ func (b *batch) linkAgentSpan(i int) {
 	if span.Gated && b.g.options.Shared && !b.from.Gate {
 		// Whichever collector gets the app's gate post counts this span. If that may be this one, a link would stand in its way.
 		if e == nil || !e.Value.state.Gated {
-			b.ordinary = append(b.ordinary, ordinarySpan{span.traceID, span.ID, span.Parent, span.End, span.Key})
+			b.addOrdinary(span.traceID, span.ID, span.Parent, span.End, span.Key)
 		}
 		b.counts.spans[kindResent]++
 		return
@@ -110,21 +105,6 @@ func (b *batch) linkAgentSpan(i int) {
 	default:
 		b.counts.spans[kindOf(span.Kind)]++
 	}
-}
-
-func (b *batch) linkOrdinarySpan(i int) {
-	span := &b.ordinary[i]
-	hash := session.HashTrace(span.traceID)
-	e := b.findTrace(span.traceID, hash)
-	if e == nil || !e.Value.state.Awaits(span.id) {
-		b.traceShard.links.Put(hash, span.id, span.parent, span.key)
-		return
-	}
-	b.spans = append(b.spans, agentSpan{
-		Span:    session.Span{ID: span.id, Parent: span.parent, Start: span.end, End: span.end, Key: span.key},
-		traceID: span.traceID, traceHash: hash,
-	})
-	b.linkInto(e, len(b.spans)-1)
 }
 
 func (b *batch) linkInto(e *traceEntry, i int) session.LinkResult {
@@ -154,8 +134,14 @@ func (b *batch) recordSpan(i int) {
 	if b.g.options.SpanTime {
 		b.at = span.End
 	}
-	metered := e.Value.state.Record(&span.Span, b)
-	b.countUsage(&span.Span, metered)
+	b.keepsSession = true
+	b.countUsage(&span.Span, e.Value.state.Record(&span.Span, b))
+	// In span time, a session can expire between two spans.
+	if i+1 < len(b.order) && b.spans[b.order[i+1].index].trace == e && !b.g.options.SpanTime {
+		return
+	}
+	b.keepsSession = false
+	b.leaveSession()
 	if !e.Value.state.InBatch() {
 		b.leaveTrace(e)
 	}
@@ -196,6 +182,7 @@ func (b *batch) unlockAll() {
 	if b.traceShard != nil {
 		b.traceShard.Unlock()
 	}
+	b.keepsSession = false
 	b.toolShard, b.sessionShard, b.traceShard, b.trace, b.origin, b.session = nil, nil, nil, nil, nil, nil
 }
 
@@ -213,8 +200,8 @@ func (b *batch) end() []Trip {
 	trips := b.trips
 	// Facts point into the request. The slot after the last was read into as well.
 	clear(b.spans[:min(len(b.spans)+1, cap(b.spans))])
-	b.spans, b.ordinary, b.order, b.trips, b.from = b.spans[:0], b.ordinary[:0], b.order[:0], nil, Source{}
-	if cap(b.spans) <= keptSpans && cap(b.ordinary) <= 4*keptSpans {
+	b.spans, b.order, b.trips, b.from = b.spans[:0], b.order[:0], nil, Source{}
+	if cap(b.spans) <= keptSpans {
 		b.g.batches.Put(b)
 	}
 	return trips

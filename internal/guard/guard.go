@@ -2,7 +2,7 @@
 // command line both call it, so they cannot disagree.
 //
 // Spans are parsed without a lock. After that a goroutine holds at most one
-// trace shard and, inside it, one session or tool shard, and does no I/O.
+// trace shard and, inside it, one session shard and then one tool shard, and does no I/O.
 package guard
 
 import (
@@ -101,7 +101,7 @@ func New(config *Config, options Options) (*Guard, error) {
 	g.traces = newTraceTable(config.Limits, saved)
 	g.sessions = newTable[uint64, liveSession](config.Limits.MaxSessions, shardsFor(config.Limits.MaxSessions), saved|shared)
 	g.tools = newTable[uint64, liveTool](maxTools, shardsFor(maxTools), saved|shared)
-	g.batches.New = func() any { return &batch{g: g} }
+	g.batches.New = func() any { return &batch{g: g, ordinary: make([][]ordinarySpan, len(g.traces))} }
 	return g, nil
 }
 

@@ -47,6 +47,6 @@ func (g *Guard) operate(scope, id string, create bool, change func(*session.Sess
 	change(&s.Session, s.Breaker().Next(b.at))
 	s.urgent = true
 	summary := b.summarise(e)
-	b.Unlock(&s.Session)
+	b.leaveSession()
 	return summary, true
 }

@@ -64,7 +64,7 @@ func (b *batch) readSpan(raw ptrace.Span, scope genai.Scope, from *resourceReadi
 	key := session.BestKey(b.key(span.Session, from.scope), from.key)
 	if span.Kind == genai.Other {
 		end, _ := b.usableTime(raw.EndTimestamp())
-		b.ordinary = append(b.ordinary, ordinarySpan{traceID, id, parent, end, key})
+		b.addOrdinary(traceID, id, parent, end, key)
 		b.counts.spans[kindOther]++
 		return
 	}

@@ -65,9 +65,12 @@ func (b *batch) route() any {
 
 // Lock implements session.Ledger.
 func (b *batch) Lock(key *session.Key) *session.Session {
-	e := b.findSession(key.Hash)
-	if e == nil {
-		e = b.addSession(key)
+	e := b.session
+	if e == nil || e.Key != key.Hash {
+		b.leaveSession()
+		if e = b.findSession(key.Hash); e == nil {
+			e = b.addSession(key)
+		}
 	}
 	b.noteSource(&e.Value.state.sharing)
 	return &e.Value.state.Session
@@ -76,7 +79,7 @@ func (b *batch) Lock(key *session.Key) *session.Session {
 // findSession locks the session's shard, and returns the session or nil.
 func (b *batch) findSession(hash uint64) *sessionEntry {
 	s := b.g.sessions.shard(hash)
-	s.Lock()
+	s.lockSoon()
 	b.sessionShard, b.session = s, s.Get(hash)
 	if b.session != nil && b.expired(b.session) {
 		dropSession(s, b.session)
@@ -133,9 +136,20 @@ func (b *batch) makeRoom(s *shard[uint64, liveSession]) {
 	}
 }
 
-// Unlock implements session.Ledger. It takes the session to have changed.
-func (b *batch) Unlock(s *session.Session) {
+// Unlock implements session.Ledger.
+func (b *batch) Unlock(*session.Session) {
+	if !b.keepsSession {
+		b.leaveSession()
+	}
+}
+
+// leaveSession unlocks the session in hand, if any, and takes it to have changed.
+func (b *batch) leaveSession() {
 	shard, e := b.sessionShard, b.session
+	if e == nil {
+		return
+	}
+	s := &e.Value.state.Session
 	// Other collectors must hear that a part is now empty.
 	if !e.Value.state.offered && s.Empty() {
 		dropSession(shard, e)

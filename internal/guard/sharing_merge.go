@@ -85,7 +85,7 @@ func (b *batch) mergeSession(errand Errand, found Found) {
 	switch {
 	case reviews && s.urgent:
 		// The review has tripped, or opened a breaker again.
-		b.Unlock(&s.Session)
+		b.leaveSession()
 	case !behind && s.Empty(), s.Own.Version.Seq == 0 && s.Vacant():
 		// All of it has moved to another session, and the server knows.
 		dropSession(shard, e)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	maxShards = 16
+	maxShards = 64
 	// leastPerShard keeps shards large enough to fill evenly, since each has an equal part of a limit.
 	leastPerShard = 2048
 )
@@ -40,6 +40,20 @@ type shard[K comparable, V any] struct {
 	limit   int
 	readers readers
 	changed [2]map[K]struct{}
+}
+
+// spins is some tens of microseconds of trying.
+const spins = 20_000
+
+// lockSoon spins for longer than a Mutex does. Spans hold a shard for about
+// 10 µs, and a goroutine that goes to sleep takes longer than that to wake.
+func (s *shard[K, V]) lockSoon() {
+	for range spins {
+		if s.TryLock() {
+			return
+		}
+	}
+	s.Lock()
 }
 
 type table[K comparable, V any] struct{ shards []*shard[K, V] }

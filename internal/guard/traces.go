@@ -69,7 +69,7 @@ func (b *batch) lockTraceShard(s *traceShard) {
 		if b.traceShard != nil {
 			b.traceShard.Unlock()
 		}
-		s.Lock()
+		s.lockSoon()
 		b.traceShard = s
 	}
 }

@@ -19,9 +19,9 @@ type Ledger interface {
 	Budget(*Session) pricing.Nanos
 	// TurnEnded tells of a turn of a locked session that began at start, in span time.
 	TurnEnded(s *Session, start int64)
-	// ToolCalled tells of a call, once, with no session locked.
+	// ToolCalled tells of a call, once.
 	ToolCalled(call *detect.Call, origin *Origin, session *Key)
-	// FailureMoved tells that a failed call turns out to belong to another session, with none locked.
+	// FailureMoved tells that a failed call turns out to belong to another session.
 	FailureMoved(call *detect.Call, service string, session *Key)
 	// Link returns an ordinary span that came before any agent span asked for it.
 	Link(span detect.SpanRef) (parent uint64, key *Key, found bool)

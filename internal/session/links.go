@@ -15,6 +15,8 @@ type Links struct {
 	buckets []linkBucket
 	// keys has the session keys of those links that have one, by slot. It is made on first need.
 	keys []*Key
+	// fetched only keeps the compiler from dropping Prefetch.
+	fetched uint64
 }
 
 // linkBucket is one cache line, filled in rotation.
@@ -50,6 +52,13 @@ func (l *Links) find(traceHash, span uint64) (bucket int, tag uint64) {
 	hash := mix(traceHash ^ span)
 	index, _ := bits.Mul64(mix(hash), uint64(len(l.buckets)))
 	return int(index), hash&^tagFlags | tagUsed
+}
+
+// Prefetch readies a span's place for Put. The table is too large for the CPU's
+// cache, and a tight loop of these waits for many places at once.
+func (l *Links) Prefetch(traceHash, span uint64) {
+	index, _ := l.find(traceHash, span)
+	l.fetched = l.buckets[index].tags[0]
 }
 
 // Put remembers a span of the trace with the given HashTrace.
