@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -11,22 +12,28 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	_ "google.golang.org/grpc/encoding/gzip" // The exporter compresses by default.
 )
 
-// pipelineConfig ends in the cheapest exporter, so that RunGuard's part is as large as it can be.
 const pipelineConfig = `yaml:
 receivers: {otlp: {protocols: {grpc: {endpoint: %q, max_recv_msg_size_mib: 64}}}}
 processors: {runguard: {}}
-exporters: {debug: {}}
+exporters:
+  debug: {}
+  # Without a queue, a reply means that the work is done.
+  otlp_grpc: {endpoint: %q, tls: {insecure: true}, sending_queue: {enabled: false}}
 service:
   telemetry: {metrics: {readers: [{pull: {exporter: {prometheus: {host: 127.0.0.1, port: %d}}}}]}}
-  pipelines: {traces: {receivers: [otlp], processors: [%s], exporters: [debug]}}
+  pipelines: {traces: {receivers: [otlp], processors: [%s], exporters: [%s]}}
 `
 
-func wholeCollector() []result {
-	with, stopWith := startCollector("runguard")
+// wholeCollector compares two collectors that differ only in RunGuard.
+func wholeCollector(name, exporter string) []result {
+	backend, stopBackend := startBackend()
+	defer stopBackend()
+	with, stopWith := startCollector("runguard", exporter, backend)
 	defer stopWith()
-	without, stopWithout := startCollector("")
+	without, stopWithout := startCollector("", exporter, backend)
 	defer stopWithout()
 
 	load := withContent()
@@ -53,12 +60,23 @@ func wholeCollector() []result {
 		guarded, bare = append(guarded, throughput(with, input)), append(bare, throughput(without, input))
 	}
 	fmt.Printf("  with runguard  %s spans/s\n  without        %s spans/s\n", guarded, bare)
-	return []result{atLeast("A whole collector's throughput with RunGuard against without", guarded.against(bare), 0.85)}
+	return []result{atLeast("A whole collector's throughput with RunGuard against without: "+name, guarded.against(bare), 0.85)}
 }
 
-func startCollector(processors string) (send func([]byte), stop func()) {
+// startBackend accepts exports and does not decode them.
+func startBackend() (address string, stop func()) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	server := grpc.NewServer(grpc.ForceServerCodec(rawCodec{}), grpc.MaxRecvMsgSize(64<<20),
+		grpc.UnknownServiceHandler(func(_ any, call grpc.ServerStream) error {
+			return errors.Join(call.RecvMsg(nil), call.SendMsg([]byte{}))
+		}))
+	go func() { check(server.Serve(listener)) }()
+	return listener.Addr().String(), server.Stop
+}
+
+func startCollector(processors, exporter, backend string) (send func([]byte), stop func()) {
 	address := freeAddress().String()
-	command := exec.Command(*collector, "--config", fmt.Sprintf(pipelineConfig, address, freeAddress().Port, processors))
+	command := exec.Command(*collector, "--config", fmt.Sprintf(pipelineConfig, address, backend, freeAddress().Port, processors, exporter))
 	check(command.Start())
 	connection := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.WaitForReady(true), grpc.ForceCodec(rawCodec{}))))

@@ -23,7 +23,8 @@ var experiments = []struct {
 	{"heap per session", heapPerSession},
 	{"live sessions", liveSessions},
 	{"two senders", twoSenders},
-	{"whole collector", wholeCollector},
+	{"whole collector, OTLP in and out", func() []result { return wholeCollector("OTLP in and out", "otlp_grpc") }},
+	{"whole collector, spans discarded", func() []result { return wholeCollector("spans discarded", "debug") }},
 }
 
 // compare times every subject on the same input.

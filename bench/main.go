@@ -16,9 +16,9 @@ import (
 var (
 	out        = flag.String("out", "", "write the results to this file as JSON")
 	only       = flag.String("only", "", "run only the experiments that match this regular expression")
-	rounds     = flag.Int("rounds", 7, "timed rounds of each measurement")
+	rounds     = flag.Int("rounds", 9, "timed rounds of each measurement")
 	roundSpans = flag.Int("spans", 50_000, "spans in a round")
-	warmSpans  = flag.Int("warm", 1_100_000, "spans that fill RunGuard's tables before it is timed")
+	warmSpans  = flag.Int("warm", 2_000_000, "spans that fill RunGuard's tables before it is timed")
 	profile    = flag.String("cpuprofile", "", "write a profile of RunGuard's timed rounds to this file")
 	collector  = flag.String("collector", "bin/otelcol-runguard", "the built collector")
 )

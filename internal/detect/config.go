@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/genai"
@@ -118,12 +119,13 @@ func CheckDuration(key string, value, least time.Duration) error {
 	return nil
 }
 
-// dollars keeps the digits of an amount under a cent.
+// dollars keeps two significant digits of a small amount.
 func dollars(usd float64) string {
+	decimals := 2
 	if usd > 0 && usd < 0.1 {
-		return fmt.Sprintf("$%.*f", 1-int(math.Floor(math.Log10(usd))), usd)
+		decimals = 1 - int(math.Floor(math.Log10(usd)))
 	}
-	return fmt.Sprintf("$%.2f", usd)
+	return string(strconv.AppendFloat(append(make([]byte, 0, 24), '$'), usd, 'f', decimals, 64))
 }
 
 func agentPhrase(name string) string {

@@ -38,6 +38,8 @@ type Evidence struct {
 	Span  SpanRef
 	Time  int64
 	Agent string
+	// GuessesHeld says that a guess would not be reported now, so a rule need not put one into words.
+	GuessesHeld bool
 
 	// RunCalls is one run's recent tool calls, and SessionCalls the session's.
 	RunCalls, SessionCalls []Call

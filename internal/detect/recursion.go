@@ -41,7 +41,7 @@ func judgeRecursion(c *Config, e *Evidence) *Finding {
 		found = recursionFinding(e, "reported", n.Reported, nil)
 		found.Reason = fmt.Sprintf("%s is running %d levels deep, and the limit is %d; look for a circle of delegation.",
 			agentPhrase(e.Agent), n.Reported, limit)
-	case len(n.Descent) > 2*limit && comesRound(n.Descent):
+	case !e.GuessesHeld && len(n.Descent) > 2*limit && comesRound(n.Descent):
 		found = recursionFinding(e, "inferred", len(n.Descent), n.Descent)
 		found.Guess = true
 		found.Reason = fmt.Sprintf("%d unfinished runs seem to be nested in each other (%s), and the limit is %d; look for a circle of delegation.",

@@ -104,7 +104,7 @@ func judgeToolStorm(config *Config, e *Evidence) *Finding {
 			continue
 		}
 		calls := c.runSequence(buffer[:0], e.RunCalls[:end+1], e.SessionCalls)
-		if found := c.repeat(calls); found != nil && !found.Guess {
+		if found := c.repeat(calls, e.GuessesHeld); found != nil && !found.Guess {
 			return found.by(e.Agent)
 		} else if found != nil {
 			guess = found
@@ -118,7 +118,7 @@ func judgeToolStorm(config *Config, e *Evidence) *Finding {
 			continue
 		}
 		calls := c.sessionSequence(buffer[:0], e.SessionCalls[:end+1])
-		for _, found := range [...]*Finding{c.repeat(calls), c.failing(calls), c.sameError(calls)} {
+		for _, found := range [...]*Finding{c.repeat(calls, e.GuessesHeld), c.failing(calls), c.sameError(calls)} {
 			if found != nil && !found.Guess {
 				return found.by(e.Agent)
 			} else if found != nil {
@@ -215,8 +215,11 @@ func (c *ToolStormConfig) sessionSequence(sequence []*Call, session []Call) []*C
 	return sequence
 }
 
-func (c *ToolStormConfig) repeat(calls []*Call) *Finding {
+func (c *ToolStormConfig) repeat(calls []*Call, guessesHeld bool) *Finding {
 	last, count := calls[0], 1
+	if guessesHeld && last.Arguments == 0 {
+		return nil
+	}
 	for count < len(calls) && c.recurs(calls[count], last) {
 		count++
 	}

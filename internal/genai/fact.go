@@ -37,7 +37,7 @@ type SessionKey struct {
 }
 
 // Fact is what one span says. Its strings may point into the span, so whoever
-// keeps one clones it. Its slices are its own.
+// keeps one clones it. Its slices do not.
 type Fact struct {
 	Kind Kind
 	// Failed is set when the span ended in an error.
@@ -103,7 +103,7 @@ type Tool struct {
 	Words Words
 }
 
-// Words is the smallest hashes of a text's distinct word tokens, in ascending order.
+// Words is the smallest hashes of a text's distinct word tokens, in ascending order. It is never changed.
 type Words []uint32
 
 // Validation is the field paths that one reply got wrong. It is never changed.

@@ -32,7 +32,8 @@ type scratch struct {
 	parent string
 	// structured is set once the arena holds JSON, which a name may be part of.
 	structured bool
-	// validations outlive the span.
+	// validations and lastSketch outlive the span, because failures repeat.
+	lastSketch  Words
 	validations [64]*Validation
 }
 

@@ -24,7 +24,7 @@ func (v *Validation) Union(o *Validation) *Validation {
 	if v == nil {
 		return o
 	}
-	if o == nil {
+	if o == nil || o == v {
 		return v
 	}
 	paths := distinctPaths(slices.Concat(v.Fields, o.Fields))

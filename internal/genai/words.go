@@ -49,7 +49,10 @@ func (s *scratch) sketch(arguments Digest) Words {
 	}
 	slices.Sort(s.hashes)
 	distinct := slices.Compact(s.hashes)
-	return slices.Clone(distinct[:min(len(distinct), maxWords)])
+	if smallest := distinct[:min(len(distinct), maxWords)]; !slices.Equal(s.lastSketch, smallest) {
+		s.lastSketch = slices.Clone(smallest)
+	}
+	return s.lastSketch
 }
 
 // Similarity returns the Jaccard index of two texts' words: exact while both

@@ -52,6 +52,7 @@ func (b *batch) Judge(s *session.Session, e *detect.Evidence) {
 		if action == detect.Ignore || record.Holds(rule.Detector, action == detect.Block, b.at, b.g.cooldown) && lifted(s, rule.Detector) == nil {
 			continue
 		}
+		e.GuessesHeld = record.Holds(rule.Detector, false, b.at, b.g.cooldown)
 		if finding := rule.Judge(settings, e); finding != nil {
 			b.report(s, finding, action == detect.Block && !finding.Guess)
 			record = s.Breaker()

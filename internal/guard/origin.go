@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"bytes"
 	"math/bits"
 	"net/url"
 	"strings"
@@ -76,17 +75,16 @@ func (b *batch) encodeResource(resource pcommon.Resource) []byte {
 	return encoded
 }
 
-// SameResource reports whether CopyResource gives the same for both trips.
-func (t *Trip) SameResource(o *Trip) bool {
-	return t.Service == o.Service && bytes.Equal(t.resource, o.resource)
-}
+// ResourceDigest is the same for trips with the same Resource.
+func (t *Trip) ResourceDigest() uint64 { return xxh3.HashSeed(t.resource, xxh3.HashString(t.Service)) }
 
-// CopyResource writes the offending span's resource into to. If no copy was kept, that is only the service's name.
-func (t *Trip) CopyResource(to pcommon.Resource) {
+// Resource decodes the offending span's resource. If no copy was kept, that is only the service's name.
+func (t *Trip) Resource() pcommon.Resource {
 	holder, err := (&ptrace.ProtoUnmarshaler{}).UnmarshalTraces(t.resource)
-	if err != nil || holder.ResourceSpans().Len() == 0 {
-		to.Attributes().PutStr(serviceNameKey, t.Service)
-		return
+	if err == nil && holder.ResourceSpans().Len() > 0 {
+		return holder.ResourceSpans().At(0).Resource()
 	}
-	holder.ResourceSpans().At(0).Resource().MoveTo(to)
+	named := pcommon.NewResource()
+	named.Attributes().PutStr(serviceNameKey, t.Service)
+	return named
 }

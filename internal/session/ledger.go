@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -31,6 +32,7 @@ type Ledger interface {
 type Scratch struct {
 	evidence detect.Evidence
 	call     detect.Call
+	words    *genai.Words
 	steps    [namedRuns]detect.Step
 	streaks  []streak
 	failures []detect.Failure

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -149,8 +150,11 @@ func (t *Trace) recordCall(span *Span, tool *genai.Tool, quote uint8, holder ref
 	if quote != 0 {
 		call.End = span.Start
 	}
-	if len(tool.Words) > 0 {
-		call.Words = new(tool.Words)
+	if last := &l.Scratch().words; len(tool.Words) > 0 {
+		if *last == nil || !slices.Equal(**last, tool.Words) {
+			*last = new(tool.Words)
+		}
+		call.Words = *last
 	}
 	window, _ := l.Windows()
 	t.runAt(holder).addCall(call, t.Nodes[holder].ID, window)

@@ -32,6 +32,7 @@ type tripQueue struct {
 	telemetry *telemetry
 	logger    *zap.Logger
 	waiting   chan queuedTrip
+	resources tripResources
 	// closing asks the sender to finish what is queued, and abandon to give up.
 	closing chan struct{}
 	abandon context.CancelFunc
@@ -43,7 +44,7 @@ type tripQueue struct {
 func startTripQueue(next consumer.Traces, telemetry *telemetry, logger *zap.Logger) *tripQueue {
 	ctx, abandon := context.WithCancel(context.Background())
 	q := &tripQueue{
-		next: next, telemetry: telemetry, logger: logger, abandon: abandon,
+		next: next, telemetry: telemetry, logger: logger, abandon: abandon, resources: tripResources{},
 		waiting: make(chan queuedTrip, maxQueuedTrips), closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	go q.run(ctx)
@@ -74,7 +75,7 @@ func (q *tripQueue) run(ctx context.Context) {
 		case trip = <-q.waiting:
 		default:
 			q.send(ctx, batch)
-			batch = nil
+			batch = batch[:0]
 			select {
 			case trip = <-q.waiting:
 			case <-q.closing:
@@ -87,7 +88,7 @@ func (q *tripQueue) run(ctx context.Context) {
 		// One batch carries one request's client metadata.
 		if len(batch) == maxTripsPerBatch || len(batch) > 0 && batch[0].route != trip.route {
 			q.send(ctx, batch)
-			batch = nil
+			batch = batch[:0]
 		}
 		batch = append(batch, trip)
 	}
@@ -98,6 +99,7 @@ func (q *tripQueue) send(ctx context.Context, batch []queuedTrip) {
 	if len(batch) == 0 {
 		return
 	}
+	defer clear(batch)
 	err, closing := ctx.Err(), q.closing
 	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, slowestRetry) {
 		if err = q.attempt(ctx, batch); err == nil {
@@ -121,7 +123,7 @@ func (q *tripQueue) send(ctx context.Context, batch []queuedTrip) {
 func (q *tripQueue) attempt(ctx context.Context, batch []queuedTrip) error {
 	ctx, cancel := context.WithTimeout(client.NewContext(ctx, batch[0].route.client), attemptTimeout)
 	defer cancel()
-	return q.next.ConsumeTraces(ctx, tripSpans(batch))
+	return q.next.ConsumeTraces(ctx, tripSpans(batch, q.resources))
 }
 
 // stop delivers what it can within stopTimeout. Nothing may be added after it is called.

@@ -3,6 +3,7 @@ package runguardprocessor
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -20,18 +21,33 @@ const (
 	sampledFlag = 1
 )
 
-func tripSpans(batch []queuedTrip) ptrace.Traces {
-	traces := ptrace.NewTraces()
-	var spans ptrace.SpanSlice
-	for i, queued := range batch {
-		if i == 0 || !queued.trip.SameResource(batch[i-1].trip) {
-			group := traces.ResourceSpans().AppendEmpty()
-			queued.trip.CopyResource(group.Resource())
-			scoped := group.ScopeSpans().AppendEmpty()
-			scoped.Scope().SetName(metadata.ScopeName)
-			spans = scoped.Spans()
+// tripResources keeps recent trips' resources by digest, since a copy is cheaper than decoding.
+type tripResources map[uint64]pcommon.Resource
+
+func (r tripResources) of(trip *guard.Trip, digest uint64) pcommon.Resource {
+	if _, known := r[digest]; !known {
+		if len(r) >= maxTripsPerBatch {
+			clear(r)
 		}
-		fillTripSpan(spans.AppendEmpty(), queued.trip)
+		r[digest] = trip.Resource()
+	}
+	return r[digest]
+}
+
+func tripSpans(batch []queuedTrip, resources tripResources) ptrace.Traces {
+	traces := ptrace.NewTraces()
+	groups, digests := traces.ResourceSpans(), make([]uint64, 0, maxTripsPerBatch)
+	groups.EnsureCapacity(len(batch))
+	for _, queued := range batch {
+		digest := queued.trip.ResourceDigest()
+		at := slices.Index(digests, digest)
+		if at < 0 {
+			at, digests = len(digests), append(digests, digest)
+			group := groups.AppendEmpty()
+			resources.of(queued.trip, digest).CopyTo(group.Resource())
+			group.ScopeSpans().AppendEmpty().Scope().SetName(metadata.ScopeName)
+		}
+		fillTripSpan(groups.At(at).ScopeSpans().At(0).Spans().AppendEmpty(), queued.trip)
 	}
 	return traces
 }
@@ -69,6 +85,7 @@ func fillTripSpan(span ptrace.Span, trip *guard.Trip) {
 
 	for _, evidence := range trip.Evidence {
 		if evidence.Trace != trip.Parent.Trace {
+			span.Links().EnsureCapacity(len(trip.Evidence))
 			link := span.Links().AppendEmpty()
 			link.SetTraceID(evidence.Trace)
 			link.SetSpanID(spanID(evidence.Span))
