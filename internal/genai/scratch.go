@@ -32,8 +32,8 @@ type scratch struct {
 	parent string
 	// structured is set once the arena holds JSON, which a name may be part of.
 	structured bool
-	// validations and lastSketch outlive the span, because failures repeat.
-	lastSketch  Words
+	// validations and sketches outlive the span, because failures repeat.
+	sketches    [64]Words
 	validations [64]*Validation
 }
 

@@ -49,10 +49,11 @@ func (s *scratch) sketch(arguments Digest) Words {
 	}
 	slices.Sort(s.hashes)
 	distinct := slices.Compact(s.hashes)
-	if smallest := distinct[:min(len(distinct), maxWords)]; !slices.Equal(s.lastSketch, smallest) {
-		s.lastSketch = slices.Clone(smallest)
+	recent := &s.sketches[arguments%Digest(len(s.sketches))]
+	if smallest := distinct[:min(len(distinct), maxWords)]; !slices.Equal(*recent, smallest) {
+		*recent = slices.Clone(smallest)
 	}
-	return s.lastSketch
+	return *recent
 }
 
 // Similarity returns the Jaccard index of two texts' words: exact while both

@@ -56,10 +56,10 @@ func (t *Trace) Link(span *Span) LinkResult {
 	if n == 0 {
 		n = t.add(span.ID)
 	} else {
-		t.work.adopted = append(t.work.adopted, n)
+		t.work().adopted = append(t.work().adopted, n)
 	}
 	span.node = n
-	t.work.unrecorded++
+	t.work().unrecorded++
 	t.quiet = false
 	t.weigh(span)
 
@@ -92,7 +92,7 @@ func (t *Trace) attach(n ref, parentID uint64) (ok bool) {
 	if parentID != 0 {
 		if parent = t.find(parentID); parent == 0 {
 			parent = t.add(parentID)
-			t.work.awaited = append(t.work.awaited, parent)
+			t.work().awaited = append(t.work().awaited, parent)
 		}
 	}
 	if ok = t.resolve(parent).top != n; !ok {
@@ -108,18 +108,18 @@ func (t *Trace) attach(n ref, parentID uint64) (ok bool) {
 
 // linkAwaited looks for new parents among the ordinary spans that came earlier.
 func (t *Trace) linkAwaited(l Ledger) {
-	for i := 0; i < len(t.work.awaited) && !t.overfull(); i++ {
-		n := t.work.awaited[i]
+	for i := 0; i < len(t.work().awaited) && !t.overfull(); i++ {
+		n := t.work().awaited[i]
 		if t.Nodes[n].Flags&arrived != 0 {
 			continue
 		}
 		if parent, key, found := l.Link(t.spanRef(n)); found {
 			t.Nodes[n].Key = key
-			t.work.adopted = append(t.work.adopted, n)
+			t.work().adopted = append(t.work().adopted, n)
 			t.attach(n, parent)
 		}
 	}
-	t.work.awaited = t.work.awaited[:0]
+	t.work().awaited = t.work().awaited[:0]
 }
 
 func ownPath(self *node, n ref) path {

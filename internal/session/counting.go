@@ -89,7 +89,7 @@ func (t *Trace) raise(n ref, hidden counts) {
 			return
 		}
 		if above.Flags&recorded != 0 {
-			t.work.recount = append(t.work.recount, n)
+			t.work().recount = append(t.work().recount, n)
 		}
 		n, hidden = above.Parent, above.hidesAbove()
 	}

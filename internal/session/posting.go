@@ -151,25 +151,26 @@ func (t *Trace) repost(l Ledger, match func(*share) bool) {
 
 // followLenders moves the shares that have no key of their own, if their turn's or trace's session has changed.
 func (t *Trace) followLenders(l Ledger) {
-	if t.work.lendersChanged && t.keyless > 0 {
+	if t.work().lendersChanged && t.keyless > 0 {
 		t.repost(l, func(sh *share) bool {
 			return sh.Key == nil && sh.Home != nil && !sameSession(sh.Home, t.home(nil, sh.branch()))
 		})
 	}
-	t.work.lendersChanged = false
+	t.work().lendersChanged = false
 }
 
 // postTurns gives the sessions the turns that have finished. It waits for the
 // end of a batch, so that no turn is judged on half of its calls.
 func (t *Trace) postTurns(l Ledger) {
-	slices.SortFunc(t.work.unposted, func(a, b shareRef) int { return cmp.Compare(t.Shares[a].End, t.Shares[b].End) })
-	for _, i := range t.work.unposted {
+	slices.SortFunc(t.work().unposted, func(a, b shareRef) int { return cmp.Compare(t.Shares[a].End, t.Shares[b].End) })
+	for _, i := range t.work().unposted {
 		sh := &t.Shares[i]
 		if sh.unposted = false; sh.live() && sh.Home != nil {
 			t.postTurn(sh, l)
 		}
 	}
-	t.work.unposted = t.work.unposted[:0]
+	t.work().unposted = t.work().unposted[:0]
+	t.dropWork()
 }
 
 func (t *Trace) postTurn(sh *share, l Ledger) {

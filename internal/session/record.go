@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,7 +17,7 @@ func (t *Trace) Record(span *Span, l Ledger) (metered Totals) {
 	if span.Kind != genai.Other && !span.Refused {
 		metered = t.record(span, l)
 	}
-	if t.work.unrecorded--; t.work.unrecorded == 0 {
+	if t.work().unrecorded--; t.work().unrecorded == 0 {
 		t.postTurns(l)
 	}
 	return metered
@@ -150,11 +149,8 @@ func (t *Trace) recordCall(span *Span, tool *genai.Tool, quote uint8, holder ref
 	if quote != 0 {
 		call.End = span.Start
 	}
-	if last := &l.Scratch().words; len(tool.Words) > 0 {
-		if *last == nil || !slices.Equal(**last, tool.Words) {
-			*last = new(tool.Words)
-		}
-		call.Words = *last
+	if len(tool.Words) > 0 {
+		call.Words = l.Scratch().wordsOf(tool)
 	}
 	window, _ := l.Windows()
 	t.runAt(holder).addCall(call, t.Nodes[holder].ID, window)

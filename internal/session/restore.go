@@ -39,7 +39,7 @@ func (t *Trace) Restore() error {
 	// A trace saved in the middle of a batch has work left over.
 	for i := range t.Nodes {
 		if n := &t.Nodes[i]; n.Flags&arrived != 0 && n.Shares != 0 {
-			t.work.adopted = append(t.work.adopted, ref(i))
+			t.work().adopted = append(t.work().adopted, ref(i))
 		}
 	}
 	t.Unended = slices.DeleteFunc(t.Unended, func(n ref) bool { return t.Nodes[n].Run == nil || len(t.Nodes[n].Run.Replies) == 0 })

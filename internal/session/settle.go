@@ -11,7 +11,7 @@ import (
 // settle passes what waited on the spans just linked up to their ancestors, and
 // moves it to better sessions.
 func (t *Trace) settle(l Ledger) {
-	w := &t.work
+	w := t.work()
 	if len(w.awaited) > 0 {
 		t.linkAwaited(l)
 	}
@@ -41,7 +41,7 @@ func (t *Trace) settleShares(l Ledger) {
 	type renamed struct{ share, twin shareRef }
 	var buffer [8]renamed
 	all := buffer[:0]
-	for _, n := range t.work.adopted {
+	for _, n := range t.work().adopted {
 		p := t.resolve(n)
 		for i, next := t.Nodes[n].Shares, shareRef(0); i != 0; i = next {
 			next = t.Shares[i].Next
@@ -66,7 +66,7 @@ func (t *Trace) rename(i shareRef, above path) (twin shareRef) {
 	key, turn := BestKey(sh.Key, above.key), cmp.Or(above.turn, sh.Turn)
 	twin = t.findShare(keyOfShare(above.top, turn, key))
 	sh.Top, sh.Turn, sh.Key, sh.folding = above.top, turn, key, twin != 0
-	t.work.lendersChanged = true
+	t.work().lendersChanged = true
 	if twin == 0 {
 		t.enlist(i)
 		t.offerSession(i)
@@ -141,7 +141,7 @@ func (t *Trace) dropEchoes(r *run, outer ref, l Ledger) {
 		n := t.find(call.Span.Span)
 		t.Nodes[n].Below |= countsTool
 		t.Nodes[outer].Flags |= wrapsItself
-		t.work.recount = append(t.work.recount, n)
+		t.work().recount = append(t.work().recount, n)
 		s := l.Lock(t.homeOf(n))
 		s.Own.Calls = slices.DeleteFunc(s.Own.Calls, func(c detect.Call) bool { return c.Span == call.Span })
 		l.Unlock(s)

@@ -143,7 +143,7 @@ func (t *Trace) offerSession(i shareRef) {
 	for _, lender := range t.lenders(s) {
 		o := &t.Shares[*lender]
 		if *lender != i && (o.Key == nil || cmp.Or(cmp.Compare(s.Key.Rank, o.Key.Rank), cmp.Compare(s.Start, o.Start), cmp.Compare(s.Key.Hash, o.Key.Hash)) < 0) {
-			*lender, t.work.lendersChanged = i, true
+			*lender, t.work().lendersChanged = i, true
 		}
 	}
 }
@@ -155,7 +155,7 @@ func (t *Trace) lenders(s *share) [2]*shareRef {
 func (t *Trace) markUnposted(i shareRef) {
 	if s := &t.Shares[i]; !s.unposted {
 		s.unposted = true
-		t.work.unposted = append(t.work.unposted, i)
+		t.work().unposted = append(t.work().unposted, i)
 	}
 }
 

@@ -115,22 +115,7 @@ type Trace struct {
 	freeShares shareRef
 	keyless    int
 	quiet      bool
-	work       work
-}
-
-// work is what linking leaves for recording to do. It is empty between batches.
-type work struct {
-	// unrecorded counts the spans that are linked but not yet recorded.
-	unrecorded int
-	// awaited are new parents to look for among the ordinary spans.
-	awaited []ref
-	// adopted have arrived, and still hold what waited on them.
-	adopted []ref
-	// recount have had a span arrive beneath them after they were counted.
-	recount []ref
-	// unposted are the shares that have changed since their turn was posted.
-	unposted       []shareRef
-	lendersChanged bool
+	pending    *work
 }
 
 // Start makes t, which is new or released, an empty trace.
@@ -148,15 +133,7 @@ func (t *Trace) Release() {
 	nodeArrays.give(t.Nodes)
 	shareArrays.give(t.Shares)
 	refArrays.give(t.Unended)
-	w := &t.work
-	*t = Trace{work: work{awaited: emptied(w.awaited), adopted: emptied(w.adopted), recount: emptied(w.recount), unposted: emptied(w.unposted)}}
-}
-
-func emptied(list []ref) []ref {
-	if cap(list) > largestSpare {
-		return nil
-	}
-	return list[:0]
+	*t = Trace{}
 }
 
 // Continue makes t, which is empty, the state that follows full. It keeps the trace's session and
@@ -171,9 +148,6 @@ func (t *Trace) Continue(full *Trace) {
 	}
 	slices.Sort(t.Earlier)
 }
-
-// InBatch reports whether spans are linked that are not yet recorded.
-func (t *Trace) InBatch() bool { return t.work.unrecorded > 0 }
 
 // Awaits reports whether a known span has id as its parent, and id has not arrived.
 func (t *Trace) Awaits(id uint64) bool {
