@@ -31,10 +31,11 @@ test-go: collector ## Run the Go tests
 test-race: collector ## Run the Go tests under the race detector
 	go test -race -short ./...
 
-lint: lint-go lint-python ## Run the linters and the type checker
+lint: lint-go lint-python typecheck-prices typecheck-recorder ## Run the linters and the type checker
 
 lint-go: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run --build-tags integration,soak ./...
+	cd bench && ../$(GOLANGCI_LINT) run ./...
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(lastword $(subst -, ,$@))
@@ -45,6 +46,7 @@ generate: ## Regenerate code and docs from the metadata.yaml files
 
 check-generated: generate ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
+	go mod tidy -C bench -diff
 	@git diff --exit-code -- '*generated_*' '*/documentation.md' '*/README.md'
 	@test -z "$$(git ls-files --others --exclude-standard -- '*generated_*')"
 

@@ -115,11 +115,15 @@ func spanMetrics() subject {
 	return started(must(factory.CreateTracesToMetrics(context.Background(), set, configured(factory, nil), consumertest.NewNop())))
 }
 
-var walked int
-
 // bareWalk is the least that any processor which looks at attributes must do.
 func bareWalk() subject {
-	return subject{drain: func() {}, stop: func() {}, consume: func(batch ptrace.Traces) {
+	walked := 0
+	stop := func() {
+		if walked == 0 {
+			panic("the walk read no attribute, so its figures would be too low")
+		}
+	}
+	return subject{drain: func() {}, stop: stop, consume: func(batch ptrace.Traces) {
 		// Nested iterators would allocate.
 		for r := range batch.ResourceSpans().Len() {
 			scopes := batch.ResourceSpans().At(r).ScopeSpans()

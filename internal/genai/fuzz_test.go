@@ -36,7 +36,8 @@ func readEverywhere(t *testing.T, text string) {
 			raising(span, "ToolRetriesExceeded", text, text)
 			scope := scopeOf(append(slices.Clone(d.scopes), "")[0], "2.82.0")
 			// A second reading gets the first one's scratch space.
-			require.Equal(t, readIn(scope, span), readIn(scope, span))
+			first := readIn(scope, span)
+			require.Equal(t, first, readIn(scope, span))
 		}
 	}
 }

@@ -112,7 +112,8 @@ func (s *scratch) takeMessageMembers(t *rawjson.Tail, whole *part, outermost boo
 		return false
 	}
 	for !t.Take('{') {
-		before, value := len(s.parts), ""
+		before := len(s.parts)
+		var value string
 		if t.Last() == ']' {
 			end := string(*t)
 			if !s.takeParts(t) {

@@ -19,7 +19,7 @@ var (
 
 // halfOpen returns a world whose session "s" has tripped and sat out its cooldown.
 func halfOpen(t *testing.T) (*world, *st.App) {
-	w, app := newWorld(t, nil), appInSession("s")
+	w, app := newWorld(t, nil), appInOneSession()
 	require.Len(t, w.observe(app.Trace(failingTurn, failingTurn, failingTurn, failingTurn, failingTurn)...), 1)
 	w.wait(59 * time.Second)
 	require.Equal(t, breaker.Open, w.breakerOf("s"))
@@ -42,13 +42,13 @@ func TestThePatternGoingOnOpensItAgain(t *testing.T) {
 
 func TestAnAlertOpensNothing(t *testing.T) {
 	w := worldWith(t, func(c *detect.Config) { c.ToolStorm.Action = detect.Alert })
-	trips := w.observe(appInSession("s").Trace(st.Times(4, failingTurn))...)
+	trips := w.observe(appInOneSession().Trace(st.Times(4, failingTurn))...)
 	require.Len(t, trips, 1)
 	assert.Equal(t, breaker.Closed, trips[0].Breaker)
 }
 
 func TestRefusalsFeedNoDetectorAndKeepNoSessionAlive(t *testing.T) {
-	w, app := newWorld(t, nil), appInSession("s")
+	w, app := newWorld(t, nil), appInOneSession()
 	w.observe(app.Trace(healthyTurn)...)
 	const refusal = "runguard.BreakerOpen: tool_storm"
 	refused := st.Agent("worker", st.Tool("delegate", "{}", "").Failing(refusal)).Failing(refusal)
@@ -61,7 +61,7 @@ func TestRefusalsFeedNoDetectorAndKeepNoSessionAlive(t *testing.T) {
 }
 
 func TestBudgetReportsEachDoublingAndStaysOpenUntilReset(t *testing.T) {
-	w, app := newWorld(t, nil), appInSession("s")
+	w, app := newWorld(t, nil), appInOneSession()
 	spend := func(usd float64) (marks []float64) {
 		for _, trip := range w.observe(app.Trace(callCosting(usd))...) {
 			marks = append(marks, trip.Threshold)
@@ -101,7 +101,7 @@ func TestASessionTakesItsOutermostServicesSettings(t *testing.T) {
 			c.Overrides = []Override{{Services: []string{"coder"}, Detectors: map[string]any{"budget": map[string]any{"session_usd": 50}}}}
 		})
 		inner := map[string]string{"coder": "shop", "shop": "coder"}[outermost]
-		spans := appInSession("s").Trace(st.Agent("lead", st.Delegate(st.Agent("helper", callCosting(6)).In(inner))).In(outermost))
+		spans := appInOneSession().Trace(st.Agent("lead", st.Delegate(st.Agent("helper", callCosting(6)).In(inner))).In(outermost))
 		assert.Equal(t, want, tripKinds(w.observe(spans...)), outermost)
 	}
 }

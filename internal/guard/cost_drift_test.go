@@ -139,7 +139,7 @@ func TestTurnWithoutItsRootIsJudgedOnceItsTraceIsQuiet(t *testing.T) {
 func TestSubAgentsOfARunThatIsWaitingAreNoTurns(t *testing.T) {
 	w := newWorld(t, nil)
 	helpers := st.Sequence(turnsCosting(0.02, 0.02, 0.02, 0.02, 0.02, 0.1, 0.1, 0.1)...)
-	assert.Empty(t, w.observe(appInSession("s").Trace(st.Agent("lead", st.Delegate(helpers.Unfinished())))...))
+	assert.Empty(t, w.observe(appInOneSession().Trace(st.Agent("lead", st.Delegate(helpers.Unfinished())))...))
 	assert.Empty(t, w.wait(time.Minute))
 	assert.Empty(t, w.wait(2*time.Hour))
 }

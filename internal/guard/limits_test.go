@@ -36,7 +36,7 @@ func TestAFloodOfTrippedSessionsLeavesRoomForNewOnes(t *testing.T) {
 }
 
 func TestOrdinaryTrafficEvictsNoAgentTrace(t *testing.T) {
-	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxTraces = 2 }), appInSession("s")
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxTraces = 2 }), appInOneSession()
 	storm := app.Trace(st.Agent("worker", st.Times(4, asking(sameLookup))))
 	assert.Empty(t, w.observe(storm[:6]...))
 	w.observe(app.Traces(1000, func(int) st.Node { return st.Span("GET", st.Span("SELECT")) }).Batch())
@@ -54,7 +54,7 @@ func TestResentSpansAreKnownForTenMinutesOrWhileTheirRunIsOpen(t *testing.T) {
 		"ended, too late":  {healthyTurn, 10 * time.Minute, 2},
 		"open for a while": {healthyTurn.Unfinished(), 59 * time.Minute, 1},
 	} {
-		w, spans := newWorld(t, nil), appInSession("s").Trace(c.run)
+		w, spans := newWorld(t, nil), appInOneSession().Trace(c.run)
 		w.observe(spans...)
 		w.wait(c.after)
 		w.observe(spans...)
@@ -64,7 +64,7 @@ func TestResentSpansAreKnownForTenMinutesOrWhileTheirRunIsOpen(t *testing.T) {
 
 func TestSpendStaysExactPastTheSizeOfATrace(t *testing.T) {
 	const calls = session.MaxTraceSpans + 100
-	w, spans := worldWith(t, withoutBudget), appInSession("s").Trace(st.Agent("worker", st.Times(calls, st.Chat(1, 0))).Usage(calls, 0))
+	w, spans := worldWith(t, withoutBudget), appInOneSession().Trace(st.Agent("worker", st.Times(calls, st.Chat(1, 0))).Usage(calls, 0))
 	w.observe(spans.Batch(), spans.Batch())
 	assert.EqualValues(t, calls, w.figures()["s"].InputTokens)
 	assert.EqualValues(t, 1, w.counts["limit/trace_size"])

@@ -60,7 +60,7 @@ func TestRecursion(t *testing.T) {
 }
 
 func TestAGuessDoesNotHoldBackTheProof(t *testing.T) {
-	trips := newWorld(t, nil).observe(appInSession("s").Trace(nested(9, pingPong, directly, st.Sequence()))...)
+	trips := newWorld(t, nil).observe(appInOneSession().Trace(nested(9, pingPong, directly, st.Sequence()))...)
 	require.Equal(t, []string{"inferred alert", "ancestry block"}, tripKinds(trips))
 	assert.Equal(t, "s", trips[0].Session.ID)
 }

@@ -84,10 +84,10 @@ func numbered(n int, root func(i int) st.Node) (roots []st.Node) {
 	return roots
 }
 
-// appInSession is an app whose every span has the session id, from its resource.
-func appInSession(id string) *st.App {
+// appInOneSession is an app whose every span has the session id, from its resource.
+func appInOneSession() *st.App {
 	app := st.NewApp("app", epoch)
-	app.Resource = map[string]any{"session.id": id}
+	app.Resource = map[string]any{"session.id": "s"}
 	return app
 }
 

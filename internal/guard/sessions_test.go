@@ -50,7 +50,7 @@ func TestWithoutAnIDTheTraceIsTheSession(t *testing.T) {
 }
 
 func TestScopeKeepsEqualIDsApart(t *testing.T) {
-	w, app := newWorld(t, func(c *Config, _ *Options) { c.Session.Scope = []string{"tenant"} }), appInSession("s")
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Session.Scope = []string{"tenant"} }), appInOneSession()
 	for _, tenant := range []string{"a", "b"} {
 		app.Resource["tenant"] = tenant
 		assert.Empty(t, w.observe(app.Trace(callCosting(3))...))
@@ -87,7 +87,7 @@ func TestEachTokenCountsOnce(t *testing.T) {
 		"absurd figures add nothing":        {st.Agent("a", call, st.Chat(math.MaxInt64, 0).Costing(math.NaN())), 100, 2},
 	} {
 		w := newWorld(t, nil)
-		w.observe(appInSession("s").Trace(c.run)...)
+		w.observe(appInOneSession().Trace(c.run)...)
 		got := w.figures()["s"]
 		assert.Equal(t, []int64{c.input, c.calls}, []int64{got.InputTokens, got.ModelCalls}, name)
 		assert.Equal(t, c.input, w.used.InputTokens, "%s, in the metrics", name)

@@ -55,7 +55,7 @@ func TestValidationCascade(t *testing.T) {
 func TestRunThatEndsWellClosesTheBreakerThatItOpened(t *testing.T) {
 	run := st.Agent("worker", retries("a", "a", "a"))
 	for want, run := range map[breaker.State]st.Node{breaker.Closed: run, breaker.Open: run.Failing("out of retries")} {
-		w, spans := newWorld(t, nil), appInSession("s").Trace(run)
+		w, spans := newWorld(t, nil), appInOneSession().Trace(run)
 		require.Len(t, w.observe(spans[:len(spans)-1]...), 1)
 		assert.Equal(t, breaker.Open, w.breakerOf("s"))
 		assert.Empty(t, w.observe(spans[len(spans)-1]))

@@ -43,9 +43,10 @@ func (t *Trace) settleShares(l Ledger) {
 	all := buffer[:0]
 	for _, n := range t.work().adopted {
 		p := t.resolve(n)
-		for i, next := t.Nodes[n].Shares, shareRef(0); i != 0; i = next {
-			next = t.Shares[i].Next
+		for i := t.Nodes[n].Shares; i != 0; {
+			next := t.Shares[i].Next
 			all = append(all, renamed{i, t.rename(i, p)})
+			i = next
 		}
 		t.Nodes[n].Shares = 0
 	}
