@@ -6,7 +6,7 @@ receivers:
       http: {endpoint: localhost:4318}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 1024}
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
   runguard:
     gate: {endpoint: localhost:4390}
     admin: {endpoint: localhost:4391}

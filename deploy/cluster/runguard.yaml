@@ -14,7 +14,7 @@ receivers:
       http: {endpoint: "${env:POD_IP}:4318"}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 1024}
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
   runguard:
     shared_state: runguard_valkey
     gate: {endpoint: "${env:POD_IP}:4390"}

@@ -7,7 +7,7 @@ receivers:
       http: {endpoint: localhost:4318}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 2048}
+  memory_limiter: {check_interval: 1s, limit_mib: 3072}
   runguard: {}
   tail_sampling:
     # The default strategy decides once, and then drops a trip that comes later. This one keeps

@@ -7,7 +7,7 @@ receivers:
       http: {endpoint: localhost:4318}
 
 processors:
-  memory_limiter: {check_interval: 1s, limit_mib: 1024}
+  memory_limiter: {check_interval: 1s, limit_mib: 2048}
   runguard: {}
   # The labels of the collector's own trips metric, and one that keeps collectors' series apart.
   transform/trip_labels:

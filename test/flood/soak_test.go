@@ -93,6 +93,7 @@ func TestSoakFloods(t *testing.T) {
 }
 
 func TestSoakMixedLoad(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "1200MiB")
 	c, received := startCapped(t, harness.Listeners, `
 extensions: {file_storage: {directory: .}}
 processors: {runguard: {storage: file_storage}}
