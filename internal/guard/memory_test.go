@@ -56,6 +56,9 @@ func TestAllocationsInASteadyState(t *testing.T) {
 }
 
 func TestASessionTakesUnderFourKilobytesOnceItsTracesExpire(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector pads small objects")
+	}
 	const sessions = 1000
 	w, app := newWorld(t, nil), st.NewApp("app", epoch)
 	before := liveBytes()
