@@ -132,5 +132,5 @@ func agentPhrase(name string) string {
 	if name == "" {
 		return "An agent"
 	}
-	return fmt.Sprintf("Agent %q", name)
+	return string(strconv.AppendQuote(append(make([]byte, 0, 64), "Agent "...), name))
 }

@@ -46,22 +46,20 @@ func judgeValidationCascade(c *Config, e *Evidence) *Finding {
 
 func cascadeFinding(agent string, stalled []Failure, limit int) *Finding {
 	recent := stalled[len(stalled)-limit:]
-	shared, all := slices.Clone(recent[0].Invalid.Fields), recent[0].Invalid
+	shared, all := append(make([]string, 0, 8), recent[0].Invalid.Fields...), recent[0].Invalid
 	for _, failure := range recent[1:] {
 		shared = slices.DeleteFunc(shared, func(field string) bool { return !slices.Contains(failure.Invalid.Fields, field) })
 		all = all.Union(failure.Invalid)
 	}
-	pattern, how := "stuck", "always on "+fieldList(shared)
+	pattern, how, named, end := "stuck", " without progress, always on ", shared, "; check the schema against the prompt."
 	if len(shared) == 0 {
-		pattern, how = "diverging", "on changing fields ("+fieldList(all.Fields)+")"
+		pattern, how, named, end = "diverging", " without progress, on changing fields (", all.Fields, "); check the schema against the prompt."
 	}
-	reason := fmt.Sprintf("%s failed validation %d times in a row without progress, %s; check the schema against the prompt.",
-		agentPhrase(agent), len(stalled), how)
 	blind := slices.ContainsFunc(stalled, func(f Failure) bool { return f.Invalid.Blind })
 	if blind {
-		reason = fmt.Sprintf("%s failed validation %d times in a row; the fields are not recorded, so it may be making progress.",
-			agentPhrase(agent), len(stalled))
+		how, named, end = "; the fields are not recorded", nil, ", so it may be making progress."
 	}
+	reason := agentPhrase(agent) + " failed validation " + strconv.Itoa(len(stalled)) + " times in a row" + how + fieldList(named) + end
 	last := stalled[len(stalled)-1]
 	return &Finding{
 		Detector:  ValidationCascade,

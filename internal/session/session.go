@@ -125,7 +125,12 @@ func (s *Session) Breaker() *breaker.Record {
 // OwnBreaker returns the record that this collector may change.
 func (s *Session) OwnBreaker() *breaker.Record {
 	if s.Own.Breaker == nil {
-		s.Own.Breaker = &breaker.Record{}
+		// Most records only ever hold one trip.
+		both := new(struct {
+			breaker.Record
+			first [1]breaker.Trip
+		})
+		both.Trips, s.Own.Breaker = both.first[:0], &both.Record
 	}
 	return s.Own.Breaker
 }
