@@ -100,7 +100,7 @@ type Tool struct {
 	// Cancelled is set when the call failed because its caller gave it up, which says nothing of the tool.
 	Cancelled bool
 	// Words sketches the arguments of a failed call.
-	Words Words
+	Words *Words
 }
 
 // Words is the smallest hashes of a text's distinct word tokens, in ascending order. It is never changed.

@@ -33,7 +33,7 @@ type scratch struct {
 	// structured is set once the arena holds JSON, which a name may be part of.
 	structured bool
 	// validations and sketches outlive the span, because failures repeat.
-	sketches    [64]Words
+	sketches    [64]*Words
 	validations [64]*Validation
 }
 

@@ -130,7 +130,9 @@ func TestErrorsMatchWhenOnlyNoiseDiffers(t *testing.T) {
 	assert.Zero(t, read(raising(toolSpan(nil, nil), "pydantic_ai.exceptions.ToolRetryError", "", "")).Tool.Outcome)
 }
 
-func wordsOf(arguments string) Words { return read(failing(toolSpan(arguments, nil), "no")).Tool.Words }
+func wordsOf(arguments string) Words {
+	return *read(failing(toolSpan(arguments, nil), "no")).Tool.Words
+}
 
 func wordRange(from, to int) Words {
 	var text strings.Builder

@@ -43,15 +43,15 @@ func (s *scratch) addWords(text string) {
 
 // sketch returns the words added so far. Arguments without any get their digest
 // as the only one, so that they match themselves alone.
-func (s *scratch) sketch(arguments Digest) Words {
+func (s *scratch) sketch(arguments Digest) *Words {
 	if len(s.hashes) == 0 {
-		return Words{uint32(arguments)}
+		return &Words{uint32(arguments)}
 	}
 	slices.Sort(s.hashes)
 	distinct := slices.Compact(s.hashes)
 	recent := &s.sketches[arguments%Digest(len(s.sketches))]
-	if smallest := distinct[:min(len(distinct), maxWords)]; !slices.Equal(*recent, smallest) {
-		*recent = slices.Clone(smallest)
+	if smallest := distinct[:min(len(distinct), maxWords)]; *recent == nil || !slices.Equal(**recent, smallest) {
+		*recent = new(Words(slices.Clone(smallest)))
 	}
 	return *recent
 }

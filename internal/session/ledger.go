@@ -1,10 +1,7 @@
 package session
 
 import (
-	"slices"
-
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -34,19 +31,9 @@ type Ledger interface {
 type Scratch struct {
 	evidence detect.Evidence
 	call     detect.Call
-	words    [64]*genai.Words
 	steps    [namedRuns]detect.Step
 	streaks  []streak
 	failures []detect.Failure
-}
-
-// wordsOf lets the calls of a retry loop share one pointer.
-func (s *Scratch) wordsOf(tool *genai.Tool) *genai.Words {
-	recent := &s.words[tool.Arguments%genai.Digest(len(s.words))]
-	if *recent == nil || !slices.Equal(**recent, tool.Words) {
-		*recent = new(tool.Words)
-	}
-	return *recent
 }
 
 func judge(l Ledger, s *Session, evidence detect.Evidence) {

@@ -144,13 +144,10 @@ func (t *Trace) recordCall(span *Span, tool *genai.Tool, quote uint8, holder ref
 	call := &l.Scratch().call
 	*call = detect.Call{
 		Span: t.spanRef(span.node), Start: span.Start, End: span.End, Reply: t.guessReply(span.Start), ReplyGuessed: true,
-		Tool: tool.Name, Arguments: tool.Arguments, Outcome: tool.Outcome, Failed: tool.Failed, Quote: quote,
+		Tool: tool.Name, Arguments: tool.Arguments, Outcome: tool.Outcome, Words: tool.Words, Failed: tool.Failed, Quote: quote,
 	}
 	if quote != 0 {
 		call.End = span.Start
-	}
-	if len(tool.Words) > 0 {
-		call.Words = l.Scratch().wordsOf(tool)
 	}
 	window, _ := l.Windows()
 	t.runAt(holder).addCall(call, t.Nodes[holder].ID, window)

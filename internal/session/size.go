@@ -49,4 +49,9 @@ func (t *Trace) weigh(span *Span) {
 	}
 }
 
-func wordBytes(tool *genai.Tool) int { return len(tool.Words) * int(unsafe.Sizeof(tool.Words[0])) }
+func wordBytes(tool *genai.Tool) int {
+	if tool.Words == nil {
+		return 0
+	}
+	return len(*tool.Words) * int(unsafe.Sizeof((*tool.Words)[0]))
+}
