@@ -105,14 +105,14 @@ type Call struct {
 	Fresh        bool
 }
 
-// CallOf returns what a tool call says of itself.
-func CallOf(tool *genai.Tool) Call {
-	call := Call{Tool: tool.Name, Arguments: tool.Arguments, Outcome: tool.Outcome, Words: tool.Words, Failed: tool.Failed, OnlyStatus: tool.OnlyStatus}
-	if name := genai.MarkOf(tool.Name); tool.Arguments != 0 && tool.Outcome != 0 {
-		call.Same = name.With(genai.Mark(tool.Arguments)).With(tool.Result.Masked)
-		call.Near, call.Long = name.With(tool.Wording).With(tool.Result.Digitless), tool.Long
+// Describe fills in what a tool call says of itself.
+func (c *Call) Describe(tool *genai.Tool) {
+	c.Tool, c.Arguments, c.Outcome, c.Words, c.Failed, c.OnlyStatus = tool.Name, tool.Arguments, tool.Outcome, tool.Words, tool.Failed, tool.OnlyStatus
+	if tool.Arguments != 0 && tool.Outcome != 0 {
+		name := genai.MarkOf(tool.Name)
+		c.Same = name.With(genai.Mark(tool.Arguments)).With(tool.Result.Masked)
+		c.Near, c.Long = name.With(tool.Wording).With(tool.Result.Digitless), tool.Long
 	}
-	return call
 }
 
 // SameReply reports whether one model reply asked for both calls.

@@ -74,17 +74,17 @@ type Text struct {
 	Words       genai.Sketch
 }
 
-// NewReply returns a model call's reply. It is false for a call that was stopped from this side, which says nothing of the agent.
-func NewReply(fact *genai.Fact, span SpanRef, start, end int64, cost pricing.Nanos) (Reply, bool) {
+// IsReply is false for a model call that was stopped from this side, which says nothing of the agent.
+func IsReply(fact *genai.Fact) bool { return !fact.Auxiliary && !fact.Refused && !fact.Reply.Cancelled }
+
+// Describe fills in what a model call heard and said.
+func (r *Reply) Describe(fact *genai.Fact) {
 	heard := &fact.Reply
-	reply := Reply{
-		Span: span, Start: start, End: end, Cost: cost, Heard: heard.Heard, Withheld: heard.Withheld,
-		AskedForTools: fact.AskedForTools && heard.CutAt == 0, Prompted: fact.Prompt != 0, Failed: fact.Failed,
-	}
+	r.Heard, r.Withheld, r.Failed = heard.Heard, heard.Withheld, fact.Failed
+	r.AskedForTools, r.Prompted = fact.AskedForTools && heard.CutAt == 0, fact.Prompt != 0
 	if heard.Said != 0 {
-		reply.Text = &Text{Said: heard.Said, CutAt: heard.CutAt, Inputs: heard.Inputs, Words: heard.Words}
+		r.Text = &Text{Said: heard.Said, CutAt: heard.CutAt, Inputs: heard.Inputs, Words: heard.Words}
 	}
-	return reply, !fact.Auxiliary && !fact.Refused && !heard.Cancelled
 }
 
 // Likeness is three ways to know a tool call again. Each is zero if what it needs was not recorded.
@@ -131,7 +131,8 @@ type Deed struct {
 // AddUnanswered takes the calls that the reply asked for as answered by the results that it heard.
 func (r *Reply) AddUnanswered(asked, heard []genai.Tool) {
 	for i := range asked[:min(len(asked), maxDeeds)] {
-		call := CallOf(new(genai.Join(asked[i], heard[min(i, len(heard)-1)])))
+		var call Call
+		call.Describe(new(genai.Join(asked[i], heard[min(i, len(heard)-1)])))
 		r.Deeds = append(r.Deeds, Deed{Tool: call.Tool, Likeness: call.likeness(), Failed: call.Failed})
 	}
 }

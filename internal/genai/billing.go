@@ -58,7 +58,7 @@ var usageFields = setOf(inputTokens, outputTokens, totalTokens, cost)
 
 // presumeCall takes a span of no known kind for a model call if it used tokens or money.
 func (r *reading) presumeCall() {
-	if r.Kind != Other || r.repeatsUsage || !r.present.overlaps(usageFields) {
+	if r.Kind != Other || r.repeatsUsage || !r.present.overlaps(&usageFields) {
 		return
 	}
 	positive := func(f field) bool { return r.number(f, 0, maxRunTokens) > 0 }

@@ -129,4 +129,4 @@ func (s *fieldSet) has(f field) bool { return s[f/64%2]&(1<<(f%64)) != 0 }
 func (s *fieldSet) add(f field)      { s[f/64%2] |= 1 << (f % 64) }
 func (s *fieldSet) remove(f field)   { s[f/64%2] &^= 1 << (f % 64) }
 
-func (s *fieldSet) overlaps(other fieldSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }
+func (s *fieldSet) overlaps(other *fieldSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }

@@ -66,8 +66,9 @@ func (r *reading) interpret() {
 	if r.scope.name == 0 {
 		r.findScope()
 	}
-	for _, h := range r.reader.hooks {
-		if inScope := h.dialect == r.scope.dialect; inScope || r.present.overlaps(h.marks) {
+	for i := range r.reader.hooks {
+		h := &r.reader.hooks[i]
+		if inScope := h.dialect == r.scope.dialect; inScope || r.present.overlaps(&h.marks) {
 			// A dialect knows which of its spans are wrappers.
 			r.inScope, r.Unread = inScope, false
 			h.dialect.refine(r)

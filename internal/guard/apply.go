@@ -2,68 +2,126 @@ package guard
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// step is a change that waits to be applied.
-type step struct {
-	time    int64
-	change  int
-	trace   *Trace
-	session *heldSession
-}
-
-// apply gives the queued changes to their sessions in order of time, and then to tools and budgets.
-func (b *batch) apply() {
-	if len(b.steps) == 0 {
-		return
-	}
-	slices.SortFunc(b.steps, func(a, b step) int {
-		if a.time != b.time {
-			return cmp.Compare(a.time, b.time)
-		}
-		return a.change - b.change
-	})
-	sessions := b.holdSessions()
-	tools, charges := b.tools[:0], b.charges[:0]
-	first := len(b.trips)
-	b.each(len(b.steps), func(i int) {
-		step := &b.steps[i]
-		from := cause{&b.builder.Changes[step.change], step.trace}
-		b.follow(from)
-		// A step that panicked may have left some.
-		b.news.Evidence = b.news.Evidence[:0]
-		switch what := from.What.(type) {
-		case *tracetree.ToolUsed:
-			tools = b.queueToolUse(tools, what, from)
-		case *tracetree.Charged:
-			charges = b.queueCharges(charges, what, from)
-		case *tracetree.Moved:
-			b.move(sessions[what.From.Hash], step.session, what, from)
-			tools = b.queueMovedFailures(tools, what.Service, from)
-			b.judge(step.session, from)
-		default:
-			b.change(step.session, from)
-		}
-	})
-	b.putSessions(sessions)
-	b.updateTools(tools)
-	b.charge(charges)
-	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.found, b.found) })
-	clear(b.steps)
-	clear(tools)
-	clear(charges)
-	clear(b.builder.Changes)
-	b.steps, b.builder.Changes, b.tools, b.charges = b.steps[:0], b.builder.Changes[:0], tools, charges
-}
-
-// cause is the change that is being applied. It is zero for what comes of a merge.
+// cause is a change that waits to be applied, or is being. It is zero for what comes of a merge.
 type cause struct {
 	*tracetree.Change
 	trace *Trace
+	// number is its place in the batch.
+	number int
+}
+
+func (c cause) compare(o cause) int {
+	if c.Time != o.Time {
+		return cmp.Compare(c.Time, o.Time)
+	}
+	return c.number - o.number
+}
+
+// step is a change for a session.
+type step struct {
+	cause
+	session *heldSession
+}
+
+// apply gives the queued changes to their sessions, and then to tools and budgets. Each gets its own in order of time.
+func (b *batch) apply() {
+	first, latest := len(b.trips), b.distribute()
+	b.holdSessions()
+	steps := b.inOrder()
+	b.each(len(steps), func(i int) {
+		step := &steps[i]
+		b.follow(step.cause)
+		// A step that panicked may have left some.
+		b.news.Evidence.Clear()
+		if moved, ok := step.What.(*tracetree.Moved); ok {
+			b.move(b.sessions[moved.From.Hash], step.session, moved, step.cause)
+			b.queueMovedFailures(moved.Service, step.cause)
+			b.judge(step.session, step.cause)
+		} else {
+			b.change(step.session, step.cause)
+		}
+	})
+	if latest.Change != nil {
+		b.follow(latest)
+	}
+	b.putSessions()
+	b.updateTools()
+	b.charge()
+	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.found, b.found) })
+	b.causes.Clear()
+	b.steps.Clear()
+	b.ordered.Clear()
+	b.builder.Clear()
+}
+
+// distribute queues each change for its kind of record, and returns the latest.
+func (b *batch) distribute() (latest cause) {
+	var last *heldSession
+	for _, from := range b.causes {
+		if latest.Change == nil || from.Time >= latest.Time {
+			latest = from
+		}
+		switch what := from.What.(type) {
+		case *tracetree.ToolUsed:
+			b.queueToolUse(what, from)
+			continue
+		case *tracetree.Charged:
+			b.queueCharges(what, from)
+			continue
+		case *tracetree.Moved:
+			b.wantSession(what.From).moves, b.wantSession(from.Session).moves = true, true
+		}
+		if last == nil || last.key.Hash != from.Session.Hash {
+			last = b.wantSession(from.Session)
+		}
+		next := b.steps.Add()
+		next.cause, next.session = from, last
+		last.steps++
+	}
+	return latest
+}
+
+func (b *batch) wantSession(key *tracetree.Key) *heldSession {
+	s := b.sessions[key.Hash]
+	if s == nil {
+		s = b.sessionRoom.Add()
+		s.key, b.sessions[key.Hash], b.held = key, s, append(b.held, s)
+	}
+	return s
+}
+
+// inOrder returns the steps session by session, which keeps each in the CPU's cache and leaves little to sort.
+// The sessions that spans move between come last, and as one.
+func (b *batch) inOrder() []step {
+	apart := 0
+	for _, s := range b.held {
+		if !s.moves {
+			s.next, apart = apart, apart+s.steps
+		}
+	}
+	b.ordered = slices.Grow(b.ordered, len(b.steps))[:len(b.steps)]
+	together := b.ordered[apart:apart]
+	for _, next := range b.steps {
+		if s := next.session; s.moves {
+			together = append(together, next)
+		} else {
+			b.ordered[s.next] = next
+			s.next++
+		}
+	}
+	byTime := func(a, b step) int { return a.compare(b.cause) }
+	for _, s := range b.held {
+		if !s.moves {
+			slices.SortFunc(b.ordered[s.next-s.steps:s.next], byTime)
+		}
+	}
+	slices.SortFunc(together, byTime)
+	return b.ordered
 }
 
 func (b *batch) follow(from cause) {
@@ -72,75 +130,30 @@ func (b *batch) follow(from cause) {
 	}
 }
 
-func (b *batch) holdSessions() map[uint64]*heldSession {
-	all := map[uint64]*heldSession{}
-	var last *heldSession
-	want := func(key *tracetree.Key) *heldSession {
-		if last == nil || last.key.Hash != key.Hash {
-			if last = all[key.Hash]; last == nil {
-				last = &heldSession{key: key}
-				all[key.Hash] = last
-			}
-		}
-		return last
+func (b *batch) holdSessions() {
+	slices.SortFunc(b.held, func(a, b *heldSession) int { return cmp.Compare(a.key.Hash, b.key.Hash) })
+	b.g.sessions.table.Prefetch(len(b.held), func(i int) uint64 { return b.held[i].key.Hash })
+	for _, s := range b.held {
+		s.take(b.g.sessions.hold(b, s.key))
 	}
-	for i := range b.steps {
-		switch change := &b.builder.Changes[b.steps[i].change]; what := change.What.(type) {
-		case *tracetree.ToolUsed, *tracetree.Charged:
-		case *tracetree.Moved:
-			want(what.From)
-			b.steps[i].session = want(change.Session)
-		default:
-			b.steps[i].session = want(change.Session)
-		}
-	}
-	for _, hash := range slices.Sorted(maps.Keys(all)) {
-		all[hash].take(b.g.sessions.hold(b, all[hash].key))
-	}
-	return all
 }
 
 // putSessions lets the sessions go, in the order in which they were last used.
-func (b *batch) putSessions(sessions map[uint64]*heldSession) {
-	held := slices.SortedFunc(maps.Values(sessions), func(a, b *heldSession) int {
+func (b *batch) putSessions() {
+	slices.SortFunc(b.held, func(a, b *heldSession) int {
 		return cmp.Or(cmp.Compare(a.Own.Data.LastEnd, b.Own.Data.LastEnd), cmp.Compare(a.key.Hash, b.key.Hash))
 	})
-	b.each(len(held), func(i int) {
-		if s := held[i]; s.turnsChanged.Change != nil {
+	b.each(len(b.held), func(i int) {
+		if s := b.held[i]; s.turnsChanged.Change != nil {
 			b.follow(s.turnsChanged)
 			s.Corrected(&b.news)
 			b.judge(s, s.turnsChanged)
 		}
 	})
-	for _, s := range held {
+	for _, s := range b.held {
 		b.g.sessions.put(b, s.entry)
 	}
-}
-
-// inTurn holds each record that the queue names, once, and does its work in the queue's order.
-func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], queue []Work, idOf func(*Work) ID, do func(*entry[ID, Data], *Work)) {
-	type turn struct {
-		hash  uint64
-		index int
-	}
-	turns := make([]turn, len(queue))
-	for i := range queue {
-		turns[i] = turn{k.hash(idOf(&queue[i])), i}
-	}
-	slices.SortFunc(turns, func(a, b turn) int {
-		if a.hash != b.hash {
-			return cmp.Compare(a.hash, b.hash)
-		}
-		return a.index - b.index
-	})
-	for len(turns) > 0 {
-		size := 1
-		for size < len(turns) && turns[size].hash == turns[0].hash {
-			size++
-		}
-		e := k.hold(b, idOf(&queue[turns[0].index]))
-		b.each(size, func(i int) { do(e, &queue[turns[i].index]) })
-		k.put(b, e)
-		turns = turns[size:]
-	}
+	b.held.Clear()
+	b.sessionRoom.Clear()
+	clear(b.sessions)
 }

@@ -1,8 +1,11 @@
 package guard
 
 import (
+	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -22,11 +25,18 @@ type batch struct {
 	// ordinaryIn has the trace and end of each ordinary span.
 	ordinaryIn []placed
 	builder    tracetree.Builder
-	steps      []step
-	tools      []toolWork
-	charges    []charge
-	streak     [detect.MaxStreak]detect.ToolFailure
-	news       session.News
+	traces     traceSorter
+	causes     reuse.List[cause]
+	// ordered is the steps again, as they are applied.
+	steps, ordered reuse.List[step]
+	// sessions and held have those that are in sessionRoom.
+	sessions    map[uint64]*heldSession
+	held        reuse.List[*heldSession]
+	sessionRoom reuse.List[heldSession]
+	tools       queue[toolhealth.ID, toolWork]
+	charges     queue[budget.ID, *tracetree.Charged]
+	streak      [detect.MaxStreak]detect.ToolFailure
+	news        session.News
 	// forgotten are traces that have left the table, and are yet to be finished.
 	forgotten []*Trace
 
@@ -49,9 +59,11 @@ type agentSpan struct {
 
 func newBatch(g *Guard) *batch {
 	return &batch{
-		g:       g,
-		builder: tracetree.Builder{CallWindow: g.runWindow, Charges: len(g.budgets) > 0, Links: g.links},
-		news:    session.News{CallWindow: g.sessionWindow},
+		g:        g,
+		traces:   traceSorter{byID: map[detect.TraceID]*traceWork{}},
+		sessions: map[uint64]*heldSession{},
+		builder:  tracetree.Builder{CallWindow: g.runWindow, Charges: len(g.budgets) > 0, Links: g.links},
+		news:     session.News{CallWindow: g.sessionWindow},
 	}
 }
 
@@ -115,8 +127,9 @@ func (b *batch) end() []Trip {
 	// Facts point into the request. The slot after the last was read into as well.
 	clear(b.spans[:min(len(b.spans)+1, cap(b.spans))])
 	b.spans, b.ordinary, b.ordinaryIn = b.spans[:0], b.ordinary[:0], b.ordinaryIn[:0]
-	b.trips, b.afterwards, b.from, b.followSpans, b.builder.Tree = nil, nil, Source{}, false, nil
-	if max(cap(b.spans), cap(b.ordinary)/4, cap(b.steps)/4) <= keptSpans {
+	b.traces.clear()
+	b.trips, b.afterwards, b.from, b.followSpans = nil, nil, Source{}, false
+	if max(cap(b.spans), cap(b.ordinary)/4, cap(b.causes)/4) <= keptSpans {
 		b.g.batches.Put(b)
 	}
 	return trips

@@ -68,32 +68,27 @@ var spendKind = kind[budget.ID, budget.Data]{
 // unlimitedUSD stands in for a missing limit when keys are ranked for eviction.
 const unlimitedUSD = 10
 
-// charge is a call for one budget's record.
-type charge struct {
-	id   budget.ID
-	call *tracetree.Charged
-	from cause
-}
-
-func (b *batch) queueCharges(queue []charge, call *tracetree.Charged, from cause) []charge {
+func (b *batch) queueCharges(call *tracetree.Charged, from cause) {
 	for _, configured := range b.g.budgets {
 		if id, fits := configured.For(call.Account, call.Account.End); fits {
-			queue = append(queue, charge{id, call, from})
+			b.charges.add(id, id.Hash(), call, from)
 		}
 	}
-	return queue
 }
 
-func (b *batch) charge(queue []charge) {
-	inTurn(b, b.g.spend, queue, func(c *charge) budget.ID { return c.id }, func(e *spendEntry, c *charge) {
-		b.follow(c.from)
+func (b *batch) charge() {
+	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, call *tracetree.Charged, from cause) {
 		own := &e.Value.Own
-		// A key that was forgotten meanwhile has nothing to give back.
-		own.Totals.Add(c.call.Totals.AtLeast(pricing.Totals{}.Minus(e.Value.Totals())))
-		if c.call.Totals.Cost > 0 {
-			own.Data.Last = c.call.Span
-			e.Value.peers.noteSource(b, c.from, c.call.Account.End)
-			b.judgeSpend(e, c.call.Span, c.call.Account.End, c.from)
+		if call.Totals.TakesBack() {
+			// A key that was forgotten meanwhile has nothing to give back.
+			own.Totals.Add(call.Totals.AtLeast(pricing.Totals{}.Minus(e.Value.Totals())))
+		} else {
+			own.Totals.Add(call.Totals)
+		}
+		if call.Totals.Cost > 0 {
+			own.Data.Last = call.Span
+			e.Value.peers.noteSource(b, from, call.Account.End)
+			b.judgeSpend(e, call.Span, call.Account.End, from)
 		}
 	})
 }

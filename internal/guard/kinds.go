@@ -98,8 +98,10 @@ const (
 func (s Subject) Name() string { return fmt.Sprintf("%s/%016x", s.Kind, s.Hash) }
 
 // hold returns a record, which is empty if it is new or has expired. It must be put.
-func (k *kind[ID, Data]) hold(b *batch, id ID) *entry[ID, Data] {
-	e := k.table.HoldOrAdd(k.hash(id))
+func (k *kind[ID, Data]) hold(b *batch, id ID) *entry[ID, Data] { return k.holdAt(b, id, k.hash(id)) }
+
+func (k *kind[ID, Data]) holdAt(b *batch, id ID, hash uint64) *entry[ID, Data] {
+	e := k.table.HoldOrAdd(hash)
 	if e.Value.Own.Writer == 0 || k.expired(b, e) {
 		e.Value.start(id)
 	}

@@ -63,6 +63,10 @@ type heldSession struct {
 	entry *sessionEntry
 	// turnsChanged is the last change to the session's turns.
 	turnsChanged cause
+	// steps counts its changes, of which next is the place of the next to be put in order.
+	steps, next int
+	// moves is set if the batch moves spans to it or from it.
+	moves bool
 }
 
 func (s *heldSession) take(e *sessionEntry) { s.entry, s.Record = e, &e.Value.Record }

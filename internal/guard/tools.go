@@ -34,43 +34,38 @@ var toolKind = kind[toolhealth.ID, toolhealth.Data]{
 
 // toolWork is a call for a tool's record. Without used, it is the failure moved, which has changed session.
 type toolWork struct {
-	id    toolhealth.ID
 	used  *tracetree.ToolUsed
-	moved detect.SpanRef
-	from  cause
+	moved *detect.SpanRef
 }
 
-func (b *batch) queueTool(queue []toolWork, work toolWork) []toolWork {
-	if b.g.policies.of(work.id.Service).detectors.ToolOutage.Action == detect.Ignore {
-		return queue
+func (b *batch) queueTool(id toolhealth.ID, work toolWork, from cause) {
+	if b.g.policies.of(id.Service).detectors.ToolOutage.Action != detect.Ignore {
+		b.tools.add(id, b.g.tools.hash(id), work, from)
 	}
-	return append(queue, work)
 }
 
-func (b *batch) queueToolUse(queue []toolWork, used *tracetree.ToolUsed, from cause) []toolWork {
-	return b.queueTool(queue, toolWork{id: toolhealth.ID{Service: from.Origin.Service, Tool: used.Tool}, used: used, from: from})
+func (b *batch) queueToolUse(used *tracetree.ToolUsed, from cause) {
+	b.queueTool(toolhealth.ID{Service: from.Origin.Service, Tool: used.Tool}, toolWork{used: used}, from)
 }
 
-func (b *batch) queueMovedFailures(queue []toolWork, service string, from cause) []toolWork {
+func (b *batch) queueMovedFailures(service string, from cause) {
 	for _, call := range b.news.MovedFailures {
 		_, origin := from.Tree.Locate(call.Span.Span)
 		id := toolhealth.ID{Service: cmp.Or(origin, &tracetree.Origin{Service: service}).Service, Tool: call.Tool}
-		queue = b.queueTool(queue, toolWork{id: id, moved: call.Span, from: from})
+		b.queueTool(id, toolWork{moved: new(call.Span)}, from)
 	}
-	return queue
 }
 
-func (b *batch) updateTools(queue []toolWork) {
-	inTurn(b, b.g.tools, queue, func(w *toolWork) toolhealth.ID { return w.id }, func(e *toolEntry, w *toolWork) {
-		b.follow(w.from)
+func (b *batch) updateTools() {
+	inTurn(b, b.g.tools, &b.tools, func(e *toolEntry, w toolWork, from cause) {
 		switch h, call := (toolhealth.Health{Record: &e.Value.Record}), w.used; {
 		case call == nil:
-			h.Reassign(w.moved, w.from.Session.Hash)
+			h.Reassign(*w.moved, from.Session.Hash)
 		case !call.Failed:
 			h.Succeeded(call.End)
-		case h.Failed(detect.ToolFailure{Span: call.Span, Start: call.Start, End: call.End, Session: w.from.Session.Hash}):
-			e.Value.peers.noteSource(b, w.from, call.End)
-			b.judgeTool(e, call.End, w.from)
+		case h.Failed(detect.ToolFailure{Span: call.Span, Start: call.Start, End: call.End, Session: from.Session.Hash}):
+			e.Value.peers.noteSource(b, from, call.End)
+			b.judgeTool(e, call.End, from)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -43,6 +44,7 @@ type Trace struct {
 // traceWork is a trace that a batch holds, with the spans for it.
 type traceWork struct {
 	id    detect.TraceID
+	hash  uint64
 	spans []*tracetree.Span
 	// links are ordinary spans, which matter only if the tree waits for them.
 	links []int
@@ -50,38 +52,6 @@ type traceWork struct {
 	// used is the trace's new time of last use, and gone is set to forget it. Neither is set to leave it as it is.
 	used        int64
 	keeps, gone bool
-}
-
-// sortIntoTraces returns the work for each trace that has agent spans, in this batch or before.
-func (b *batch) sortIntoTraces() (all []*traceWork) {
-	// Links go in first. Another batch that makes their trace meanwhile then either finds them, or is found here.
-	b.g.links.Put(b.ordinary)
-	var last *traceWork
-	byID := map[detect.TraceID]*traceWork{}
-	workFor := func(id detect.TraceID) *traceWork {
-		if last == nil || last.id != id {
-			if last = byID[id]; last == nil {
-				last = &traceWork{id: id}
-				byID[id], all = last, append(all, last)
-			}
-		}
-		return last
-	}
-	for i := range b.spans {
-		w := workFor(b.spans[i].trace)
-		w.spans = append(w.spans, &b.spans[i].Span)
-	}
-	known := false
-	for i, span := range b.ordinaryIn {
-		if i == 0 || span.trace != b.ordinaryIn[i-1].trace {
-			known = b.g.traces.Has(span.trace)
-		}
-		if known {
-			w := workFor(span.trace)
-			w.links = append(w.links, i)
-		}
-	}
-	return all
 }
 
 // update holds traces, has build change each, and applies all that comes of it. A save sees all of that or none.
@@ -92,7 +62,16 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	b.g.whole.RLock()
 	defer b.g.whole.RUnlock()
 	byID := slices.Clone(traces)
-	slices.SortFunc(byID, func(a, b *traceWork) int { return bytes.Compare(a.id[:], b.id[:]) })
+	for _, w := range byID {
+		w.hash = tracetree.HashTrace(w.id)
+	}
+	slices.SortFunc(byID, func(a, b *traceWork) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		return bytes.Compare(a.id[:], b.id[:])
+	})
+	b.g.traces.Prefetch(len(byID), func(i int) detect.TraceID { return byID[i].id })
 	for _, w := range byID {
 		w.entry = b.g.traces.HoldOrAdd(w.id)
 	}
@@ -169,9 +148,9 @@ func (b *batch) continueTrace(t *Trace) {
 	b.counts.limitHits[limitTraceSize]++
 	full := new(*t)
 	full.tier = tierActive
-	for i := range b.steps {
-		if b.steps[i].trace == t {
-			b.steps[i].trace = full
+	for i := range b.causes {
+		if b.causes[i].trace == t {
+			b.causes[i].trace = full
 		}
 	}
 	b.forgotten = append(b.forgotten, full)
@@ -182,11 +161,10 @@ func (b *batch) continueTrace(t *Trace) {
 func (b *batch) build(t *Trace, grow func()) bool {
 	first := len(b.builder.Changes)
 	if !b.survives(grow) {
-		b.builder.Changes = b.builder.Changes[:first]
 		return false
 	}
 	for i := first; i < len(b.builder.Changes); i++ {
-		b.steps = append(b.steps, step{time: b.builder.Changes[i].Time, change: i, trace: t})
+		b.causes = append(b.causes, cause{&b.builder.Changes[i], t, i})
 	}
 	return true
 }

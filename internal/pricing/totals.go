@@ -18,10 +18,20 @@ func (t *Totals) Add(o Totals) {
 	t.ModelCalls, t.ToolCalls = boundedSum(t.ModelCalls, o.ModelCalls), boundedSum(t.ToolCalls, o.ToolCalls)
 }
 
+// Subtract takes o away.
+func (t *Totals) Subtract(o Totals) {
+	t.Add(Totals{-o.Cost, -o.InputTokens, -o.OutputTokens, -o.ModelCalls, -o.ToolCalls})
+}
+
 // Minus returns the difference.
 func (t Totals) Minus(o Totals) Totals {
-	t.Add(Totals{-o.Cost, -o.InputTokens, -o.OutputTokens, -o.ModelCalls, -o.ToolCalls})
+	t.Subtract(o)
 	return t
+}
+
+// TakesBack reports whether any figure is negative.
+func (t *Totals) TakesBack() bool {
+	return int64(t.Cost)|t.InputTokens|t.OutputTokens|t.ModelCalls|t.ToolCalls < 0
 }
 
 // AtLeast raises each figure to o's.

@@ -7,6 +7,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -14,13 +15,20 @@ import (
 type News struct {
 	// CallWindow is how many tool calls a session keeps.
 	CallWindow int
-	Evidence   []detect.Evidence
+	Evidence   reuse.List[detect.Evidence]
 	// MovedFailures are failed tool calls that turn out to be this session's.
 	MovedFailures []detect.Call
 	runCalls      []detect.Call
 }
 
-func (n *News) add(evidence detect.Evidence) { n.Evidence = append(n.Evidence, evidence) }
+func (n *News) add(evidence detect.Evidence) { *n.Evidence.Add() = evidence }
+
+// tell adds evidence for the caller to complete.
+func (n *News) tell(news detect.News, agent string, time int64) *detect.Evidence {
+	e := n.Evidence.Add()
+	e.News, e.Agent, e.Time = news, agent, time
+	return e
+}
 
 // Apply takes in any change but a move. The news must be judged, and then passed to Judged.
 func (s Session) Apply(change *tracetree.Change, receipts *Receipts, news *News) {
@@ -31,10 +39,10 @@ func (s Session) Apply(change *tracetree.Change, receipts *Receipts, news *News)
 	own := &s.Own.Data
 	switch c := change.What.(type) {
 	case *tracetree.Spent:
-		if c.Totals.AtLeast(pricing.Totals{}) == c.Totals {
-			s.give(c.Totals, receipts)
-		} else {
+		if c.Totals.TakesBack() {
 			s.takeBack(pricing.Totals{}.Minus(c.Totals), receipts)
+		} else {
+			s.give(&c.Totals, receipts)
 		}
 		s.noteSpent(c, news)
 	case *tracetree.Called:
@@ -75,7 +83,7 @@ func (s Session) noteSpent(c *tracetree.Spent, news *News) {
 	}
 	own.Limits, own.Account = own.Limits.Newer(c.Limits), own.Account.Later(c.Account)
 	if c.Totals.Cost > 0 || c.Limits != nil || service != s.Service() {
-		news.add(detect.Evidence{News: detect.NewSpend, Span: c.Last, Time: c.End})
+		news.tell(detect.NewSpend, "", c.End).Span = c.Last
 	}
 }
 
@@ -93,7 +101,8 @@ func (s Session) Judged(news *News) {
 			}
 		}
 	}
-	news.Evidence, news.MovedFailures = news.Evidence[:0], nil
+	news.Evidence.Clear()
+	news.MovedFailures = nil
 }
 
 // Recover lets a run or turn that has ended well close the breaker, or end a warning. It returns the reports that it lifted.

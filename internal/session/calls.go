@@ -29,10 +29,8 @@ func (s Session) called(c *tracetree.Called, news *News) {
 	if late {
 		s.doubtStorm(trip, c.Run, news)
 	}
-	news.add(detect.Evidence{
-		News: detect.NewCalls | detect.NewReplies, Agent: c.Agent, Time: c.Run[c.New[len(c.New)-1]].End,
-		RunCalls: news.runCalls, SessionCalls: s.Calls(), Progress: s.Progress(),
-	})
+	e := news.tell(detect.NewCalls|detect.NewReplies, c.Agent, c.Run[c.New[len(c.New)-1]].End)
+	e.RunCalls, e.SessionCalls, e.Progress = news.runCalls, s.Calls(), s.Progress()
 }
 
 // doubtStorm has a trip judged again, if all of its calls are still known. A call that came late may lie between them.

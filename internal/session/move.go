@@ -28,7 +28,7 @@ func (s Session) Move(from Session, moved *tracetree.Moved, tree *tracetree.Tree
 		old.Leads = slices.DeleteFunc(old.Leads, func(l Lead) bool { return l.Trace == tracetree.HashTrace(tree.ID) })
 	}
 
-	if receipt := s.give(moved.Totals, receipts); forgiven > 0 {
+	if receipt := s.give(&moved.Totals, receipts); forgiven > 0 {
 		receipt.Forgiven += forgiven
 		s.OwnBreaker().Carry(forgiven, receipt.ResetAt)
 	}

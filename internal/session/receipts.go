@@ -57,10 +57,10 @@ func (all *Receipts) of(s Session) *Receipt {
 	return r
 }
 
-func (s Session) give(totals pricing.Totals, receipts *Receipts) *Receipt {
+func (s Session) give(totals *pricing.Totals, receipts *Receipts) *Receipt {
 	r := receipts.of(s)
-	r.Given.Add(totals)
-	s.Own.Totals.Add(totals)
+	r.Given.Add(*totals)
+	s.Own.Totals.Add(*totals)
 	return r
 }
 

@@ -34,7 +34,7 @@ func (s Session) replied(c *tracetree.Replied, news *News) {
 }
 
 func (s Session) tellOfReplies(agent string, time int64, news *News) {
-	news.add(detect.Evidence{News: detect.NewReplies, Agent: agent, Time: time, Progress: s.Progress()})
+	news.tell(detect.NewReplies, agent, time).Progress = s.Progress()
 }
 
 func (s Session) receiveReplies(replies []detect.Reply, news *News) {

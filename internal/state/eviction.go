@@ -45,6 +45,8 @@ type shard[K comparable, V any] struct {
 	entryBytes  int
 	readers     Readers
 	changed     map[Readers]map[K]struct{}
+	fetched     K
+	fetchedAt   int64
 }
 
 func newShard[K comparable, V any](limit Size, readers Readers) *shard[K, V] {

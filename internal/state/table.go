@@ -108,6 +108,35 @@ func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 	}
 }
 
+// Prefetch brings the entries of n keys into the CPU's cache. They must be in order of hash.
+// A tight loop waits for many places in memory at once, which holding one after another cannot.
+func (t *Table[K, V]) Prefetch(n int, key func(int) K) {
+	var keys [16]K
+	var found [len(keys)]*Entry[K, V]
+	for i := 0; i < n; {
+		s, count := t.shardOf(key(i)), 0
+		for ; i < n && count < len(keys); i++ {
+			if keys[count] = key(i); count > 0 && keys[count] == keys[count-1] {
+				continue
+			} else if t.shardOf(keys[count]) != s {
+				break
+			}
+			count++
+		}
+		s.Lock()
+		for j := range count {
+			found[j] = s.entries[keys[j]]
+		}
+		for _, e := range found[:count] {
+			if e != nil {
+				s.fetched = e.Key
+				s.fetchedAt = e.used
+			}
+		}
+		s.Unlock()
+	}
+}
+
 // Release ends a hold that changed nothing.
 func (t *Table[K, V]) Release(e *Entry[K, V]) {
 	t.letGo(e, func(s *shard[K, V]) {

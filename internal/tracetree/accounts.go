@@ -78,7 +78,7 @@ func (a *Account) named() int {
 type awaitingLabels struct{ call, top Ref }
 
 // openAccount lets the span in hand be charged.
-func (b *Builder) openAccount(span *Span, p path) {
+func (b *Builder) openAccount(span *Span, p *path) {
 	b.Nodes[span.node].Account = &Account{span.Origin.Service, p.labels, b.Nodes[b.Root].Labels, span.Origin.Labels, span.End}
 	if p.top != 0 {
 		b.unlabelled = append(b.unlabelled, awaitingLabels{span.node, p.top})
@@ -96,7 +96,9 @@ func (t *Tree) laterCharge(a, b Ref) Ref {
 
 func (b *Builder) charge(n Ref, totals pricing.Totals) {
 	if account := b.accountOf(n); account != nil && totals != (pricing.Totals{}) {
-		b.emit(nil, &Charged{account, b.spanRef(n), totals})
+		charged := b.chargings.Add()
+		charged.Account, charged.Span, charged.Totals = account, b.spanRef(n), totals
+		b.emit(nil, charged)
 	}
 }
 
@@ -111,7 +113,7 @@ func (b *Builder) relabel() {
 		if !b.Nodes[waiting.top].is(arrived) && !b.rooted {
 			continue
 		}
-		above, old := b.resolve(waiting.top), b.accountOf(waiting.call)
+		above, old := b.above(waiting.top), b.accountOf(waiting.call)
 		waiting.top = above.top
 		if labels := old.Labels.over(above.labels); labels != old.Labels || b.rooted && root != nil {
 			counted := b.Nodes[waiting.call].tally().Totals

@@ -23,7 +23,7 @@ type path struct {
 }
 
 // holder returns the node whose run the path's start belongs to.
-func (p path) holder() Ref {
+func (p *path) holder() Ref {
 	if p.run != 0 {
 		return p.run
 	}
@@ -31,7 +31,7 @@ func (p path) holder() Ref {
 }
 
 // turnNode returns the node that stands for the path's turn.
-func (p path) turnNode() Ref {
+func (p *path) turnNode() Ref {
 	if p.turn != 0 {
 		return p.turn
 	}
@@ -100,7 +100,7 @@ func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 		}
 		b.branch(parent)
 	}
-	if b.resolve(parent).top == n {
+	if b.above(parent).top == n {
 		parent, arrival = 0, LinkedAsRoot
 	}
 	self := b.edit(n)
@@ -110,7 +110,7 @@ func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 		b.Root, b.rooted = n, true
 	}
 	if self.Branch != nil {
-		self.path = ownPath(self, n)
+		self.path.start(self, n)
 	}
 	b.raise(parent, self.hidesAbove())
 	return arrival
@@ -128,31 +128,49 @@ func (b *Builder) linkAwaited() {
 	}
 }
 
-func ownPath(self *Node, n Ref) path {
-	p := path{key: self.Key, labels: self.Labels, top: self.Parent}
+// start makes p the path of n alone.
+func (p *path) start(self *Node, n Ref) {
+	if *p = (path{}); !self.is(arrived) {
+		p.top = n
+		return
+	}
+	p.key, p.labels, p.top = self.Key, self.Labels, self.Parent
 	if self.Kind != genai.Other {
 		p.level, p.first, p.last = 1, n, n
 	}
 	if self.Kind == genai.Run {
 		p.depth, p.run, p.turn = 1, n, n
 	}
-	return p
 }
 
 // resolve returns the path from n to the first ancestor that has not arrived, which may be n.
-func (t *Tree) resolve(n Ref) path {
-	self := &t.Nodes[n]
-	if !self.is(arrived) {
-		return path{top: n}
+func (t *Tree) resolve(n Ref) (p path) {
+	t.resolveInto(&p, n)
+	return p
+}
+
+func (t *Tree) resolveInto(p *path, n Ref) {
+	p.start(&t.Nodes[n], n)
+	t.complete(p)
+}
+
+// above is resolve for a node that is some span's parent. The path is for reading only.
+func (t *Tree) above(parent Ref) *path {
+	if parent == 0 {
+		return &noPath
 	}
-	if self.Branch == nil {
-		return t.join(ownPath(self, n), t.resolve(self.Parent))
+	p := &t.Nodes[parent].path
+	t.complete(p)
+	return p
+}
+
+var noPath path
+
+// complete adds the ancestors that have arrived. Recursion is bounded by the size of a tree.
+func (t *Tree) complete(p *path) {
+	if t.Nodes[p.top].is(arrived) {
+		t.extend(p, t.above(p.top))
 	}
-	// Recursion is bounded by the size of a tree.
-	if t.Nodes[self.path.top].is(arrived) {
-		self.path = t.join(self.path, t.resolve(self.path.top))
-	}
-	return self.path
 }
 
 // Within reports whether span is one of the run's own, and not a sub-agent's.
@@ -160,26 +178,24 @@ func (t *Tree) Within(span, run detect.SpanRef) bool {
 	return span.Trace == t.ID && t.Nodes[t.resolve(t.find(span.Span)).run].ID == run.Span
 }
 
-func (t *Tree) join(inner, outer path) path {
-	joined := inner
-	joined.top, joined.key, joined.depth = outer.top, BestKey(inner.key, outer.key), inner.depth+outer.depth
-	joined.level, joined.labels = inner.level+outer.level, inner.labels.over(outer.labels)
-	if t.servesRemoteCall(inner.last) && t.callsRemoteAgent(outer.first) {
-		joined.depth--
+func (t *Tree) extend(p, outer *path) {
+	p.top, p.key, p.labels = outer.top, BestKey(p.key, outer.key), p.labels.over(outer.labels)
+	p.depth, p.level = p.depth+outer.depth, p.level+outer.level
+	if t.servesRemoteCall(p.last) && t.callsRemoteAgent(outer.first) {
+		p.depth--
 	}
-	if inner.run == 0 {
-		joined.run = outer.run
+	if p.run == 0 {
+		p.run = outer.run
 	}
 	if outer.turn != 0 {
-		joined.turn = outer.turn
+		p.turn = outer.turn
 	}
-	if inner.first == 0 {
-		joined.first = outer.first
+	if p.first == 0 {
+		p.first = outer.first
 	}
 	if outer.last != 0 {
-		joined.last = outer.last
+		p.last = outer.last
 	}
-	return joined
 }
 
 // A remote agent's client span, and a run with no other GenAI span between them, are one run.

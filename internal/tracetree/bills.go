@@ -35,7 +35,8 @@ type Owed struct {
 
 // openBill is part of linking a model call.
 func (b *Builder) openBill(span *Span) {
-	bill := new(billOf(span))
+	bill := new(Bill)
+	bill.describe(span)
 	if span.Unmetered {
 		bill.Owed = &Owed{span.Price, span.Guess.Input, span.Guess.Output, int64(span.GuessedInput)}
 	}
@@ -44,13 +45,10 @@ func (b *Builder) openBill(span *Span) {
 	b.listCall(span.node)
 }
 
-func billOf(span *Span) Bill {
-	usage := &span.Usage
-	return Bill{
-		Start: span.Start, End: span.End, Recorder: short(uint64(span.Recorder)), Response: short(uint64(span.Response)),
-		Agent: short(xxh3.HashString(span.Agent)), Fresh: int32(usage.Input - usage.CacheRead - usage.CacheWrite), //nolint:gosec // A call's tokens are bounded.
-		Attributes: span.Attributes, Source: span.Source, Truncated: span.Truncated,
-	}
+func (b *Bill) describe(span *Span) {
+	b.Start, b.End, b.Attributes, b.Source, b.Truncated = span.Start, span.End, span.Attributes, span.Source, span.Truncated
+	b.Recorder, b.Response, b.Agent = short(uint64(span.Recorder)), short(uint64(span.Response)), short(xxh3.HashString(span.Agent))
+	b.Fresh = int32(span.Usage.Input - span.Usage.CacheRead - span.Usage.CacheWrite) //nolint:gosec // A call's tokens are bounded.
 }
 
 // short keeps zero for none.
@@ -67,6 +65,9 @@ func (t *Tree) listCall(n Ref) {
 
 // placeOfCall returns where a call is in Tree.calls, or would go.
 func (t *Tree) placeOfCall(n Ref) int {
+	if last := len(t.calls) - 1; last < 0 || t.Nodes[t.calls[last]].Bill.End < t.Nodes[n].Bill.End {
+		return last + 1
+	}
 	at, _ := slices.BinarySearchFunc(t.calls, &t.Nodes[n], func(other Ref, self *Node) int {
 		return cmp.Or(cmp.Compare(t.Nodes[other].Bill.End, self.Bill.End), cmp.Compare(t.Nodes[other].ID, self.ID))
 	})
@@ -99,8 +100,8 @@ func (b *Builder) revise(n Ref, change func(*Node)) pricing.Totals {
 	withdrawn := pricing.Totals{}.Minus(difference.Totals).AtLeast(pricing.Totals{})
 	withdrawn.Add(b.credit())
 	b.setCredit(withdrawn)
-	if i := b.findGroup(b.resolve(n)); i >= 0 {
-		b.Groups[i].Tally.add(difference)
+	if i := b.findGroup(new(b.resolve(n))); i >= 0 {
+		b.Groups[i].Tally.add(&difference)
 		b.spend(&b.Groups[i])
 	}
 	b.charge(n, difference.Totals)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/reuse"
 )
 
 // Builder adds spans to trees, one tree at a time, and gathers the changes.
@@ -15,12 +16,23 @@ type Builder struct {
 	Charges bool
 	// Links has the ordinary spans that came earlier.
 	Links   *Links
-	Changes []Change
+	Changes reuse.List[Change]
+	// These hold what the commonest changes point to.
+	spents    reuse.List[Spent]
+	replieds  reuse.List[Replied]
+	calleds   reuse.List[Called]
+	toolUses  reuse.List[ToolUsed]
+	runEnds   reuse.List[RunEnded]
+	turnEnds  reuse.List[TurnEnded]
+	chargings reuse.List[Charged]
+	indexes   []int
 
 	*Tree
 	// time and origin are those of the span in hand.
 	time   int64
 	origin *Origin
+	// coming is that span, and those of the batch that follow it.
+	coming []*Span
 	// awaited are new parents, and adopted have arrived after their children.
 	awaited, adopted []Ref
 	// outbid were counted, and have now had a span arrive beneath them.
@@ -36,7 +48,7 @@ type Builder struct {
 // the batch knows of. It reorders the spans.
 func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 	b.Tree, b.awaited, b.adopted, b.outbid, b.reshaped = t, b.awaited[:0], b.adopted[:0], b.outbid[:0], false
-	b.rooted = false
+	b.rooted, b.coming = false, nil
 	t.Nodes = slices.Grow(t.Nodes, min(len(spans), MaxSpans))
 	t.joinHalves(spans)
 	linked := 0
@@ -72,8 +84,8 @@ func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 		b.recount(n)
 	}
 	b.estimate()
-	for _, span := range spans {
-		if b.time, b.origin = span.End, span.Origin; span.counts() {
+	for i, span := range spans {
+		if b.time, b.origin, b.coming = span.End, span.Origin, spans[i:]; span.counts() {
 			b.record(span)
 		}
 	}
@@ -111,5 +123,19 @@ func inOrderOfEnd(a, b *Span) int {
 }
 
 func (b *Builder) emit(session *Key, what any) {
-	b.Changes = append(b.Changes, Change{What: what, Session: session, Time: b.time, Tree: b.Tree, Origin: b.origin})
+	c := b.Changes.Add()
+	c.What, c.Session, c.Time, c.Tree, c.Origin = what, session, b.time, b.Tree, b.origin
+}
+
+// Clear drops the changes. Nothing may point into them any more.
+func (b *Builder) Clear() {
+	b.Changes.Clear()
+	b.spents.Clear()
+	b.replieds.Clear()
+	b.calleds.Clear()
+	b.toolUses.Clear()
+	b.runEnds.Clear()
+	b.turnEnds.Clear()
+	b.chargings.Clear()
+	b.indexes, b.Tree, b.origin, b.coming = b.indexes[:0], nil, nil, nil
 }

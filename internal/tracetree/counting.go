@@ -84,7 +84,7 @@ func (n *Node) hidesAbove() Counts {
 // raise tells the ancestors from n up what is now beneath them.
 func (b *Builder) raise(n Ref, hidden Counts) {
 	for hidden != 0 {
-		p := b.resolve(n)
+		p := b.above(n)
 		if n = p.first; n == 0 {
 			n = p.top
 		}
@@ -112,7 +112,7 @@ type Tally struct {
 	Replies int32
 }
 
-func (a *Tally) add(o Tally) {
+func (a *Tally) add(o *Tally) {
 	a.Totals.Add(o.Totals)
 	a.Quotes += o.Quotes
 	a.Replies += o.Replies
@@ -123,9 +123,15 @@ func (a Tally) minus(o Tally) Tally {
 }
 
 func (n *Node) tally() (sum Tally) {
+	n.tallyInto(&sum)
+	return sum
+}
+
+// tallyInto takes a zero sum.
+func (n *Node) tallyInto(sum *Tally) {
 	estimated := n.Bill != nil && n.Bill.Owed != nil && n.Counted&(countsCall|countsSideCall) != 0
 	if n.Counted&usageCounts != 0 || estimated {
-		sum.Totals = pricing.Totals{Cost: n.Cost, InputTokens: n.InputTokens, OutputTokens: n.OutputTokens}
+		sum.Totals.Cost, sum.Totals.InputTokens, sum.Totals.OutputTokens = n.Cost, n.InputTokens, n.OutputTokens
 	}
 	if n.Counted&(countsCall|countsSideCall) != 0 {
 		sum.Totals.ModelCalls = 1
@@ -139,27 +145,17 @@ func (n *Node) tally() (sum Tally) {
 	if n.Counted&countsReply != 0 && n.Counted&(countsCall|countsAnyUsage) != 0 {
 		sum.Replies = 1
 	}
-	return sum
-}
-
-// count brings what n counts up to date, and returns the change.
-func (n *Node) count() Tally {
-	before := n.tally()
-	n.Counted = n.offered()
-	return n.tally().minus(before)
 }
 
 // recount takes back what n has counted and a span beneath it now counts.
 func (b *Builder) recount(n Ref) { b.revise(n, func(*Node) {}) }
 
-// meter returns the part of newly counted usage that no withdrawn span has already paid for.
-func (t *Tree) meter(counted pricing.Totals) pricing.Totals {
-	if t.Credit == nil {
-		return counted
+// meter leaves of newly counted usage the part that no withdrawn span has already paid for.
+func (t *Tree) meter(counted *pricing.Totals) {
+	if credit := t.Credit; credit != nil {
+		t.setCredit(credit.Minus(*counted))
+		*counted = counted.Minus(*credit).AtLeast(pricing.Totals{})
 	}
-	due := counted.Minus(*t.Credit).AtLeast(pricing.Totals{})
-	t.setCredit(t.Credit.Minus(counted))
-	return due
 }
 
 func (t *Tree) credit() pricing.Totals {

@@ -101,7 +101,7 @@ func (t *Tree) mayPair(a, b Ref, near []Ref) bool {
 		return slices.ContainsFunc(near, func(n Ref) bool {
 			bill := t.Nodes[n].Bill
 			// A span directly above is the same call, even from the same instrumentation.
-			return bill.SameAs == call && bill.Recorder == t.Nodes[from].Bill.Recorder && t.resolve(t.Nodes[from].Parent).first != n
+			return bill.SameAs == call && bill.Recorder == t.Nodes[from].Bill.Recorder && t.above(t.Nodes[from].Parent).first != n
 		})
 	}
 	return !has(a, b) && !has(b, a)

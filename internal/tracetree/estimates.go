@@ -54,7 +54,7 @@ func (t *Tree) guessFromAbove(n Ref) (guess Owed, covered bool) {
 	guess = *t.Nodes[n].Bill.Owed
 	sameCall := true
 	for range coverReach {
-		if n = t.resolve(t.Nodes[n].Parent).first; n == 0 {
+		if n = t.above(t.Nodes[n].Parent).first; n == 0 {
 			break
 		}
 		above := &t.Nodes[n]

@@ -29,14 +29,14 @@ type Group struct {
 	context   Context
 }
 
-func (g *Group) path() path { return path{top: g.Top, turn: g.Turn, key: g.Key} }
+func (g *Group) path() *path { return &path{top: g.Top, turn: g.Turn, key: g.Key} }
 
-func (g *Group) isAt(p path) bool {
+func (g *Group) isAt(p *path) bool {
 	return g.Top == p.top && g.Turn == p.turn && sameSession(g.Key, p.key) && (g.Key == nil || g.Key.Rank == p.key.Rank)
 }
 
 // findGroup returns the first group at the end of the path, or -1.
-func (t *Tree) findGroup(p path) int {
+func (t *Tree) findGroup(p *path) int {
 	for i := range t.Groups {
 		if t.Groups[i].isAt(p) {
 			return i
@@ -51,7 +51,7 @@ func (b *Builder) regroup(spans []*Span) {
 	var risen []int
 	for i := range b.Groups {
 		if g := &b.Groups[i]; b.Nodes[g.Top].is(arrived) {
-			above := b.resolve(g.Top)
+			above := b.above(g.Top)
 			g.Top, g.Turn, g.Key, g.changed = above.top, cmp.Or(above.turn, g.Turn), BestKey(g.Key, above.key), true
 			risen, b.reshaped = append(risen, i), true
 		}
@@ -68,46 +68,54 @@ func (b *Builder) regroup(spans []*Span) {
 	b.rehome()
 	if b.mergeGroups(risen) {
 		for _, span := range spans {
-			span.group = b.findGroup(b.resolve(span.node))
+			span.group = b.findGroup(&span.path)
 		}
 	}
 }
 
 // enrol adds a span to its group, but for its figures.
 func (b *Builder) enrol(span *Span) {
-	p := b.resolve(span.node)
-	own := Group{
-		Top: p.top, Turn: p.turn, Key: p.key, Outer: span.node, Last: span.node,
-		Service: span.Origin.Service, Start: span.Start, End: span.Start,
-	}
+	p := &span.path
+	b.resolveInto(p, span.node)
 	if span.group = b.findGroup(p); span.group < 0 {
-		span.group, b.Groups, b.reshaped = len(b.Groups), append(b.Groups, own), true
-	} else if b.widen(&b.Groups[span.group], &own) {
+		span.group, b.Groups, b.reshaped = len(b.Groups), append(b.Groups, Group{}), true
+		g := &b.Groups[span.group]
+		g.Top, g.Turn, g.Key, g.Last, g.End = p.top, p.turn, p.key, span.node, span.Start
+		g.Outer, g.Service, g.Start = span.node, span.Origin.Service, span.Start
+	} else if b.widen(&b.Groups[span.group], outermost{p.top, span.node, span.Start, &span.Origin.Service}) {
 		b.reshaped = true
 	}
 }
 
+// outermost is the span of a group that is nearest to the root, with the group's top and start.
+type outermost struct {
+	top, node Ref
+	start     int64
+	service   *string
+}
+
+func (g *Group) outermost() outermost { return outermost{g.Top, g.Outer, g.Start, &g.Service} }
+
 // widen takes in another group's start and outermost span, and reports whether that changed g's.
-func (t *Tree) widen(g, o *Group) bool {
-	outer, earlier := t.outside(o, g), o.Start < g.Start
+func (t *Tree) widen(g *Group, o outermost) bool {
+	outer, earlier := t.outside(o, g.outermost()), o.start < g.Start
 	if outer {
-		g.Outer, g.Service = o.Outer, o.Service
+		g.Outer, g.Service = o.node, *o.service
 	}
-	g.Start = min(g.Start, o.Start)
+	g.Start = min(g.Start, o.start)
 	return outer || earlier
 }
 
-// outside reports whether a's outermost span is nearer to the root than b's. Clocks
-// decide only where parent links cannot.
-func (t *Tree) outside(a, b *Group) bool {
-	byLinks := cmp.Compare(min(a.Top, 1), min(b.Top, 1))
-	if a.Top == b.Top && t.Nodes[a.Outer].Parent != t.Nodes[b.Outer].Parent {
-		byLinks = cmp.Compare(t.resolve(a.Outer).level, t.resolve(b.Outer).level)
+// outside reports whether a is nearer to the root than b. Clocks decide only where parent links cannot.
+func (t *Tree) outside(a, b outermost) bool {
+	byLinks := cmp.Compare(min(a.top, 1), min(b.top, 1))
+	if a.top == b.top && t.Nodes[a.node].Parent != t.Nodes[b.node].Parent {
+		byLinks = cmp.Compare(t.resolve(a.node).level, t.resolve(b.node).level)
 	}
 	if byLinks != 0 {
 		return byLinks < 0
 	}
-	return a.Start < b.Start || a.Start == b.Start && a.Service < b.Service
+	return a.start < b.start || a.start == b.start && *a.service < *b.service
 }
 
 // mergeGroups joins the groups that have risen to the same place as another, and reports whether any did.
@@ -119,11 +127,11 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 				continue
 			}
 			b.withdrawTurn(from)
-			b.widen(into, from)
+			b.widen(into, from.outermost())
 			if from.End >= into.End {
 				into.Last, into.End = from.Last, from.End
 			}
-			into.Tally.add(from.Tally)
+			into.Tally.add(&from.Tally)
 			into.Given.Add(from.Given)
 			into.Limits, into.Charged, into.changed = into.Limits.Newer(from.Limits), b.laterCharge(into.Charged, from.Charged), true
 			from.Last, merged = 0, true
@@ -137,16 +145,21 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 
 // spend brings the group's session up to date.
 func (b *Builder) spend(g *Group) {
-	totals := g.Tally.Totals
+	spent := b.spents.Add()
+	b.describe(spent, g)
+	spent.Totals.Add(g.Tally.Totals)
 	if b.ToolsWithSpans == 0 {
-		totals.ToolCalls += int64(g.Tally.Quotes)
+		spent.Totals.ToolCalls += int64(g.Tally.Quotes)
 	}
-	spent := b.spent(g, totals.Minus(g.Given))
-	g.Given, g.changed = totals, true
-	b.emit(g.Home, &spent)
+	spent.Totals.Subtract(g.Given)
+	g.Given.Add(spent.Totals)
+	g.changed = true
+	b.emit(g.Home, spent)
 }
 
-func (t *Tree) spent(g *Group, totals pricing.Totals) Spent {
-	g.context.Account = t.accountOf(g.Charged)
-	return Spent{Totals: totals, Context: g.context, Last: t.spanRef(g.Last), End: g.End, Limits: g.Limits}
+// describe fills in all but the totals.
+func (t *Tree) describe(spent *Spent, g *Group) {
+	spent.Context, spent.Last.Trace, spent.Last.Span, spent.End, spent.Limits = g.context, t.ID, t.Nodes[g.Last].ID, g.End, g.Limits
+	spent.Account = t.accountOf(g.Charged)
+	g.context.Account = spent.Account
 }

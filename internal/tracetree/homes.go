@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // home returns the session of a span with the given key in the given turn.
@@ -22,14 +21,19 @@ func (t *Tree) home(key *Key, turn Ref) *Key {
 }
 
 // homeAt gives a path that has not reached the root the root's key too, since a span between them may never come.
-func (t *Tree) homeAt(p path) *Key {
-	if p.top != 0 && p.key != nil {
-		p.key = BestKey(p.key, t.Nodes[t.Root].Key)
+func (t *Tree) homeAt(p *path) *Key {
+	key := p.key
+	if p.top != 0 && key != nil {
+		key = BestKey(key, t.Nodes[t.Root].Key)
 	}
-	return t.home(p.key, p.turnNode())
+	return t.home(key, p.turnNode())
 }
 
-func (t *Tree) homeOf(n Ref) *Key { return t.homeAt(t.resolve(n)) }
+func (t *Tree) homeOf(n Ref) *Key {
+	var p path
+	t.resolveInto(&p, n)
+	return t.homeAt(&p)
+}
 
 // Belongs reports whether span is one of this tree's, and is now in the given session.
 func (t *Tree) Belongs(span detect.SpanRef, session *Key) bool {
@@ -44,7 +48,7 @@ func (t *Tree) Belongs(span detect.SpanRef, session *Key) bool {
 func (t *Tree) nameTurns() {
 	better := func(g, best *Group) bool {
 		return best == nil || g.Key.Rank < best.Key.Rank || g.Key.Rank == best.Key.Rank &&
-			(t.outside(g, best) || !t.outside(best, g) && g.Key.Hash < best.Key.Hash)
+			(t.outside(g.outermost(), best.outermost()) || !t.outside(best.outermost(), g.outermost()) && g.Key.Hash < best.Key.Hash)
 	}
 	var ofTrace *Group
 	ofTurn := map[Ref]*Group{}
@@ -68,14 +72,13 @@ type sessionInTrace struct {
 	since int64
 }
 
-// refreshContexts works out each group's context, and returns the sessions that the trace is now in.
-func (t *Tree) refreshContexts() map[uint64]sessionInTrace {
-	sessions := map[uint64]sessionInTrace{}
+// refreshContexts works out each group's context, and fills in the sessions that the trace is now in.
+func (t *Tree) refreshContexts(sessions map[uint64]sessionInTrace) {
 	for i := range t.Groups {
 		g := &t.Groups[i]
 		home := t.homeAt(g.path()).Hash
 		s, seen := sessions[home]
-		if !seen || t.outside(g, s.outer) {
+		if !seen || t.outside(g.outermost(), s.outer.outermost()) {
 			s.outer = g
 		}
 		s.since = min(cmp.Or(s.since, g.Start), g.Start)
@@ -87,12 +90,12 @@ func (t *Tree) refreshContexts() map[uint64]sessionInTrace {
 		context := Context{Service: s.outer.Service, Since: s.since, Rooted: s.outer.Top == 0, Account: t.accountOf(g.Charged)}
 		g.context, g.newContext = context, context != g.context
 	}
-	return sessions
 }
 
 // rehome moves the groups whose session has changed, and tells the others' of a new context.
 func (b *Builder) rehome() {
-	sessions := b.refreshContexts()
+	sessions := map[uint64]sessionInTrace{}
+	b.refreshContexts(sessions)
 	for i := range b.Groups {
 		g := &b.Groups[i]
 		switch from, home := g.Home, b.homeAt(g.path()); {
@@ -102,9 +105,13 @@ func (b *Builder) rehome() {
 			b.withdrawTurn(g)
 			_, stays := sessions[from.Hash]
 			g.Home, g.changed = home, true
-			b.emit(home, &Moved{From: from, Spent: b.spent(g, g.Given), Left: !stays})
+			moved := &Moved{From: from, Spent: Spent{Totals: g.Given}, Left: !stays}
+			b.describe(&moved.Spent, g)
+			b.emit(home, moved)
 		case g.newContext:
-			b.emit(home, new(b.spent(g, pricing.Totals{})))
+			spent := b.spents.Add()
+			b.describe(spent, g)
+			b.emit(home, spent)
 		}
 	}
 }

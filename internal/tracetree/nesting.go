@@ -23,7 +23,7 @@ const (
 )
 
 // recordDepth tells how deep parent links show the span in hand to be, and how deep it says it is.
-func (b *Builder) recordDepth(span *Span, p path, home *Key) {
+func (b *Builder) recordDepth(span *Span, p *path, home *Key) {
 	if span.Kind == genai.Run {
 		b.offerDeepest(span.node)
 		b.tellOfDepth(span.node, home)
@@ -70,7 +70,7 @@ func (b *Builder) tellOfDepth(n Ref, home *Key) {
 	if nesting.Depth <= 1 {
 		return
 	}
-	for at, last := n, int32(0); at != 0 && len(nesting.Runs) < namedRuns; at = b.resolve(b.Nodes[at].Parent).run {
+	for at, last := n, int32(0); at != 0 && len(nesting.Runs) < namedRuns; at = b.above(b.Nodes[at].Parent).run {
 		if depth := b.resolve(at).depth; depth != last {
 			nesting.Runs, last = append(nesting.Runs, detect.Step{Agent: b.Nodes[at].Name(), Span: b.spanRef(at)}), depth
 		}
@@ -90,7 +90,7 @@ func (b *Builder) tellOfDescent(span *Span, holder Ref) {
 	if len(b.Unended) < shortestDescent || b.Nodes[holder].is(arrived) || holder == 0 {
 		return
 	}
-	var chain []detect.Step
+	chain := make([]detect.Step, 0, len(b.Unended))
 	var outermost Ref
 	for r := b.Nodes[holder].Run; r != nil && len(chain) < maxUnended; {
 		caller, handed := b.caller(r)

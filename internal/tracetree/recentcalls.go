@@ -73,25 +73,26 @@ func (r *RecentCalls) add(trace detect.TraceID, span *Span) (*recentCall, *servi
 	if r.calls == nil {
 		r.calls, r.services = make([]recentCall, keptCalls), map[string]*serviceCalls{}
 	}
-	bill, service := billOf(span), r.services[span.Origin.Service]
+	r.added++
+	call := &r.calls[r.added%keptCalls]
+	*call = recentCall{}
+	call.describe(span)
+	service := r.services[span.Origin.Service]
 	if service == nil {
 		if len(r.services) == keptCalls {
 			clear(r.services)
 		}
-		service = &serviceCalls{recorder: bill.Recorder}
+		service = &serviceCalls{recorder: call.Recorder}
 		r.services[span.Origin.Service] = service
 	}
-	r.added++
-	call := &r.calls[r.added%keptCalls]
-	*call = recentCall{
-		sighting: sighting{bill, span.Model, span.Usage.Input, span.Usage.Output, span.HasUsage() && !span.Truncated, span.Failed || span.Auxiliary},
-		ref:      detect.SpanRef{Trace: trace, Span: span.ID}, previous: service.newest,
-		root: span.Parent == 0, gated: span.Gated, usage: span.Usage, price: span.Price, span: span,
-	}
+	call.model, call.input, call.output = span.Model, span.Usage.Input, span.Usage.Output
+	call.whole, call.aside = span.HasUsage() && !span.Truncated, span.Failed || span.Auxiliary
+	call.ref.Trace, call.ref.Span, call.previous = trace, span.ID, service.newest
+	call.root, call.gated, call.usage, call.price, call.span = span.Parent == 0, span.Gated, span.Usage, span.Price, span
 	if span.Key != nil {
 		call.session = span.Key.Hash
 	}
-	service.newest, service.manyRecorders = r.added, service.manyRecorders || bill.Recorder != service.recorder
+	service.newest, service.manyRecorders = r.added, service.manyRecorders || call.Recorder != service.recorder
 	return call, service
 }
 

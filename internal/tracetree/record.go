@@ -13,7 +13,7 @@ import (
 
 // record adds a linked span to its group and its run.
 func (b *Builder) record(span *Span) {
-	n, p, g := span.node, b.resolve(span.node), &b.Groups[span.group]
+	n, p, g := span.node, &span.path, &b.Groups[span.group]
 	b.noteKind(span)
 	b.Hooked = span.Hooked
 	self := b.edit(n)
@@ -22,13 +22,15 @@ func (b *Builder) record(span *Span) {
 	if self.Bill != nil {
 		span.Source, span.Unmetered = self.Bill.Source, self.Bill.Owed != nil
 	}
-	if span.Kind == genai.ToolCall && b.echoes(span.Tool.Name, b.resolve(self.Parent).first) {
+	if span.Kind == genai.ToolCall && b.echoes(span.Tool.Name, b.above(self.Parent).first) {
 		self.Below |= countsTool
 	}
 	self.Quotes = uint8(min(len(span.Quoted), math.MaxUint8))
-	change := self.count()
+	var change Tally
+	self.Counted = self.offered()
+	self.tallyInto(&change)
 	span.Metered.Add(change.Totals)
-	span.Metered = b.meter(span.Metered)
+	b.meter(&span.Metered)
 	if b.details != nil {
 		*b.details = append(*b.details, detailOf(span))
 	}
@@ -38,7 +40,7 @@ func (b *Builder) record(span *Span) {
 		g.Charged = b.laterCharge(g.Charged, n)
 	}
 
-	g.Tally.add(change)
+	g.Tally.add(&change)
 	if span.End >= g.End {
 		g.Last, g.End = n, span.End
 	}
@@ -124,7 +126,7 @@ func (b *Builder) recordReply(span *Span, holder Ref, home *Key) {
 		// A sub-agent whose prompt was not recorded may have any task.
 		added.Task = genai.Mark(b.Nodes[holder].ID)
 	}
-	b.addReply(holder, added)
+	b.addReply(holder, &added)
 	b.runAt(holder).noteBrief(span)
 	if self := &b.Nodes[span.node]; self.Counted&countsQuotes != 0 {
 		for i := range int(self.Quotes) {
@@ -136,16 +138,19 @@ func (b *Builder) recordReply(span *Span, holder Ref, home *Key) {
 }
 
 func (b *Builder) recordCall(span *Span, tool *genai.Tool, quote uint8, holder Ref, home *Key) {
-	call := detect.CallOf(tool)
+	var call detect.Call
+	call.Describe(tool)
 	call.Span, call.Quote, call.Start, call.End = b.spanRef(span.node), quote, span.Start, span.End
 	call.Reply, call.ReplyGuessed = b.guessReply(span.Start), true
 	if quote != 0 {
 		call.End = span.Start
 	}
-	b.addCall(holder, call)
+	b.addCall(holder, &call)
 	// A tool's own record goes by spans alone, or it would get a hook's call twice.
 	if !b.Nodes[span.node].is(wrapsItself) && !tool.Cancelled && !span.Hooked {
-		b.emit(home, &ToolUsed{Tool: call.Tool, Span: call.Span, Start: call.Start, End: call.End, Failed: call.Failed})
+		used := b.toolUses.Add()
+		used.Tool, used.Span, used.Start, used.End, used.Failed = call.Tool, call.Span, call.Start, call.End, call.Failed
+		b.emit(home, used)
 	}
 }
 
@@ -159,7 +164,8 @@ func (t *Tree) guessReply(start int64) int64 {
 }
 
 func (b *Builder) recordRunEnd(span *Span, home *Key) {
-	ended := &RunEnded{Agent: span.Agent, Span: b.spanRef(span.node), Start: span.Start, End: span.End}
+	ended := b.runEnds.Add()
+	ended.Agent, ended.Span, ended.Start, ended.End = span.Agent, b.spanRef(span.node), span.Start, span.End
 	if b.Nodes[span.node].run() != nil || span.Invalid != nil {
 		r := b.runAt(span.node)
 		if r.Brief = nil; span.Agent != "" && r.Agent != span.Agent {

@@ -41,11 +41,12 @@ func (t *Tree) joinHalves(spans []*Span) {
 
 // tellOfReply tells of a model call. It comes after the calls that its input quotes, which complete the reply before.
 func (b *Builder) tellOfReply(span *Span, r *Run, home *Key) {
-	reply, ok := detect.NewReply(&span.Fact, b.spanRef(span.node), span.Start, span.End, span.Price)
-	if !ok {
+	if !detect.IsReply(&span.Fact) {
 		return
 	}
-	replied := &Replied{Reply: reply, Agent: span.Agent}
+	replied := b.replieds.Add()
+	replied.Describe(&span.Fact)
+	replied.Span, replied.Start, replied.End, replied.Cost, replied.Agent = b.spanRef(span.node), span.Start, span.End, span.Price, span.Agent
 	if r != nil {
 		if replied.Agent = r.Agent; span.Prompt != 0 && len(r.Replies) > 0 {
 			replied.Task = r.lastReply().Task

@@ -47,7 +47,8 @@ func (t *Tree) rebuild() bool {
 	}
 	for i := range t.Nodes {
 		if n := &t.Nodes[i]; n.Branch != nil {
-			n.path, t.branches = ownPath(n, Ref(i)), t.branches+1
+			n.path.start(n, Ref(i))
+			t.branches++
 		}
 	}
 	for i := range t.Nodes {
@@ -67,7 +68,7 @@ func (t *Tree) rebuild() bool {
 	}
 	t.Unended = slices.DeleteFunc(t.Unended, func(n Ref) bool { return t.Nodes[n].run() == nil || len(t.Nodes[n].Run.Replies) == 0 })
 	t.nameTurns()
-	t.refreshContexts()
+	t.refreshContexts(map[uint64]sessionInTrace{})
 	return true
 }
 

@@ -87,17 +87,17 @@ func (r *Run) replyBefore(at int64, inInput bool) *Reply {
 }
 
 // addReply adds a reply to the run at holder, and hands it the calls and failures that came before it did.
-func (b *Builder) addReply(holder Ref, added Reply) {
+func (b *Builder) addReply(holder Ref, added *Reply) {
 	r := b.runAt(holder)
 	if len(r.Replies) == 0 && !b.Nodes[holder].is(arrived) && holder != 0 {
 		b.noteUnended(holder)
 	}
 	at := recent.Place(r.Replies, added.Start, func(o *Reply) int64 { return o.Start })
 	switch {
-	case at > 0 && b.sameCall(&r.Replies[at-1], &added):
-		r.Replies[at-1].absorb(&added)
-	case at < len(r.Replies) && b.sameCall(&r.Replies[at], &added):
-		r.Replies[at].absorb(&added)
+	case at > 0 && b.sameCall(&r.Replies[at-1], added):
+		r.Replies[at-1].absorb(added)
+	case at < len(r.Replies) && b.sameCall(&r.Replies[at], added):
+		r.Replies[at].absorb(added)
 	default:
 		if added.Prompt == 0 && at > 0 {
 			added.Prompt = r.Replies[at-1].Prompt
@@ -105,7 +105,10 @@ func (b *Builder) addReply(holder Ref, added Reply) {
 		if at > 0 && (added.Task == 0 || r.Replies[at-1].AskedForTools) {
 			added.Task = r.Replies[at-1].Task
 		}
-		r.Replies = recent.Insert(r.Replies, at, &added, b.CallWindow+1)
+		if len(r.Replies) == cap(r.Replies) {
+			r.Replies = slices.Grow(r.Replies, min(b.comingTo(holder, genai.ModelCall), max(0, b.CallWindow+1-len(r.Replies))))
+		}
+		r.Replies = recent.Insert(r.Replies, at, added, b.CallWindow+1)
 	}
 	if r.Start == 0 || added.Start < r.Start {
 		r.Start = added.Start
@@ -134,7 +137,7 @@ func (t *Tree) sameCall(a, b *Reply) bool {
 	}
 	inside := func(inner, outer Ref) bool {
 		bill := t.Nodes[inner].Bill
-		return t.resolve(t.Nodes[inner].Parent).first == outer || bill != nil && bill.SameAs == outer
+		return t.above(t.Nodes[inner].Parent).first == outer || bill != nil && bill.SameAs == outer
 	}
 	return inside(a.Node, b.Node) || inside(b.Node, a.Node)
 }
@@ -157,23 +160,36 @@ func (r *Run) assignReply(call *detect.Call) {
 	}
 }
 
-func (b *Builder) addCall(holder Ref, call detect.Call) {
+func (b *Builder) addCall(holder Ref, call *detect.Call) {
 	r := b.runAt(holder)
 	call.Run, call.Fresh = b.Nodes[holder].ID, true
-	r.assignReply(&call)
+	r.assignReply(call)
 	at := recent.Place(r.Calls, call.Start, func(c *detect.Call) int64 { return c.Start })
-	call.Copies = copiesOf(&call, r.Calls)
+	call.Copies = copiesOf(call, r.Calls)
 	// A reply of many equal calls must not push out the replies before it. A single copy may be the next reply's, whose span is late.
 	if len(r.Calls) >= b.CallWindow && at > 0 && call.Copies > 1 && call.IsCopyOf(&r.Calls[at-1]) {
 		r.Calls, call.Fresh = slices.Clone(r.Calls), call.Copies+1 >= detect.Flood || r.Calls[at-1].Fresh
-		r.Calls[at-1] = call
+		r.Calls[at-1] = *call
 		return
 	}
 	if at < len(r.Calls) {
 		r.Calls = slices.Clip(r.Calls)
 	}
-	r.Calls = slices.Insert(r.Calls, at, call)
+	if len(r.Calls) == cap(r.Calls) {
+		r.Calls = slices.Grow(r.Calls, b.comingTo(holder, genai.ToolCall))
+	}
+	r.Calls = slices.Insert(r.Calls, at, *call)
 	r.Calls = r.Calls[max(0, len(r.Calls)-b.CallWindow):]
+}
+
+// comingTo counts a run's spans of a kind among the next of the batch, so that a list is made once for them all.
+func (b *Builder) comingTo(holder Ref, kind genai.Kind) (count int) {
+	for _, span := range b.coming[:min(len(b.coming), 2*b.CallWindow)] {
+		if span.Kind == kind && span.path.holder() == holder {
+			count++
+		}
+	}
+	return count
 }
 
 // copiesOf returns how many equal calls the call's reply has made among the others.
@@ -190,6 +206,7 @@ func copiesOf(call *detect.Call, others []detect.Call) (copies uint8) {
 func (b *Builder) tellOfRun(r *Run, cause Ref) {
 	var called *Called
 	var session *Key
+	var first int
 	for i := range r.Calls {
 		call := &r.Calls[i]
 		if !call.Fresh {
@@ -203,10 +220,12 @@ func (b *Builder) tellOfRun(r *Run, cause Ref) {
 			if called != nil {
 				called.Run = r.Calls[:i]
 			}
-			called, session = &Called{Agent: r.Agent, Run: r.Calls}, home
+			called, session, first = b.calleds.Add(), home, len(b.indexes)
+			called.Agent, called.Run = r.Agent, r.Calls
 			b.emit(home, called)
 		}
-		called.New = append(called.New, i)
+		b.indexes = append(b.indexes, i)
+		called.New = b.indexes[first:]
 	}
 	b.tellOfFailures(r)
 	b.weighRun(r)
@@ -222,7 +241,7 @@ func (b *Builder) passRunUp(n Ref) {
 	into := b.runAt(p.holder())
 	into.Agent = cmp.Or(into.Agent, from.Agent)
 	for _, reply := range from.Replies {
-		b.addReply(p.holder(), reply)
+		b.addReply(p.holder(), &reply)
 	}
 	if from.Brief != nil {
 		if into.Brief != nil && into.Start < from.Start {
@@ -234,7 +253,7 @@ func (b *Builder) passRunUp(n Ref) {
 		if call.Quote == 0 && b.echoes(call.Tool, p.first) {
 			b.dropEcho(call.Span, p.first)
 		} else {
-			b.addCall(p.holder(), call)
+			b.addCall(p.holder(), &call)
 		}
 	}
 	for _, failure := range from.Failures {

@@ -41,6 +41,8 @@ type Span struct {
 
 	node  Ref
 	group int
+	// path is set once all spans of the batch are linked.
+	path path
 }
 
 // HasUsage reports whether the span says what it used or cost.
@@ -255,7 +257,8 @@ func (t *Tree) editPage(page int) { t.edited[page/64] |= 1 << (page % 64) }
 func (t *Tree) branch(n Ref) *Branch {
 	self := &t.Nodes[n]
 	if self.Branch == nil {
-		self.Branch = &Branch{path: ownPath(self, n)}
+		self.Branch = &Branch{}
+		self.path.start(self, n)
 		t.branches++
 	}
 	return self.Branch

@@ -23,9 +23,9 @@ func (b *Builder) endTurns() {
 		b.withdrawTurn(g)
 		if g.GivenTurn = turn; turn.Calls > 0 {
 			run := &b.Nodes[g.Turn]
-			b.emit(g.Home, &TurnEnded{
-				TurnCost: turn, Agent: run.Name(), Last: b.spanRef(g.Last), Start: g.Start, End: g.End, Again: again, Refused: run.is(refused),
-			})
+			ended := b.turnEnds.Add()
+			*ended = TurnEnded{TurnCost: turn, Agent: run.Name(), Last: b.spanRef(g.Last), Start: g.Start, End: g.End, Again: again, Refused: run.is(refused)}
+			b.emit(g.Home, ended)
 		}
 	}
 }

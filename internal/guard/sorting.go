@@ -1,0 +1,65 @@
+package guard
+
+import (
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/reuse"
+	"github.com/otel-runguard/runguard/internal/tracetree"
+)
+
+// traceSorter sorts a batch's spans by trace.
+type traceSorter struct {
+	// all and byID have the work that is in room.
+	all  reuse.List[*traceWork]
+	byID map[detect.TraceID]*traceWork
+	room reuse.List[traceWork]
+	// spans is in the batch's order, so a trace's first stretch of it needs no copy.
+	spans reuse.List[*tracetree.Span]
+}
+
+func (s *traceSorter) workFor(id detect.TraceID) *traceWork {
+	w := s.byID[id]
+	if w == nil {
+		w = s.room.Add()
+		w.id, s.byID[id], s.all = id, w, append(s.all, w)
+	}
+	return w
+}
+
+func (s *traceSorter) clear() {
+	s.all.Clear()
+	s.room.Clear()
+	s.spans.Clear()
+	clear(s.byID)
+}
+
+// sortIntoTraces returns the work for each trace that has agent spans, in this batch or before.
+func (b *batch) sortIntoTraces() []*traceWork {
+	// Links go in first. Another batch that makes their trace meanwhile then either finds them, or is found here.
+	b.g.links.Put(b.ordinary)
+	s := &b.traces
+	for i := range b.spans {
+		s.spans = append(s.spans, &b.spans[i].Span)
+	}
+	for from, to := 0, 0; from < len(b.spans); from = to {
+		for to < len(b.spans) && b.spans[to].trace == b.spans[from].trace {
+			to++
+		}
+		if w := s.workFor(b.spans[from].trace); w.spans == nil {
+			w.spans = s.spans[from:to:to]
+		} else {
+			w.spans = append(w.spans, s.spans[from:to]...)
+		}
+	}
+	var known *traceWork
+	for i := range b.ordinaryIn {
+		if id := &b.ordinaryIn[i].trace; i == 0 || *id != b.ordinaryIn[i-1].trace {
+			if known = s.byID[*id]; known == nil && b.g.traces.Has(*id) {
+				known = s.workFor(*id)
+			}
+		}
+		if known != nil {
+			known.links = append(known.links, i)
+		}
+	}
+	return s.all
+}
