@@ -1,6 +1,8 @@
 package genai
 
 import (
+	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -49,8 +51,9 @@ func nextDigit(text string, i int) int {
 		word := uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
 			uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 		// A digit's byte is now under 10.
-		if word ^= ones * '0'; (word-ones*10)&^word&topBits != 0 {
-			break
+		word ^= ones * '0'
+		if digits := (word - ones*10) &^ word & topBits; digits != 0 {
+			return i + bits.TrailingZeros64(digits)/8
 		}
 	}
 	for i < len(text) && !isDigit(text[i]) {
@@ -64,7 +67,7 @@ func startOfLastNumbers(text string, from int) int {
 	i := len(text)
 	for n := 0; i > from && n < lastNumbers; i-- {
 		if isDigit(text[i-1]) {
-			for n++; i-1 > from && (isAlphanumeric(text[i-2]) || strings.IndexByte("-.:", text[i-2]) >= 0); {
+			for n++; i-1 > from && (isAlphanumeric(text[i-2]) || text[i-2] == '-' || text[i-2] == '.' || text[i-2] == ':'); {
 				i--
 			}
 		}
@@ -84,6 +87,10 @@ func numberAt(text string, from, at int) (start, end int, noise bool) {
 		end++
 	}
 	word := text[start:end]
+	if len(word) < shortestHex && start == at && end < len(text) && endsPlainNumber[text[end]] && allDigits(word) {
+		// Most numbers are such, and none of the other kinds of noise is.
+		return at, end, isNoisyLabel(text[from:at])
+	}
 	for before := 0; before < len(uuidGroups) && strings.HasPrefix(text[end:], "-"); before++ {
 		if first := start - uuidGroups[before]; first >= from && fits(text[first:], uuidShape) {
 			return first, first + len(uuidShape), true
@@ -107,13 +114,25 @@ func numberAt(text string, from, at int) (start, end int, noise bool) {
 	return at, end, epochLen(word) > 0
 }
 
+const shortestHex, shortestMixed = 6, 10
+
+var endsPlainNumber = [256]bool{',': true, '}': true, ']': true, '"': true, '\\': true, '\n': true}
+
+func allDigits(word string) bool {
+	for i := range len(word) {
+		if !isDigit(word[i]) {
+			return false
+		}
+	}
+	return true
+}
+
 func isLetter(c byte) bool { return c|0x20-'a' <= 'z'-'a' }
 
 func isAlphanumeric(c byte) bool { return isDigit(c) || isLetter(c) }
 
 // isRandom reports whether a word that has a digit looks generated, as 4d1db7 and HGn16KZh9o do and report2024 does not.
 func isRandom(word string) bool {
-	const shortestHex, shortestMixed = 6, 10
 	if len(word) < shortestHex {
 		return false
 	}
@@ -165,19 +184,28 @@ func isNoisyLabel(text string) bool {
 			break
 		}
 	}
-	var lower [len("milliseconds")]byte
-	if end-start > len(lower) {
+	if end-start > longestLabel {
 		return false
 	}
-	for i := start; i < end; i++ {
-		lower[i-start] = text[i] | 0x20
-	}
-	switch string(lower[:end-start]) {
-	case "id", "pid", "uuid", "nonce", "ts", "timestamp", "time", "duration", "elapsed", "took", "latency", "uptime",
-		"ns", "ms", "millis", "milliseconds", "sec", "secs", "seconds", "tokens":
-		return true
-	}
-	return false
+	return slices.Contains(noisyLabels, packLetters(text[start:end]))
 }
+
+// longestLabel is how many letters packLetters can take.
+const longestLabel = 12
+
+// packLetters returns the same number for a word in either case.
+func packLetters(word string) (packed uint64) {
+	for i := range len(word) {
+		packed = packed<<5 | uint64(word[i]&31)
+	}
+	return packed
+}
+
+var noisyLabels = func() (all []uint64) {
+	for label := range strings.FieldsSeq("id pid uuid nonce ts timestamp time duration elapsed took latency uptime ns ms millis milliseconds sec secs seconds tokens") {
+		all = append(all, packLetters(label))
+	}
+	return all
+}()
 
 var isLabelPunctuation = [256]bool{' ': true, ':': true, '=': true, '"': true, '\'': true, '\\': true, '#': true, '>': true}

@@ -1,22 +1,31 @@
 package genai
 
-import "github.com/otel-runguard/runguard/internal/genai/rawjson"
+import (
+	"github.com/zeebo/xxh3"
 
-// A model call's input repeats the results that tool spans have just given. Hashing one
-// to know it again is several times faster than finding its start bracket by bracket.
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+)
+
+// A model call's input repeats the results that tool spans have just given. Knowing one again
+// by its size and its two ends is many times faster than finding its start bracket by bracket.
 const (
 	maxGiven      = 8
 	shortestGiven = 256
 )
 
 type givenResult struct {
-	size   int
-	digest Digest
+	size int
+	ends uint64
 }
 
-func (s *scratch) noteGiven(result string, digest Digest) {
+func endsOf(result string) uint64 {
+	const size = 32
+	return chain(xxh3.HashString(result[:size]), xxh3.HashString(result[len(result)-size:]))
+}
+
+func (s *scratch) noteGiven(result string) {
 	if len(result) >= shortestGiven && len(s.given) < maxGiven && (result[0] == '{' || result[0] == '[') {
-		s.given = append(s.given, givenResult{len(result), digest})
+		s.given = append(s.given, givenResult{len(result), endsOf(result)})
 	}
 }
 
@@ -28,7 +37,7 @@ func (s *scratch) takeValue(t *rawjson.Tail) string {
 			if start < 0 {
 				continue
 			}
-			if before, value := (*t)[:start], string((*t)[start:]); before.Last() == ':' && digestOf(value) == given.digest {
+			if before, value := (*t)[:start], string((*t)[start:]); before.Last() == ':' && endsOf(value) == given.ends {
 				*t = before
 				return value
 			}

@@ -13,7 +13,7 @@ func TestAGivenResultIsTakenAsAnyValueIs(t *testing.T) {
 	rows := func(row string) string { return "[" + strings.Repeat(row+",", shortestGiven) + "{}]" }
 	given := rows(`{"a":"]"}`)
 	var s scratch
-	s.noteGiven(given, digestOf(given))
+	s.noteGiven(given)
 	for name, text := range map[string]string{
 		"the result":            `{"result":` + given,
 		"with spaces":           `{"result": ` + given + " ",

@@ -187,9 +187,9 @@ func (r *reading) readInputs() bool {
 			from = i + 1
 		}
 	}
-	for n := range 2 {
+	for n, message := range r.openingMessages() {
 		r.firstPart = len(r.parts)
-		if role := r.takeOpening(n); role == systemRole || role == userRole {
+		if role := r.takeOpening(n, message); role == systemRole || role == userRole {
 			add(r.parts[r.firstPart:])
 		}
 	}
@@ -222,34 +222,43 @@ func (r *reading) takeNewest() []part {
 	return r.parts[r.firstPart:]
 }
 
+// openingMessages returns the history's first two, unless it is flat. It may leave out a reply.
+func (r *reading) openingMessages() (messages [2]string) {
+	if value, ok := r.value(inputMessages); ok && value.Type() == pcommon.ValueTypeSlice {
+		for n := range min(len(messages), value.Slice().Len()) {
+			messages[n], _ = r.textOf(value.Slice().At(n))
+		}
+		return messages
+	}
+	history := r.str(inputMessages)
+	history = history[:min(len(history), maxOpeningBytes)]
+	// A dialect may have left the start of its wrapper on.
+	for _, wrapper := range [...]string{`{"messages":[`, `{"messages": [`} {
+		history = strings.TrimPrefix(history, wrapper)
+	}
+	n := 0
+	for element := range rawjson.Elements(history) {
+		messages[n] = element
+		if n++; n == len(messages) || opensWithReply(strings.TrimLeft(history[min(len(history), 1+len(element)):], ", ")) {
+			break
+		}
+	}
+	return messages
+}
+
+func opensWithReply(messages string) bool {
+	return strings.HasPrefix(messages, `{"role":"assistant"`) || strings.HasPrefix(messages, `{"role": "assistant"`)
+}
+
 // takeOpening adds the parts of the history's first or second message.
-func (r *reading) takeOpening(n int) role {
-	var message string
-	switch value, ok := r.value(inputMessages); {
-	case ok && value.Type() == pcommon.ValueTypeSlice:
-		if n < value.Slice().Len() {
-			message, _ = r.textOf(value.Slice().At(n))
-		}
+func (r *reading) takeOpening(n int, message string) role {
+	switch t := rawjson.Tail(message); {
 	case r.has(inputMessages):
-		history := r.str(inputMessages)
-		history = history[:min(len(history), maxOpeningBytes)]
-		// A dialect may have left the start of its wrapper on.
-		for _, wrapper := range [...]string{`{"messages":[`, `{"messages": [`} {
-			history = strings.TrimPrefix(history, wrapper)
-		}
-		for element := range rawjson.Elements(history) {
-			if n--; n < 0 {
-				message = element
-				break
-			}
-		}
+		return r.takeMessage(&t)
 	case n == 0:
 		return r.takeFlatMessage(r.flatHistory, r.flatHistory.first)
-	default:
-		return r.takeFlatMessage(r.flatHistory, r.flatHistory.second)
 	}
-	t := rawjson.Tail(message)
-	return r.takeMessage(&t)
+	return r.takeFlatMessage(r.flatHistory, r.flatHistory.second)
 }
 
 func (r *reading) takeInstructions() {

@@ -32,7 +32,12 @@ func (s *Sketch) add(text string) {
 		if n == sketchSize && hash >= s[n-1] {
 			continue
 		}
-		if at, known := slices.BinarySearch(s[:n], hash); !known {
+		// Counting takes no branch that the CPU could guess wrong.
+		at := 0
+		for _, known := range s[:n] {
+			at += int((uint32(known) - uint32(hash)) >> 31)
+		}
+		if s[at] != hash {
 			n = min(n+1, sketchSize)
 			copy(s[at+1:n], s[at:])
 			s[at] = hash

@@ -82,6 +82,7 @@ func (b *batch) distribute() (latest cause) {
 		next := b.steps.Add()
 		next.cause, next.session = from, last
 		last.steps++
+		last.coming.Count(from.Change)
 	}
 	return latest
 }
@@ -135,6 +136,7 @@ func (b *batch) holdSessions() {
 	b.g.sessions.table.Prefetch(len(b.held), func(i int) uint64 { return b.held[i].key.Hash })
 	for _, s := range b.held {
 		s.take(b.g.sessions.hold(b, s.key))
+		s.Expect(s.coming, &b.news)
 	}
 }
 

@@ -65,6 +65,7 @@ type heldSession struct {
 	turnsChanged cause
 	// steps counts its changes, of which next is the place of the next to be put in order.
 	steps, next int
+	coming      session.Coming
 	// moves is set if the batch moves spans to it or from it.
 	moves bool
 }

@@ -19,7 +19,7 @@ func (g *Guard) Sweep() []Trip {
 	b := g.begin()
 	idleTimeout := int64(g.config.Session.IdleTimeout)
 	b.sweepTraces(tierActive, b.now-quietAfter, func(w *traceWork) {
-		b.quieten(&w.entry.Value)
+		b.quieten(&w.entry.Value, true)
 		w.keeps, w.used = true, w.entry.Used()
 	})
 	b.sweepTraces(tierEnded, b.now-traceLifetime, forget)

@@ -114,7 +114,7 @@ func (b *batch) addSpans(w *traceWork) {
 	if t.Tree == nil && len(spans) == 0 {
 		return
 	} else if t.Tree == nil {
-		t.Tree = tracetree.New(w.id, spans[0].Origin.Scope, b.g.options.OnFinal != nil)
+		t.Tree = tracetree.New(w.id, spans[0].Origin.Scope, len(spans), b.g.options.OnFinal != nil)
 	}
 	for _, i := range w.links {
 		if link, end := &b.ordinary[i], b.ordinaryIn[i].end; t.Tree.Awaits(link.ID) {
@@ -170,10 +170,10 @@ func (b *batch) build(t *Trace, grow func()) bool {
 }
 
 // quieten ends the turns of a trace that has gone quiet.
-func (b *batch) quieten(t *Trace) {
+func (b *batch) quieten(t *Trace, kept bool) {
 	t.tier = tierEnded
 	b.build(t, func() {
-		if b.builder.Quiet(t.Tree) {
+		if (kept || t.Tree.Waits()) && b.builder.Quiet(t.Tree) {
 			t.tier = tierStillOpen
 		}
 		// Counted this late because a session id may be on the root alone.
@@ -189,7 +189,7 @@ func (b *batch) finishForgotten() {
 	b.followSpans = false
 	for _, t := range b.forgotten {
 		if t.tier == tierActive {
-			b.quieten(t)
+			b.quieten(t, false)
 		}
 	}
 	b.apply()

@@ -12,12 +12,17 @@ func Insert[T any](list []T, at int, item *T, most int) []T {
 		}
 		list, at = slices.Delete(list, 0, drop), at-drop
 	}
-	if len(list) == cap(list) {
-		list = append(make([]T, 0, min(most, max(2, 2*len(list)))), list...)
-	}
-	list = list[:len(list)+1]
+	list = Reserve(list, 1, most)[:len(list)+1]
 	copy(list[at+1:], list[at:])
 	list[at] = *item
+	return list
+}
+
+// Reserve returns the list with room for more items, but in all for no more than most.
+func Reserve[T any](list []T, more, most int) []T {
+	if wanted := min(len(list)+more, most); wanted > cap(list) {
+		return append(make([]T, 0, min(most, max(wanted, 2, 2*len(list)))), list...)
+	}
 	return list
 }
 

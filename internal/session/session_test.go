@@ -27,7 +27,7 @@ type trace struct {
 }
 
 func newTrace(number byte, service string) *trace {
-	return &trace{tree: tracetree.New(detect.TraceID{number}, "", false), context: tracetree.Context{Service: service, Since: int64(number)}}
+	return &trace{tree: tracetree.New(detect.TraceID{number}, "", 0, false), context: tracetree.Context{Service: service, Since: int64(number)}}
 }
 
 func (t *trace) spent(cost pricing.Nanos) tracetree.Spent {

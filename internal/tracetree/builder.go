@@ -3,6 +3,7 @@ package tracetree
 import (
 	"cmp"
 	"slices"
+	"unique"
 
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/reuse"
@@ -26,6 +27,7 @@ type Builder struct {
 	turnEnds  reuse.List[TurnEnded]
 	chargings reuse.List[Charged]
 	indexes   []int
+	names     [64]unique.Handle[string]
 
 	*Tree
 	// time and origin are those of the span in hand.
@@ -50,6 +52,7 @@ func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 	b.Tree, b.awaited, b.adopted, b.outbid, b.reshaped = t, b.awaited[:0], b.adopted[:0], b.outbid[:0], false
 	b.rooted, b.coming = false, nil
 	t.Nodes = slices.Grow(t.Nodes, min(len(spans), MaxSpans))
+	t.calls = slices.Grow(t.calls, min(modelCalls(spans), MaxSpans))
 	t.joinHalves(spans)
 	linked := 0
 	for i, span := range spans {
@@ -91,6 +94,15 @@ func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 	}
 	b.endTurns()
 	return rest
+}
+
+func modelCalls(spans []*Span) (count int) {
+	for _, span := range spans {
+		if span.Kind == genai.ModelCall {
+			count++
+		}
+	}
+	return count
 }
 
 // Disown takes back the cost of a model call that another collector or trace has counted.

@@ -106,7 +106,7 @@ func (b *Builder) addReply(holder Ref, added *Reply) {
 			added.Task = r.Replies[at-1].Task
 		}
 		if len(r.Replies) == cap(r.Replies) {
-			r.Replies = slices.Grow(r.Replies, min(b.comingTo(holder, genai.ModelCall), max(0, b.CallWindow+1-len(r.Replies))))
+			r.Replies = recent.Reserve(r.Replies, b.comingTo(holder, genai.ModelCall), b.CallWindow+1)
 		}
 		r.Replies = recent.Insert(r.Replies, at, added, b.CallWindow+1)
 	}

@@ -169,9 +169,9 @@ type Tree struct {
 	details    *[]Detail
 }
 
-// New returns an empty tree. With details, it keeps what Report needs.
-func New(id detect.TraceID, scope string, details bool) *Tree {
-	t := &Tree{ID: id, Scope: scope, Nodes: make([]Node, 1)}
+// New returns an empty tree with room for so many spans. With details, it keeps what Report needs.
+func New(id detect.TraceID, scope string, spans int, details bool) *Tree {
+	t := &Tree{ID: id, Scope: scope, Nodes: slices.Grow([]Node(nil), 1+min(spans, MaxSpans))[:1]}
 	if details {
 		t.details = new([]Detail)
 	}
@@ -186,7 +186,7 @@ func (t *Tree) Continue(failed []*Span) *Tree {
 			t.Nodes[span.node].Flags &^= arrived
 		}
 	}
-	next := New(t.ID, t.Scope, t.details != nil)
+	next := New(t.ID, t.Scope, 0, t.details != nil)
 	next.Fallback, next.HasRuns, next.ToolsWithSpans = t.home(nil, 0), t.HasRuns, t.ToolsWithSpans
 	next.Earlier = make([]uint64, 0, len(t.Nodes))
 	for i := range t.Nodes {

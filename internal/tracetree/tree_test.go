@@ -48,7 +48,7 @@ func add(t *Tree, spans ...*Span) (changes []string) {
 	return changes
 }
 
-func newTree() *Tree { return New(detect.TraceID{1}, "", false) }
+func newTree() *Tree { return New(detect.TraceID{1}, "", 0, false) }
 
 // This is the example in docs/development.md.
 func TestASubAgentsSpendMovesToItsCaller(t *testing.T) {

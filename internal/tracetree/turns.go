@@ -47,6 +47,16 @@ func (b *Builder) withdrawTurn(g *Group) {
 	g.GivenTurn = TurnCost{}
 }
 
+// Waits reports whether some spans have not reached the root, so that Quiet may end their turn.
+func (t *Tree) Waits() bool {
+	for i := range t.Groups {
+		if t.Groups[i].Top != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Quiet tells a tree that no span has come for a while. Unless a run is plainly
 // still going, its turns count as finished although the root has not come. Quiet
 // reports whether any run is still open.
