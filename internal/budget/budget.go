@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -13,9 +14,19 @@ import (
 type Budget struct {
 	Config
 	zone *time.Location
-	// own is Limits, with keys spelled as spans give them.
-	own  map[string]float64
+	// usual is LimitUSD, and own is Limits with keys spelled as spans give them.
+	usual limit
+	own   map[string]limit
+	// kept is how long after its end a period is still reported.
+	kept time.Duration
 	last atomic.Pointer[Window]
+}
+
+// limit is zero for none. near is the spend from which it is near.
+type limit struct{ amount, near pricing.Nanos }
+
+func (c *Config) limitOf(amount pricing.Nanos) limit {
+	return limit{amount, pricing.FromUSD(c.WarnAt * amount.USD())}
 }
 
 // Budgets is all that are configured.
@@ -45,10 +56,15 @@ func (b *Budget) Zone() *time.Location { return b.zone }
 func (b *Budget) Spell(key string) string { return names.Respell(key, len(b.By)) }
 
 // For returns where an account's spend at the given time is added up, unless the budget does not fit it.
-// The key is empty if the account lacks one of the attributes.
 func (b *Budget) For(account *tracetree.Account, at int64) (id ID, fits bool) {
+	key, fits := b.KeyOf(account)
+	return b.At(key, at), fits
+}
+
+// KeyOf returns an account's key, which is empty if it lacks one of the attributes.
+func (b *Budget) KeyOf(account *tracetree.Account) (key string, fits bool) {
 	if len(b.Services) > 0 && !slices.ContainsFunc(b.Services, func(listed string) bool { return names.Lists(listed, account.Service) }) {
-		return ID{}, false
+		return "", false
 	}
 	values := make([]string, 0, maxAttributes)
 	for _, attribute := range b.By {
@@ -57,11 +73,11 @@ func (b *Budget) For(account *tracetree.Account, at int64) (id ID, fits bool) {
 			value = account.Service
 		}
 		if value == "" {
-			return b.At("", at), true
+			return "", true
 		}
 		values = append(values, value)
 	}
-	return b.At(names.Join(values), at), true
+	return names.Join(values), true
 }
 
 // At returns where a key's spend at the given time is added up.

@@ -14,6 +14,7 @@ import (
 	_ "time/tzdata"
 
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 const (
@@ -68,7 +69,7 @@ func New(configs []Config) (Budgets, error) {
 }
 
 func compile(c Config) (*Budget, []error) {
-	b := &Budget{Config: c, own: map[string]float64{}}
+	b := &Budget{Config: c, own: map[string]limit{}, kept: kept[c.Period]}
 	errs := []error{detect.CheckBudgetAction(c.Action)}
 	fail := func(failed bool, format string, values ...any) {
 		if failed {
@@ -85,10 +86,11 @@ func compile(c Config) (*Budget, []error) {
 	b.zone, err = time.LoadLocation(c.Timezone)
 	fail(err != nil, "timezone must be a name such as Europe/Berlin, not %q", c.Timezone)
 	if c.LimitUSD != nil {
+		b.usual = c.limitOf(pricing.FromUSD(*c.LimitUSD))
 		errs = append(errs, detect.CheckUSD("limit_usd", *c.LimitUSD))
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Limits)) {
-		b.own[b.Spell(key)] = c.Limits[key]
+		b.own[b.Spell(key)] = c.limitOf(pricing.FromUSD(c.Limits[key]))
 		errs = append(errs, detect.CheckUSD("limits."+key, c.Limits[key]))
 	}
 	return b, errs

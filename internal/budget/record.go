@@ -87,29 +87,44 @@ func (b *Balance) Refuses() bool { return b.Level == Spent && b.Budget.Action ==
 
 // Balance works out where a record of this budget stands.
 func (b *Budget) Balance(r *Record) Balance {
-	balance := Balance{ID: r.ID, Budget: b, Totals: r.Totals(), Level: Within}
-	if usd, own := b.own[r.ID.Key]; own {
-		balance.Limit = pricing.FromUSD(usd)
-	} else if b.LimitUSD != nil {
-		balance.Limit = pricing.FromUSD(*b.LimitUSD)
-	}
-	// No limit holds for what was added up under an earlier config's period or time zone.
-	if balance.Unattributed() || balance.Limit == 0 || b.Action == detect.Ignore || b.WindowAt(r.ID.End-1) != r.ID.Window {
-		balance.Limit = 0
-		return balance
-	}
-	if raised := joined(r).Raised; raised > balance.Limit {
-		balance.Limit, balance.Raised = raised, true
-	}
-	if balance.Totals.Cost >= balance.Limit {
-		balance.Level = Spent
-	} else if balance.Totals.Cost >= balance.nearFrom() {
-		balance.Level = Near
-	}
-	return balance
+	standing := b.Standing(r)
+	return Balance{ID: r.ID, Budget: b, Totals: r.Totals(), Limit: standing.Limit, Raised: standing.Raised, Level: standing.Level()}
 }
 
-func (b *Balance) nearFrom() pricing.Nanos { return pricing.FromUSD(b.Budget.WarnAt * b.Limit.USD()) }
+// Standing is as much of a Balance as is needed after every call.
+type Standing struct {
+	Cost, Limit, near pricing.Nanos
+	Raised            bool
+}
+
+// Standing holds a record's cost against its limit.
+func (b *Budget) Standing(r *Record) Standing {
+	limit, raised := b.usual, false
+	if own, ok := b.own[r.ID.Key]; ok {
+		limit = own
+	}
+	// No limit holds for what was added up under an earlier config's period or time zone.
+	if r.ID.Key == "" && len(b.By) > 0 || limit.amount == 0 || b.Action == detect.Ignore || b.WindowAt(r.ID.End-1) != r.ID.Window {
+		return Standing{Cost: r.Cost()}
+	}
+	if r.Own.Data.Raised != 0 || len(r.Others) > 0 {
+		if amount := joined(r).Raised; amount > limit.amount {
+			limit, raised = b.limitOf(amount), true
+		}
+	}
+	return Standing{r.Cost(), limit.amount, limit.near, raised}
+}
+
+// Level says how much of the limit is used.
+func (s Standing) Level() Level {
+	switch {
+	case s.Limit > 0 && s.Cost >= s.Limit:
+		return Spent
+	case s.Limit > 0 && s.Cost >= s.near:
+		return Near
+	}
+	return Within
+}
 
 // Raise sets the key's limit for this period.
 func Raise(r *Record, limit pricing.Nanos, now int64) {
@@ -142,7 +157,7 @@ func (b *Balance) Finding() *detect.Finding {
 		who = fmt.Sprintf("Key %q has", cmp.Or(key, b.Key))
 	}
 	if b.Level == Near {
-		threshold, advice = b.nearFrom(), "the limit is near"
+		threshold, advice = b.Budget.limitOf(b.Limit).near, "the limit is near"
 	}
 	return &detect.Finding{
 		Detector: detect.Budget, Pattern: Pattern, Observed: b.Totals.Cost.USD(), Threshold: threshold.USD(),
@@ -152,6 +167,6 @@ func (b *Balance) Finding() *detect.Finding {
 }
 
 // KeptUntil returns when a period is no longer reported. A wrong clock cannot make that much later than usual.
-func (b *Budget) KeptUntil(id ID, used int64) int64 {
-	return min(id.End, used+id.End-id.Start) + int64(kept[b.Period])
+func (b *Budget) KeptUntil(id Window, used int64) int64 {
+	return min(id.End, used+id.End-id.Start) + int64(b.kept)
 }

@@ -273,7 +273,7 @@ func (p *Progress) Trim(c *Config, streak *Streak, turnEnded bool) {
 // fold keeps of a reply only what a repeat would be known by.
 func (p *Progress) fold(r *Reply, c *Config) {
 	// The words of a reply to something new are not worth their room.
-	if r.Text != nil && (past{Marks: p.Marks}).knowsAll(r.Text.Inputs[:]) {
+	if r.Text != nil && (&past{Marks: p.Marks}).knowsAll(r.Text.Inputs[:]) {
 		p.Texts = append(keepLast(p.Texts, rememberedTexts-1), r.Text.Words)
 	}
 	for mark := range r.marks {

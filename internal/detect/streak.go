@@ -121,7 +121,7 @@ func (p *Progress) isToldTwice(i int) bool {
 
 func (p *Progress) noveltyOf(i int, c *Config) novelty {
 	r := &p.Replies[i]
-	earlier := past{Marks: p.Marks, Replies: p.Replies[:i], Until: r.Start}
+	earlier := &past{Marks: p.Marks, Replies: p.Replies[:i], Until: r.Start}
 	switch {
 	case r.Failed:
 		return stale
@@ -224,13 +224,13 @@ type past struct {
 	Until   int64
 }
 
-func (p past) knows(mark genai.Mark) bool { return p.knowsOften(mark, 1) }
+func (p *past) knows(mark genai.Mark) bool { return p.knowsOften(mark, 1) }
 
-func (p past) knowsAll(marks []genai.Mark) bool {
+func (p *past) knowsAll(marks []genai.Mark) bool {
 	return !slices.ContainsFunc(marks, func(mark genai.Mark) bool { return mark != 0 && !p.knows(mark) })
 }
 
-func (p past) knowsOften(mark genai.Mark, times int) bool {
+func (p *past) knowsOften(mark genai.Mark, times int) bool {
 	if mark == 0 {
 		return false
 	}
@@ -241,7 +241,7 @@ func (p past) knowsOften(mark genai.Mark, times int) bool {
 			}
 		}
 	}
-	for _, known := range slices.Backward(p.Marks) {
+	for _, known := range p.Marks {
 		if known == mark {
 			if times--; times == 0 {
 				return true

@@ -36,7 +36,7 @@ func benchmark(b *testing.B, spans ...recordedSpan) {
 		if i == len(spans) {
 			i = 0
 		}
-		testReader.Read(spans[i].span, spans[i].scope, &fact)
+		readInto(testReader, spans[i].span, spans[i].scope, &fact)
 	}
 }
 
@@ -78,7 +78,7 @@ func TestHealthySpansDoNotAllocate(t *testing.T) {
 	spans = append(spans, recordedSpan{span: ordinarySpan()}, recordedSpan{span: toolSpan(attrs{"q": []any{1, 2.5}}, attrs{"ok": true})})
 	var fact Fact
 	for _, s := range spans {
-		allocations := testing.AllocsPerRun(50, func() { testReader.Read(s.span, s.scope, &fact) })
+		allocations := testing.AllocsPerRun(50, func() { readInto(testReader, s.span, s.scope, &fact) })
 		if len(fact.Quoted)+len(fact.Asked) == 0 {
 			assert.Zero(t, allocations, s.span.Name())
 		}

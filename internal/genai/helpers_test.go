@@ -72,7 +72,7 @@ func scopeOf(name, version string) Scope {
 }
 
 func readWithBilling(scope Scope, span ptrace.Span) (fact Fact) {
-	testReader.Read(span, scope.WithVolatileKeys(volatileKeys), &fact)
+	readInto(testReader, span, scope.WithVolatileKeys(volatileKeys), &fact)
 	return fact
 }
 
@@ -115,4 +115,11 @@ func chatAfter(messages ...any) ptrace.Span {
 // chatAfterResult is a model call whose input ends in one tool's result.
 func chatAfterResult(result any) ptrace.Span {
 	return chatAfter(says("user", "go"), message("assistant", asks("1", attrs{"q": "x"})), message("tool", answers("1", result)))
+}
+
+// readInto gives even a plain span a fact.
+func readInto(r *Reader, span ptrace.Span, scope Scope, fact *Fact) {
+	if session, more := r.Read(span, &scope, fact); !more {
+		*fact = Fact{Session: session}
+	}
 }

@@ -121,9 +121,9 @@ func (s *SessionKey) offer(value pcommon.Value, rank uint8) {
 	}
 }
 
-// Read overwrites fact with what the span says. It never changes the span.
-func (r *Reader) Read(span ptrace.Span, scope Scope, fact *Fact) {
-	var session SessionKey
+// Read overwrites fact with what the span says, unless that is at most its session, as for nearly all
+// that are not about GenAI. It never changes the span.
+func (r *Reader) Read(span ptrace.Span, scope *Scope, fact *Fact) (session SessionKey, more bool) {
 	// An ordinary span has no field, and never takes a reading from the pool.
 	var in *reading
 	for name, value := range span.Attributes().All() {
@@ -144,15 +144,18 @@ func (r *Reader) Read(span ptrace.Span, scope Scope, fact *Fact) {
 			in.offer(k, value)
 		}
 	}
-	failed := span.Status().Code() == ptrace.StatusCodeError
-	*fact = Fact{}
-	if fact.Session, fact.Failed = session, failed; in == nil {
-		if scope.dialect == nil && !isOwnSpan(span.Name()) && (!failed || session.ID == "") {
-			return
+	if in == nil {
+		if scope.dialect == nil && !isOwnSpan(span.Name()) && (session.ID == "" || !hasFailed(span)) {
+			return session, false
 		}
 		in = newReading()
 	}
-	in.Fact, in.reader, in.span, in.scope = fact, r, span, scope
+	*fact = Fact{}
+	fact.Session, fact.Failed = session, hasFailed(span)
+	in.Fact, in.reader, in.span, in.scope = fact, r, span, *scope
 	in.interpret()
 	in.release()
+	return fact.Session, true
 }
+
+func hasFailed(span ptrace.Span) bool { return span.Status().Code() == ptrace.StatusCodeError }

@@ -36,7 +36,7 @@ func TestKinds(t *testing.T) {
 
 func TestReadOverwritesTheFact(t *testing.T) {
 	fact := read(failing(toolSpan("{}", "no"), ""))
-	testReader.Read(ordinarySpan(), Scope{}, &fact)
+	readInto(testReader, ordinarySpan(), Scope{}, &fact)
 	assert.Equal(t, Fact{}, fact)
 }
 
@@ -74,7 +74,7 @@ func TestSessionKeys(t *testing.T) {
 	assert.Equal(t, SessionKey{"s", 1}, read(spanOf(subAgent, attrs{"session.id": "s"})).Session)
 
 	var fact Fact
-	NewReader([]string{"", "gen_ai.agent.name"}).Read(agent(attrs{"gen_ai.agent.name": "a"}), Scope{}, &fact)
+	readInto(NewReader([]string{"", "gen_ai.agent.name"}), agent(attrs{"gen_ai.agent.name": "a"}), Scope{}, &fact)
 	assert.Equal(t, Fact{Kind: Run, Agent: "a", Session: SessionKey{"a", 1}}, fact, "a key may be a field too")
 }
 

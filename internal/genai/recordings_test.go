@@ -58,7 +58,7 @@ func recordings(tb testing.TB, pattern string) []string {
 func factsOf(spans []recordedSpan) []Fact {
 	facts := make([]Fact, len(spans))
 	for i, s := range spans {
-		testReader.Read(s.span, s.scope, &facts[i])
+		readInto(testReader, s.span, s.scope, &facts[i])
 	}
 	return facts
 }
@@ -211,8 +211,8 @@ func TestRecordingsAreWellFormedAndNeedNoScope(t *testing.T) {
 	for _, file := range recordings(t, "*/*/*") {
 		for _, s := range recorded(t, file) {
 			var scoped, unscoped Fact
-			testReader.Read(s.span, s.scope, &scoped)
-			testReader.Read(s.span, testReader.Scope(pcommon.NewInstrumentationScope()).WithVolatileKeys(volatileKeys), &unscoped)
+			readInto(testReader, s.span, s.scope, &scoped)
+			readInto(testReader, s.span, testReader.Scope(pcommon.NewInstrumentationScope()).WithVolatileKeys(volatileKeys), &unscoped)
 			require.False(t, scoped.Malformed, file)
 			if scoped.Kind == ModelCall || scoped.Kind == ToolCall {
 				require.Equal(t,

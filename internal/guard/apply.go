@@ -133,7 +133,11 @@ func (b *batch) follow(from cause) {
 
 func (b *batch) holdSessions() {
 	slices.SortFunc(b.held, func(a, b *heldSession) int { return cmp.Compare(a.key.Hash, b.key.Hash) })
-	b.g.sessions.table.Prefetch(len(b.held), func(i int) uint64 { return b.held[i].key.Hash })
+	b.hashes = b.hashes[:0]
+	for _, s := range b.held {
+		b.hashes = append(b.hashes, s.key.Hash)
+	}
+	b.g.sessions.table.Prefetch(b.hashes)
 	for _, s := range b.held {
 		s.take(b.g.sessions.hold(b, s.key))
 		s.Expect(s.coming, &b.news)

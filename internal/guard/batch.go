@@ -21,12 +21,11 @@ type batch struct {
 	followSpans bool
 
 	spans    []agentSpan
-	ordinary []tracetree.Ordinary
-	// ordinaryIn has the trace and end of each ordinary span.
-	ordinaryIn []placed
-	builder    tracetree.Builder
-	traces     traceSorter
-	causes     reuse.List[cause]
+	ordinary reuse.List[tracetree.Ordinary]
+	builder  tracetree.Builder
+	traces   traceSorter
+	hashes   []uint64
+	causes   reuse.List[cause]
 	// ordered is the steps again, as they are applied.
 	steps, ordered reuse.List[step]
 	// sessions and held have those that are in sessionRoom.
@@ -45,11 +44,6 @@ type batch struct {
 	// afterwards is what the engine's owner is told once nothing is held.
 	afterwards []func()
 	copies     copies
-}
-
-type placed struct {
-	trace detect.TraceID
-	end   int64
 }
 
 type agentSpan struct {
@@ -126,7 +120,8 @@ func (b *batch) end() []Trip {
 	trips := b.trips
 	// Facts point into the request. The slot after the last was read into as well.
 	clear(b.spans[:min(len(b.spans)+1, cap(b.spans))])
-	b.spans, b.ordinary, b.ordinaryIn = b.spans[:0], b.ordinary[:0], b.ordinaryIn[:0]
+	b.spans = b.spans[:0]
+	b.ordinary.Clear()
 	b.traces.clear()
 	b.trips, b.afterwards, b.from, b.followSpans = nil, nil, Source{}, false
 	if max(cap(b.spans), cap(b.ordinary)/4, cap(b.causes)/4) <= keptSpans {

@@ -37,19 +37,19 @@ var spendKind = kind[budget.ID, budget.Data]{
 		if configured == nil {
 			return a
 		}
-		balance := configured.Balance(r)
+		standing := configured.Standing(r)
 		// Even a period that is long over must live to reach the server, or it would stay due.
-		a.until = max(configured.KeptUntil(r.ID, used), used+slowSweepEvery)
-		a.empty = balance.Totals == pricing.Totals{} && !balance.Raised
+		a.until = max(configured.KeptUntil(r.ID.Window, used), used+slowSweepEvery)
+		a.empty = standing.Cost == 0 && !standing.Raised && r.Totals() == pricing.Totals{}
 		switch {
 		case !r.ID.Has(b.at):
-		case balance.Raised || r.ID.Key == "":
+		case standing.Raised || r.ID.Key == "":
 			a.Tier = tierFew
-		case balance.Level == budget.Spent:
+		case standing.Level() == budget.Spent:
 			a.Tier = tierSpent
-		case balance.Level == budget.Near:
+		case standing.Level() == budget.Near:
 			a.Tier = tierNear
-		case balance.Totals.Cost.USD() >= spenderFraction*cmp.Or(balance.Limit.USD(), unlimitedUSD):
+		case standing.Cost.USD() >= spenderFraction*cmp.Or(standing.Limit.USD(), unlimitedUSD):
 			a.Tier = tierLarge
 		default:
 			a.Tier = tierSmall
@@ -70,8 +70,10 @@ const unlimitedUSD = 10
 
 func (b *batch) queueCharges(call *tracetree.Charged, from cause) {
 	for _, configured := range b.g.budgets {
-		if id, fits := configured.For(call.Account, call.Account.End); fits {
-			b.charges.add(id, id.Hash(), call, from)
+		if key, fits := configured.KeyOf(call.Account); fits {
+			j := b.charges.add(call, from)
+			j.id.Name, j.id.Key, j.id.Window = configured.Name, key, configured.WindowAt(call.Account.End)
+			j.hash = j.id.Hash()
 		}
 	}
 }
@@ -97,7 +99,7 @@ func (b *batch) charge() {
 func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from cause) {
 	r := &e.Value.Record
 	configured := b.g.budgets.Named(r.ID.Name)
-	if configured == nil || !r.ID.Has(b.at) || span == (detect.SpanRef{}) {
+	if configured == nil || !r.ID.Has(b.at) || configured.Standing(r).Level() == budget.Within || span == (detect.SpanRef{}) {
 		return
 	}
 	balance := configured.Balance(r)

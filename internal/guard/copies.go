@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -17,10 +16,11 @@ const cacheSlots, originSlots = 256, 1024
 
 // copies has recent copies of what spans say, which would otherwise keep a whole request alive.
 type copies struct {
-	names   [cacheSlots]string
-	keys    [cacheSlots]*tracetree.Key
-	origins [originSlots]cachedOrigin
-	labels  *tracetree.Labels
+	names       [cacheSlots]string
+	keys        [cacheSlots]*tracetree.Key
+	origins     [originSlots]cachedOrigin
+	labels      *tracetree.Labels
+	foundLabels tracetree.Labels
 	// tight is the settings base, with an app's limits.
 	base, tight *detect.Config
 	limits      genai.Limits
@@ -68,21 +68,30 @@ func (b *batch) labels(attributes pcommon.Map) *tracetree.Labels {
 	if len(b.g.labelKeys) == 0 {
 		return nil
 	}
-	labels := make(tracetree.Labels, 0, 8)
+	return b.findLabels(attributes)
+}
+
+func (b *batch) findLabels(attributes pcommon.Map) *tracetree.Labels {
+	last, found, same := b.copies.labels, b.copies.foundLabels[:0], true
 	for _, key := range b.g.labelKeys {
-		if value, ok := attributes.Get(key); ok && value.AsString() != "" {
-			labels = append(labels, tracetree.Label{Name: key, Value: b.clean(value.AsString(), names.MaxID)})
+		value, ok := attributes.Get(key)
+		text, before := "", last.Get(key)
+		if ok {
+			text = before
+			if said := value.AsString(); said != before {
+				text = strings.Clone(b.clean(said, names.MaxID))
+			}
+		}
+		same = same && text == before
+		if text != "" {
+			found = append(found, tracetree.Label{Name: key, Value: text})
 		}
 	}
-	if len(labels) == 0 {
+	if b.copies.foundLabels = found; len(found) == 0 {
 		return nil
 	}
-	if last := b.copies.labels; last == nil || !slices.Equal(*last, labels) {
-		own := make(tracetree.Labels, len(labels))
-		for i, label := range labels {
-			own[i] = tracetree.Label{Name: label.Name, Value: strings.Clone(label.Value)}
-		}
-		b.copies.labels = &own
+	if !same {
+		b.copies.labels = found.Clone()
 	}
 	return b.copies.labels
 }

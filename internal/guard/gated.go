@@ -83,7 +83,7 @@ func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
 			// The gate's copy may come here, and a link would stand in its way.
 		default:
 			b.g.links.Put([]tracetree.Ordinary{{
-				TraceHash: tracetree.HashTrace(w.id), ID: span.ID, Link: tracetree.Link{Parent: span.Parent, Key: span.Key, Labels: span.Labels},
+				Trace: w.id, ID: span.ID, Link: tracetree.Link{Parent: span.Parent, Key: span.Key, Labels: span.Labels},
 			}})
 			if t.Tree != nil && t.Tree.Awaits(span.ID) {
 				links = append(links, link)

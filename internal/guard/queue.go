@@ -22,9 +22,11 @@ type job[ID, Work any] struct {
 	from cause
 }
 
-func (q *queue[ID, Work]) add(id ID, hash uint64, work Work, from cause) {
+// add returns a job that needs its id and hash.
+func (q *queue[ID, Work]) add(work Work, from cause) *job[ID, Work] {
 	j := q.jobs.Add()
-	j.id, j.hash, j.work, j.from = id, hash, work, from
+	j.work, j.from = work, from
+	return j
 }
 
 // inTurn holds each record that the queue names, once, does its work in order of time, and empties the queue.
@@ -35,7 +37,11 @@ func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work],
 		q.order = append(q.order, q.jobs[i].hash&^index|uint64(i))
 	}
 	slices.Sort(q.order)
-	k.table.Prefetch(len(q.order), func(i int) uint64 { return q.jobs[q.order[i]&index].hash })
+	b.hashes = b.hashes[:0]
+	for _, place := range q.order {
+		b.hashes = append(b.hashes, q.jobs[place&index].hash)
+	}
+	k.table.Prefetch(slices.Compact(b.hashes))
 	for rest := q.order; len(rest) > 0; q.due.Clear() {
 		first := &q.jobs[rest[0]&index]
 		for ; len(rest) > 0 && q.jobs[rest[0]&index].hash == first.hash; rest = rest[1:] {

@@ -40,36 +40,35 @@ func (b *batch) read(traces ptrace.Traces) {
 			scoped := group.ScopeSpans().At(s)
 			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.detectors.ToolStorm.VolatileKeys)
 			spans := scoped.Spans()
-			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), scope, &from) })
+			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), &scope, &from) })
 		}
 	}
 }
 
-func (b *batch) readSpan(raw ptrace.Span, scope genai.Scope, from *resourceReading) {
+func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceReading) {
 	b.spans = slices.Grow(b.spans, 1)
 	span := &b.spans[:len(b.spans)+1][len(b.spans)]
-	b.g.reader.Read(raw, scope, &span.Fact)
+	session, more := b.g.reader.Read(raw, scope, &span.Fact)
 
-	traceID, id, parent := raw.TraceID(), spanNumber(raw.SpanID()), spanNumber(raw.ParentSpanID())
+	id, parent := spanNumber(raw.SpanID()), spanNumber(raw.ParentSpanID())
 	switch {
-	case span.Kind == genai.Ignored:
+	case more && span.Kind == genai.Ignored:
 		b.counts.spans[kindOther]++
 		return
-	case traceID.IsEmpty() || id == 0:
+	case raw.TraceID().IsEmpty() || id == 0:
 		// Without ids a span cannot be placed, nor told from a resent one.
 		b.counts.spans[kindInvalid]++
 		return
 	}
-	key := tracetree.BestKey(b.key(span.Session, from.scope), from.key)
+	key := tracetree.BestKey(b.key(session, from.scope), from.key)
 	labels := b.labels(raw.Attributes())
-	if span.Unread {
+	if more && span.Unread {
 		b.counts.tallyOf(b.serviceOf(from.resource)).Span(&span.Fact, false)
 	}
-	if span.Kind == genai.Other && !span.FailsParent {
-		end, _ := b.usableTime(raw.EndTimestamp())
-		link := tracetree.Link{Parent: parent, Key: key, Labels: labels}
-		b.ordinary = append(b.ordinary, tracetree.Ordinary{TraceHash: tracetree.HashTrace(traceID), ID: id, Link: link})
-		b.ordinaryIn = append(b.ordinaryIn, placed{traceID, end})
+	if !more || span.Kind == genai.Other && !span.FailsParent {
+		link := b.ordinary.Add()
+		link.Trace, link.ID, link.Parent, link.Key, link.Labels = raw.TraceID(), id, parent, key, labels
+		link.End, _ = b.usableTime(raw.EndTimestamp())
 		b.counts.spans[kindOther]++
 		return
 	}
@@ -77,7 +76,7 @@ func (b *batch) readSpan(raw ptrace.Span, scope genai.Scope, from *resourceReadi
 	if from.origin == nil {
 		from.origin = b.originOf(from.resource, from.scope)
 	}
-	span.trace, span.ID, span.Parent, span.Key, span.Labels, span.Origin = traceID, id, parent, key, labels, from.origin
+	span.trace, span.ID, span.Parent, span.Key, span.Labels, span.Origin = raw.TraceID(), id, parent, key, labels, from.origin
 	b.readTimes(raw, &span.Span)
 	b.g.price(&span.Span)
 	span.Agent, span.Model, span.Tool.Name = b.name(span.Agent), b.name(span.Model), b.name(span.Tool.Name)

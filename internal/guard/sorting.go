@@ -14,6 +14,7 @@ type traceSorter struct {
 	room reuse.List[traceWork]
 	// spans is in the batch's order, so a trace's first stretch of it needs no copy.
 	spans reuse.List[*tracetree.Span]
+	ids   reuse.List[detect.TraceID]
 }
 
 func (s *traceSorter) workFor(id detect.TraceID) *traceWork {
@@ -29,6 +30,7 @@ func (s *traceSorter) clear() {
 	s.all.Clear()
 	s.room.Clear()
 	s.spans.Clear()
+	s.ids.Clear()
 	clear(s.byID)
 }
 
@@ -50,9 +52,18 @@ func (b *batch) sortIntoTraces() []*traceWork {
 			w.spans = append(w.spans, s.spans[from:to]...)
 		}
 	}
+	for _, w := range s.all {
+		s.ids = append(s.ids, w.id)
+	}
+	for i := range b.ordinary {
+		if i == 0 || b.ordinary[i].Trace != b.ordinary[i-1].Trace {
+			s.ids = append(s.ids, b.ordinary[i].Trace)
+		}
+	}
+	b.g.traces.Prefetch(s.ids)
 	var known *traceWork
-	for i := range b.ordinaryIn {
-		if id := &b.ordinaryIn[i].trace; i == 0 || *id != b.ordinaryIn[i-1].trace {
+	for i := range b.ordinary {
+		if id := &b.ordinary[i].Trace; i == 0 || *id != b.ordinary[i-1].Trace {
 			if known = s.byID[*id]; known == nil && b.g.traces.Has(*id) {
 				known = s.workFor(*id)
 			}

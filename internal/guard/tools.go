@@ -40,7 +40,8 @@ type toolWork struct {
 
 func (b *batch) queueTool(id toolhealth.ID, work toolWork, from cause) {
 	if b.g.policies.of(id.Service).detectors.ToolOutage.Action != detect.Ignore {
-		b.tools.add(id, b.g.tools.hash(id), work, from)
+		j := b.tools.add(work, from)
+		j.id, j.hash = id, b.g.tools.hash(id)
 	}
 }
 

@@ -71,7 +71,6 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 		}
 		return bytes.Compare(a.id[:], b.id[:])
 	})
-	b.g.traces.Prefetch(len(byID), func(i int) detect.TraceID { return byID[i].id })
 	for _, w := range byID {
 		w.entry = b.g.traces.HoldOrAdd(w.id)
 	}
@@ -117,8 +116,8 @@ func (b *batch) addSpans(w *traceWork) {
 		t.Tree = tracetree.New(w.id, spans[0].Origin.Scope, len(spans), b.g.options.OnFinal != nil)
 	}
 	for _, i := range w.links {
-		if link, end := &b.ordinary[i], b.ordinaryIn[i].end; t.Tree.Awaits(link.ID) {
-			spans = append(spans, &tracetree.Span{ID: link.ID, Parent: link.Parent, Start: end, End: end, Key: link.Key, Labels: link.Labels})
+		if link := &b.ordinary[i]; t.Tree.Awaits(link.ID) {
+			spans = append(spans, &tracetree.Span{ID: link.ID, Parent: link.Parent, Start: link.End, End: link.End, Key: link.Key, Labels: link.Labels})
 		}
 	}
 	for rest := spans; len(rest) > 0; {

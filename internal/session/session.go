@@ -107,11 +107,11 @@ func (s Session) Lift(match func(*breaker.Report) bool) (lifted []breaker.Report
 }
 
 // Spend returns the cost that no reset has forgiven.
-func (s Session) Spend() pricing.Nanos { return s.Breaker().Spend(s.Totals().Cost) }
+func (s Session) Spend() pricing.Nanos { return s.Breaker().Spend(s.Cost()) }
 
 // Status returns the breaker's.
 func (s Session) Status(terms breaker.Terms) breaker.Status {
-	return s.Breaker().Status(terms, s.Totals().Cost)
+	return s.Breaker().Status(terms, s.Cost())
 }
 
 // gather returns all parts' items in order, for reading only.
@@ -135,7 +135,7 @@ func (s Session) Empty() bool {
 			return false
 		}
 	}
-	return s.Totals() == pricing.Totals{}
+	return s.Cost() == 0 && s.Totals() == pricing.Totals{}
 }
 
 func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }

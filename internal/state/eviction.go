@@ -10,8 +10,8 @@ const (
 	// large is the part of a limit above which an owner gives up its own records. Smaller owners count as one,
 	// or a flood in which each record has its own owner would be paid for by everyone else.
 	large = 0.1
-	// mapBytes and ownerBytes are about what a map slot and an owner take.
-	mapBytes, ownerBytes = 48, 320
+	// slotBytes and ownerBytes are about what a slot of the index and an owner take.
+	slotBytes, ownerBytes = 48, 320
 )
 
 // Owner is whose records these are. Room is taken from the owner that has the most, if that one is large.
@@ -37,7 +37,7 @@ type holding[K comparable, V any] struct {
 
 type shard[K comparable, V any] struct {
 	sync.Mutex
-	entries     map[K]*Entry[K, V]
+	entries     index[K, V]
 	byName      map[Owner]*holding[K, V]
 	owners      byLoad[K, V]
 	tiers       tiers[K, V]
@@ -45,14 +45,12 @@ type shard[K comparable, V any] struct {
 	entryBytes  int
 	readers     Readers
 	changed     map[Readers]map[K]struct{}
-	fetched     K
-	fetchedAt   int64
 }
 
 func newShard[K comparable, V any](limit Size, readers Readers) *shard[K, V] {
 	return &shard[K, V]{
-		entries: map[K]*Entry[K, V]{}, byName: map[Owner]*holding[K, V]{}, limit: limit, tiers: tiers[K, V]{link: inShard},
-		entryBytes: int(reflect.TypeFor[Entry[K, V]]().Size()) + mapBytes,
+		entries: newIndex[K, V](), byName: map[Owner]*holding[K, V]{}, limit: limit, tiers: tiers[K, V]{link: inShard},
+		entryBytes: int(reflect.TypeFor[Entry[K, V]]().Size()) + slotBytes,
 		readers:    readers, changed: map[Readers]map[K]struct{}{Storage: {}, Peers: {}, Urgent: {}},
 	}
 }
@@ -64,7 +62,7 @@ func (s *shard[K, V]) add(key K) *Entry[K, V] {
 	if s.readers&Storage != 0 {
 		_, e.stored = s.changed[Storage][key]
 	}
-	s.entries[key] = e
+	s.entries.add(e)
 	return e
 }
 
@@ -73,7 +71,7 @@ func (s *shard[K, V]) remove(e *Entry[K, V]) {
 		s.unlink(e)
 		s.reweigh(owner)
 	}
-	delete(s.entries, e.Key)
+	s.entries.remove(e)
 	e.gone = true
 	s.markGone(e)
 }

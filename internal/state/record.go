@@ -93,6 +93,15 @@ func (r *Record[ID, Data]) Totals() pricing.Totals {
 	return totals.AtLeast(pricing.Totals{})
 }
 
+// Cost is that of Totals.
+func (r *Record[ID, Data]) Cost() pricing.Nanos {
+	cost := r.Own.Totals.Cost
+	for _, part := range r.Others {
+		cost = cost.Plus(part.Totals.Cost)
+	}
+	return max(cost, 0)
+}
+
 // Includes reports whether Totals has what the writer counted.
 func (r *Record[ID, Data]) Includes(writer uint64) bool {
 	return r.Own.Writer == writer || slices.ContainsFunc(r.Others, func(p *Part[Data]) bool { return p.Writer == writer || p.lists(writer) >= 0 })

@@ -13,6 +13,8 @@ import (
 
 const (
 	maxShards = 16
+	// prefetchedKeys is how many are fetched together, with a bit for each in a word.
+	prefetchedKeys = 64
 	// Each shard has an equal part of a limit, so it must be large enough to fill evenly and to hold the largest record.
 	leastRecords, leastSpans, leastBytes = 2048, 40_000, 8 << 20
 )
@@ -76,10 +78,12 @@ func NewTable[K comparable, V any](limit Size, readers Readers, hash func(K) uin
 	return t
 }
 
-func (t *Table[K, V]) shardOf(key K) *shard[K, V] {
+func (t *Table[K, V]) indexOf(key K) uint64 {
 	index, _ := bits.Mul64(t.hash(key), uint64(len(t.shards)))
-	return t.shards[index]
+	return index
 }
+
+func (t *Table[K, V]) shardOf(key K) *shard[K, V] { return t.shards[t.indexOf(key)] }
 
 // Hold waits for the key's entry, or returns nil if there is none. A held entry
 // is never evicted. The hold ends with Release, Put or Drop.
@@ -91,7 +95,7 @@ func (t *Table[K, V]) HoldOrAdd(key K) *Entry[K, V] { return t.hold(key, true) }
 func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 	for s := t.shardOf(key); ; {
 		s.Lock()
-		e := s.entries[key]
+		e := s.entries.get(key)
 		if e == nil {
 			if add {
 				e = s.add(key)
@@ -108,32 +112,26 @@ func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 	}
 }
 
-// Prefetch brings the entries of n keys into the CPU's cache. They must be in order of hash.
-// A tight loop waits for many places in memory at once, which holding one after another cannot.
-func (t *Table[K, V]) Prefetch(n int, key func(int) K) {
-	var keys [16]K
-	var found [len(keys)]*Entry[K, V]
-	for i := 0; i < n; {
-		s, count := t.shardOf(key(i)), 0
-		for ; i < n && count < len(keys); i++ {
-			if keys[count] = key(i); count > 0 && keys[count] == keys[count-1] {
-				continue
-			} else if t.shardOf(keys[count]) != s {
-				break
+// Prefetch brings the keys' entries into the CPU's cache, which is faster for many together
+// than for one after another. It gains most on keys in order of hash.
+func (t *Table[K, V]) Prefetch(keys []K) {
+	own := make([]K, 0, prefetchedKeys)
+	for some := range slices.Chunk(keys, prefetchedKeys) {
+		var byShard [maxShards]uint64
+		for i, key := range some {
+			byShard[t.indexOf(key)] |= 1 << i
+		}
+		for i, s := range t.shards {
+			own = own[:0]
+			for chosen := byShard[i]; chosen != 0; chosen &= chosen - 1 {
+				own = append(own, some[bits.TrailingZeros64(chosen)])
 			}
-			count++
-		}
-		s.Lock()
-		for j := range count {
-			found[j] = s.entries[keys[j]]
-		}
-		for _, e := range found[:count] {
-			if e != nil {
-				s.fetched = e.Key
-				s.fetchedAt = e.used
+			if len(own) > 1 {
+				s.Lock()
+				s.entries.prefetch(own)
+				s.Unlock()
 			}
 		}
-		s.Unlock()
 	}
 }
 
@@ -184,7 +182,7 @@ func (t *Table[K, V]) Has(key K) bool {
 	s := t.shardOf(key)
 	s.Lock()
 	defer s.Unlock()
-	return s.entries[key] != nil
+	return s.entries.get(key) != nil
 }
 
 // Len returns the number of records.
@@ -222,7 +220,7 @@ func (t *Table[K, V]) UsedBy(tier int, time int64) []K {
 // Keys yields every key. Nothing is held meanwhile.
 func (t *Table[K, V]) Keys() iter.Seq[K] {
 	return t.keys(func(s *shard[K, V], keys []K) []K {
-		for key := range s.entries {
+		for key := range s.entries.keys() {
 			keys = append(keys, key)
 		}
 		return keys

@@ -25,6 +25,17 @@ func (l *Labels) Get(name string) string {
 	return ""
 }
 
+// Clone returns a copy.
+func (l Labels) Clone() *Labels {
+	// Mostly there is one, which then takes no memory of its own.
+	both := new(struct {
+		labels Labels
+		first  [1]Label
+	})
+	both.labels = append(both.first[:0], l...)
+	return &both.labels
+}
+
 // over returns l with those of the outer labels that it lacks, which is l itself if there are none.
 func (l *Labels) over(outer *Labels) *Labels {
 	if l == nil || l == outer {
@@ -52,13 +63,16 @@ type Account struct {
 
 // Get returns the value of an attribute, or the empty string.
 func (a *Account) Get(name string) string {
-	return cmp.Or(a.Labels.Get(name), a.Root.Get(name), a.Resource.Get(name))
+	if value := a.Labels.Get(name); value != "" {
+		return value
+	}
+	return cmp.Or(a.Root.Get(name), a.Resource.Get(name))
 }
 
 // Later returns the one that a session is to answer for, of two that may be nil. That is the later
 // one, except that a call on the side which names no key never takes the place of one that does.
 func (a *Account) Later(b *Account) *Account {
-	if a == nil || b != nil && cmp.Or(b.named()-a.named(), cmp.Compare(b.End, a.End)) >= 0 {
+	if a == nil || b != nil && a != b && cmp.Or(b.named()-a.named(), cmp.Compare(b.End, a.End)) >= 0 {
 		return b
 	}
 	return a

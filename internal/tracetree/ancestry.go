@@ -133,7 +133,7 @@ func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 func (b *Builder) linkAwaited() {
 	for i := 0; i < len(b.awaited) && !b.overfull(); i++ {
 		if n := b.awaited[i]; !b.Nodes[n].is(arrived) {
-			if link, found := b.Links.Get(HashTrace(b.ID), b.Nodes[n].ID); found {
+			if link, found := b.Links.Get(b.ID, b.Nodes[n].ID); found {
 				b.adopted = append(b.adopted, n)
 				b.attach(n, link)
 			}

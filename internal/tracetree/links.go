@@ -21,9 +21,11 @@ type Link struct {
 	Labels *Labels
 }
 
-// Ordinary is such a span, in the trace with the given HashTrace.
+// Ordinary is such a span.
 type Ordinary struct {
-	TraceHash, ID uint64
+	Trace detect.TraceID
+	ID    uint64
+	End   int64
 	Link
 }
 
@@ -53,7 +55,9 @@ const (
 )
 
 // HashTrace spreads trace ids evenly, even those with a timestamp or zeros in them.
-func HashTrace(id detect.TraceID) uint64 {
+func HashTrace(id detect.TraceID) uint64 { return hashTrace(&id) }
+
+func hashTrace(id *detect.TraceID) uint64 {
 	return mix(mix(binary.LittleEndian.Uint64(id[:8])) ^ binary.LittleEndian.Uint64(id[8:]))
 }
 
@@ -62,8 +66,8 @@ func mix(x uint64) uint64 {
 	return high ^ low
 }
 
-func findLink(traceHash, span uint64) (bucket int, tag uint64) {
-	hash := mix(traceHash ^ span)
+func findLink(trace *detect.TraceID, span uint64) (bucket int, tag uint64) {
+	hash := mix(hashTrace(trace) ^ span)
 	return int(hash >> 48), hash&^tagFlags | tagUsed
 }
 
@@ -73,12 +77,12 @@ func (l *Links) Put(spans []Ordinary) {
 	defer l.mu.Unlock()
 	// The table is too large for the CPU's cache, and a tight loop waits for many places at once.
 	for i := range spans {
-		index, _ := findLink(spans[i].TraceHash, spans[i].ID)
+		index, _ := findLink(&spans[i].Trace, spans[i].ID)
 		l.fetched = l.buckets[index].tags[0]
 	}
 	for i := range spans {
 		span := &spans[i]
-		index, tag := findLink(span.TraceHash, span.ID)
+		index, tag := findLink(&span.Trace, span.ID)
 		bucket := &l.buckets[index]
 		slot := int(bucket.tags[0] & tagCursor)
 		if span.Key != nil || span.Labels != nil {
@@ -93,10 +97,10 @@ func (l *Links) Put(spans []Ordinary) {
 }
 
 // Get returns what Put was told of a span, unless newer spans have pushed it out.
-func (l *Links) Get(traceHash, span uint64) (Link, bool) {
+func (l *Links) Get(trace detect.TraceID, span uint64) (Link, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	index, tag := findLink(traceHash, span)
+	index, tag := findLink(&trace, span)
 	for slot, stored := range l.buckets[index].tags {
 		if stored&^tagFlags == tag && stored&tagMarked != 0 {
 			return l.marked[index*linksPerBucket+slot], true
