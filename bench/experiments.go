@@ -86,7 +86,7 @@ func twoBudgets() []result {
 	}
 	without := enter("no budgets", runGuard(nil), customers(keys), *warmSpans)
 	with := enter("two budgets", runGuard(map[string]any{"budgets": []any{budget("day"), budget("month")}}), customers(keys), *warmSpans)
-	race(decoded, without, with)
+	raceClosely(without, with)
 	return []result{atMost("CPU per span with two budgets over 100,000 keys against none", with.cpu.against(without.cpu), 1.15)}
 }
 

@@ -47,19 +47,47 @@ func enter(name string, s subject, load workload, warm int) *contender {
 func race(prepare func([]ptrace.Traces) []ptrace.Traces, contenders ...*contender) {
 	for range *rounds {
 		for _, c := range contenders {
-			c.timeRound(prepare(c.load.batches(*roundSpans)))
+			timeRound(prepare, 1, c)
 		}
 	}
+	finish(contenders)
+}
+
+// raceClosely is race for a small difference. Turns of a few milliseconds let a busy neighbour slow all alike.
+func raceClosely(contenders ...*contender) {
+	for range *rounds {
+		timeRound(decoded, 10, contenders...)
+		// Whoever follows the garbage collection finds the CPU's cache cold.
+		slices.Reverse(contenders)
+	}
+	finish(contenders)
+}
+
+func finish(contenders []*contender) {
 	for _, c := range contenders {
 		c.stop()
 		fmt.Printf("  %-18s %-24s ns of CPU and %.2f allocations a span\n", c.name, c.cpu, c.allocations.median())
 	}
 }
 
-// timeRound counts the whole process's CPU from the first span until the subject's background work is done.
-func (c *contender) timeRound(batches []ptrace.Traces) {
-	spans := float64(len(batches) * batchSpans)
-	runtime.GC() // The garbage of decoding is not the subject's.
+// timeRound gives each contender a round's spans, in so many turns.
+func timeRound(prepare func([]ptrace.Traces) []ptrace.Traces, turns int, contenders ...*contender) {
+	var inputs [][]ptrace.Traces
+	for _, c := range contenders {
+		inputs = append(inputs, prepare(c.load.batches(*roundSpans)))
+		c.cpu, c.allocations = append(c.cpu, 0), append(c.allocations, 0)
+	}
+	runtime.GC() // The garbage of decoding is not the subjects'.
+	for turn := range turns {
+		for i, c := range contenders {
+			all := len(inputs[i])
+			c.timeTurn(inputs[i][turn*all/turns:(turn+1)*all/turns], float64(all*batchSpans))
+		}
+	}
+}
+
+// timeTurn counts the whole process's CPU from the first span until the subject's background work is done.
+func (c *contender) timeTurn(batches []ptrace.Traces, spansInRound float64) {
 	allocated, used := allocationCount(), processCPU()
 	pprof.Do(context.Background(), pprof.Labels("timed", c.name), func(context.Context) {
 		for _, batch := range batches {
@@ -67,8 +95,9 @@ func (c *contender) timeRound(batches []ptrace.Traces) {
 		}
 	})
 	c.drain()
-	c.cpu = append(c.cpu, (processCPU()-used)/spans)
-	c.allocations = append(c.allocations, (allocationCount()-allocated)/spans)
+	round := len(c.cpu) - 1
+	c.cpu[round] += (processCPU() - used) / spansInRound
+	c.allocations[round] += (allocationCount() - allocated) / spansInRound
 }
 
 func warmUp(s subject, load workload, spans int) {

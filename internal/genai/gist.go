@@ -116,6 +116,7 @@ func numberAt(text string, from, at int) (start, end int, noise bool) {
 
 const shortestHex, shortestMixed = 6, 10
 
+// endsPlainNumber is set for bytes that start no unit and join no parts of an id or a time.
 var endsPlainNumber = [256]bool{',': true, '}': true, ']': true, '"': true, '\\': true, '\n': true}
 
 func allDigits(word string) bool {

@@ -222,7 +222,7 @@ func (r *reading) takeNewest() []part {
 	return r.parts[r.firstPart:]
 }
 
-// openingMessages returns the history's first two, unless it is flat. It may leave out a reply.
+// openingMessages returns the history's first two, unless it is flat.
 func (r *reading) openingMessages() (messages [2]string) {
 	if value, ok := r.value(inputMessages); ok && value.Type() == pcommon.ValueTypeSlice {
 		for n := range min(len(messages), value.Slice().Len()) {
@@ -239,15 +239,11 @@ func (r *reading) openingMessages() (messages [2]string) {
 	n := 0
 	for element := range rawjson.Elements(history) {
 		messages[n] = element
-		if n++; n == len(messages) || opensWithReply(strings.TrimLeft(history[min(len(history), 1+len(element)):], ", ")) {
+		if n++; n == len(messages) {
 			break
 		}
 	}
 	return messages
-}
-
-func opensWithReply(messages string) bool {
-	return strings.HasPrefix(messages, `{"role":"assistant"`) || strings.HasPrefix(messages, `{"role": "assistant"`)
 }
 
 // takeOpening adds the parts of the history's first or second message.

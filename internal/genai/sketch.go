@@ -32,12 +32,7 @@ func (s *Sketch) add(text string) {
 		if n == sketchSize && hash >= s[n-1] {
 			continue
 		}
-		// Counting takes no branch that the CPU could guess wrong.
-		at := 0
-		for _, known := range s[:n] {
-			at += int((uint32(known) - uint32(hash)) >> 31)
-		}
-		if s[at] != hash {
+		if at, known := slices.BinarySearch(s[:n], hash); !known {
 			n = min(n+1, sketchSize)
 			copy(s[at+1:n], s[at:])
 			s[at] = hash

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/session"
@@ -24,18 +23,15 @@ type batch struct {
 	ordinary reuse.List[tracetree.Ordinary]
 	builder  tracetree.Builder
 	traces   traceSorter
-	hashes   []uint64
-	causes   reuse.List[cause]
-	// ordered is the steps again, as they are applied.
-	steps, ordered reuse.List[step]
-	// sessions and held have those that are in sessionRoom.
-	sessions    map[uint64]*heldSession
-	held        reuse.List[*heldSession]
-	sessionRoom reuse.List[heldSession]
-	tools       queue[toolhealth.ID, toolWork]
-	charges     queue[budget.ID, *tracetree.Charged]
-	streak      [detect.MaxStreak]detect.ToolFailure
-	news        session.News
+	// causes are the builder's changes that are to be applied. Each goes to one of the three below.
+	causes  reuse.List[cause]
+	steps   stepSorter
+	tools   queue[toolhealth.ID, toolWork]
+	charges chargeQueue
+	// hashes is room for those of the records that are about to be held.
+	hashes []uint64
+	streak [detect.MaxStreak]detect.ToolFailure
+	news   session.News
 	// forgotten are traces that have left the table, and are yet to be finished.
 	forgotten []*Trace
 
@@ -53,11 +49,11 @@ type agentSpan struct {
 
 func newBatch(g *Guard) *batch {
 	return &batch{
-		g:        g,
-		traces:   traceSorter{byID: map[detect.TraceID]*traceWork{}},
-		sessions: map[uint64]*heldSession{},
-		builder:  tracetree.Builder{CallWindow: g.runWindow, Charges: len(g.budgets) > 0, Links: g.links},
-		news:     session.News{CallWindow: g.sessionWindow},
+		g:       g,
+		traces:  traceSorter{byID: map[detect.TraceID]*traceWork{}},
+		steps:   stepSorter{byHash: map[uint64]*heldSession{}},
+		builder: tracetree.Builder{CallWindow: g.runWindow, Charges: len(g.budgets) > 0, Links: g.links},
+		news:    session.News{CallWindow: g.sessionWindow},
 	}
 }
 

@@ -68,48 +68,6 @@ var spendKind = kind[budget.ID, budget.Data]{
 // unlimitedUSD stands in for a missing limit when keys are ranked for eviction.
 const unlimitedUSD = 10
 
-func (b *batch) queueCharges(call *tracetree.Charged, from cause) {
-	for _, configured := range b.g.budgets {
-		if key, fits := configured.KeyOf(call.Account); fits {
-			j := b.charges.add(call, from)
-			j.id.Name, j.id.Key, j.id.Window = configured.Name, key, configured.WindowAt(call.Account.End)
-			j.hash = j.id.Hash()
-		}
-	}
-}
-
-func (b *batch) charge() {
-	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, call *tracetree.Charged, from cause) {
-		own := &e.Value.Own
-		if call.Totals.TakesBack() {
-			// A key that was forgotten meanwhile has nothing to give back.
-			own.Totals.Add(call.Totals.AtLeast(pricing.Totals{}.Minus(e.Value.Totals())))
-		} else {
-			own.Totals.Add(call.Totals)
-		}
-		if call.Totals.Cost > 0 {
-			own.Data.Last = call.Span
-			e.Value.peers.noteSource(b, from, call.Account.End)
-			b.judgeSpend(e, call.Span, call.Account.End, from)
-		}
-	})
-}
-
-// judgeSpend judges a key after a call. One that comes after its period is over is only counted.
-func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from cause) {
-	r := &e.Value.Record
-	configured := b.g.budgets.Named(r.ID.Name)
-	if configured == nil || !r.ID.Has(b.at) || configured.Standing(r).Level() == budget.Within || span == (detect.SpanRef{}) {
-		return
-	}
-	balance := configured.Balance(r)
-	if finding, action := balance.Judge(r); finding != nil {
-		finding.Span, finding.Time = span, end
-		claim := fmt.Sprintf("%016x/%s/%s/%d", e.Key, finding.Detector, balance.Level, balance.Limit)
-		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, unknownService, from, &e.Value.peers)
-	}
-}
-
 // Budgets returns those that are configured, for reading only.
 func (g *Guard) Budgets() budget.Budgets { return g.budgets }
 

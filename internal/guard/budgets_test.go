@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -182,4 +183,22 @@ func TestACallWithoutTheKeyDoesNotFreeItsSession(t *testing.T) {
 		decision, _ = w.guard.Decide(Query{SessionIDs: []string{"s"}})
 		assert.Equal(t, Allow, decision, name)
 	}
+}
+
+func TestTheCallsOfOneRunCountInThePeriodsInWhichTheyEnded(t *testing.T) {
+	w, app := worldWithBudget(t, nil)
+	w.wait(12 * time.Hour)
+	app.Now = w.now.Add(-time.Minute)
+	run := st.Agent("a", st.Chat(1, 1).Costing(1), st.Pause(2*time.Minute), st.Chat(1, 1).Costing(2))
+	w.observe(app.Trace(run.With("customer", "acme")).Batch())
+	assert.Equal(t, map[string]float64{"03-01 acme": 1, "03-02 acme": 2}, w.balances())
+}
+
+func TestABudgetTripsAtTheCallThatSpentItWhicheverTraceComesFirst(t *testing.T) {
+	w, app := worldWithBudget(t, func(_ *Config, b *budget.Config) { b.WarnAt = 1 })
+	earlier := app.Trace(billed("acme", 15))
+	later := app.Trace(billed("acme", 15))
+	trips := w.observe(slices.Concat(later, earlier).Batch())
+	require.Len(t, trips, 1)
+	assert.Equal(t, detect.TraceID(later.At(0).TraceID()), trips[0].Span.Trace)
 }

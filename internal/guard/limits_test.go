@@ -96,3 +96,11 @@ func TestAFloodOfServicesEvictsHealthySessionsFirst(t *testing.T) {
 			[]breaker.State{w.breakerOf("spender"), w.breakerOf("spent"), w.breakerOf("tripped"), w.breakerOf("0")}, name)
 	}
 }
+
+func TestAnEvictedTraceWhoseRootNeverCameStillEndsItsTurn(t *testing.T) {
+	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxTraces = 1 }), st.NewApp("shop", epoch)
+	w.observe(app.Trace(st.Span("request", healthyTurn.Session("first")).Unfinished())...)
+	assert.Zero(t, w.figures()["first"].turns)
+	w.observe(app.Trace(healthyTurn.Session("second"))...)
+	assert.Equal(t, 1, w.figures()["first"].turns)
+}

@@ -31,6 +31,7 @@ func (q *queue[ID, Work]) add(work Work, from cause) *job[ID, Work] {
 
 // inTurn holds each record that the queue names, once, does its work in order of time, and empties the queue.
 func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work], do func(*entry[ID, Data], Work, cause)) {
+	// Sorting plain numbers is several times faster than sorting jobs.
 	index := uint64(1)<<bits.Len(uint(len(q.jobs))) - 1
 	q.order = q.order[:0]
 	for i := range q.jobs {

@@ -63,7 +63,7 @@ type heldSession struct {
 	entry *sessionEntry
 	// turnsChanged is the last change to the session's turns.
 	turnsChanged cause
-	// steps counts its changes, of which next is the place of the next to be put in order.
+	// steps counts its changes, and next is where the next one goes as they are put in order.
 	steps, next int
 	coming      session.Coming
 	// moves is set if the batch moves spans to it or from it.

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"time"
 
@@ -44,7 +43,6 @@ type Trace struct {
 // traceWork is a trace that a batch holds, with the spans for it.
 type traceWork struct {
 	id    detect.TraceID
-	hash  uint64
 	spans []*tracetree.Span
 	// links are ordinary spans, which matter only if the tree waits for them.
 	links []int
@@ -62,15 +60,7 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	b.g.whole.RLock()
 	defer b.g.whole.RUnlock()
 	byID := slices.Clone(traces)
-	for _, w := range byID {
-		w.hash = tracetree.HashTrace(w.id)
-	}
-	slices.SortFunc(byID, func(a, b *traceWork) int {
-		if a.hash != b.hash {
-			return cmp.Compare(a.hash, b.hash)
-		}
-		return bytes.Compare(a.id[:], b.id[:])
-	})
+	slices.SortFunc(byID, func(a, b *traceWork) int { return bytes.Compare(a.id[:], b.id[:]) })
 	for _, w := range byID {
 		w.entry = b.g.traces.HoldOrAdd(w.id)
 	}
@@ -168,7 +158,7 @@ func (b *batch) build(t *Trace, grow func()) bool {
 	return true
 }
 
-// quieten ends the turns of a trace that has gone quiet.
+// quieten ends the turns of a trace that has gone quiet. Unless it is kept, nothing else about it matters.
 func (b *batch) quieten(t *Trace, kept bool) {
 	t.tier = tierEnded
 	b.build(t, func() {

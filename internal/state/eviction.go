@@ -76,8 +76,10 @@ func (s *shard[K, V]) remove(e *Entry[K, V]) {
 	s.markGone(e)
 }
 
-func (s *shard[K, V]) place(e *Entry[K, V], standing Standing) {
+func (s *shard[K, V]) place(e *Entry[K, V], standing *Standing) {
 	owner, before := e.owner, e.owner
+	tier, spans, bytes := uint8(standing.Tier), int32(standing.Spans), int32(standing.Bytes+s.entryBytes)
+	weighsTheSame := tier == e.tier && spans == e.spans && bytes == e.bytes
 	if owner == nil || owner.name != standing.Owner {
 		if owner = s.byName[standing.Owner]; owner == nil {
 			owner = &holding[K, V]{name: standing.Owner, tiers: tiers[K, V]{link: inOwner}}
@@ -89,12 +91,14 @@ func (s *shard[K, V]) place(e *Entry[K, V], standing Standing) {
 	if before != nil {
 		s.unlink(e)
 	}
-	e.owner, e.tier, e.used = owner, uint8(standing.Tier), standing.Used
-	e.spans, e.bytes = int32(standing.Spans), int32(standing.Bytes+s.entryBytes)
+	e.owner, e.tier, e.used, e.spans, e.bytes = owner, tier, standing.Used, spans, bytes
 	owner.tiers.add(e)
 	s.tiers.add(e)
 	s.charge(e, 1)
-	if s.reweigh(owner); before != nil && before != owner {
+	if before != owner || !weighsTheSame {
+		s.reweigh(owner)
+	}
+	if before != nil && before != owner {
 		s.reweigh(before)
 	}
 }

@@ -150,7 +150,7 @@ func (t *Table[K, V]) Drop(e *Entry[K, V]) { t.letGo(e, func(s *shard[K, V]) { s
 // Put ends a hold that changed the record for the given readers. It returns what was evicted to make room.
 func (t *Table[K, V]) Put(e *Entry[K, V], standing Standing, changedFor Readers) (evicted []Evicted[V]) {
 	t.letGo(e, func(s *shard[K, V]) {
-		s.place(e, standing)
+		s.place(e, &standing)
 		s.markChanged(e, changedFor)
 		evicted = s.makeRoom()
 	})

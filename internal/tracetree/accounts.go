@@ -69,6 +69,11 @@ func (a *Account) Get(name string) string {
 	return cmp.Or(a.Root.Get(name), a.Resource.Get(name))
 }
 
+// SameKeys is true only if the two have the same attributes. It does not look into their labels.
+func (a *Account) SameKeys(b *Account) bool {
+	return a.Labels == b.Labels && a.Root == b.Root && a.Resource == b.Resource && a.Service == b.Service
+}
+
 // Later returns the one that a session is to answer for, of two that may be nil. That is the later
 // one, except that a call on the side which names no key never takes the place of one that does.
 func (a *Account) Later(b *Account) *Account {

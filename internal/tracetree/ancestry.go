@@ -162,6 +162,7 @@ func (t *Tree) resolve(n Ref) (p path) {
 	return p
 }
 
+// resolveInto is resolve without the copy, which costs more than the rest.
 func (t *Tree) resolveInto(p *path, n Ref) {
 	p.start(&t.Nodes[n], n)
 	t.complete(p)

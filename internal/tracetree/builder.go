@@ -27,7 +27,8 @@ type Builder struct {
 	turnEnds  reuse.List[TurnEnded]
 	chargings reuse.List[Charged]
 	indexes   []int
-	names     [64]unique.Handle[string]
+	// names are recent ones.
+	names [64]unique.Handle[string]
 
 	*Tree
 	// time and origin are those of the span in hand.

@@ -127,7 +127,7 @@ func (n *Node) tally() (sum Tally) {
 	return sum
 }
 
-// tallyInto takes a zero sum.
+// tallyInto is tally without the copy. sum must be zero.
 func (n *Node) tallyInto(sum *Tally) {
 	estimated := n.Bill != nil && n.Bill.Owed != nil && n.Counted&(countsCall|countsSideCall) != 0
 	if n.Counted&usageCounts != 0 || estimated {

@@ -204,8 +204,15 @@ Promise.allSettled([
 	assert.NotContains(t, c.Log(), "admin action")
 }
 
-const gateBudgets = `processors: {runguard: {budgets: [
-  {name: daily, by: [customer.id], period: day, limit_usd: 4}, {name: all services, period: month}]}}`
+// gateBudgets has its day in a zone where that does not end during the test.
+func gateBudgets(now time.Time) string {
+	zone := "UTC"
+	if hour := now.UTC().Hour(); hour == 23 || hour == 0 {
+		zone = "Asia/Tokyo"
+	}
+	return `processors: {runguard: {budgets: [
+  {name: daily, by: [customer.id], period: day, limit_usd: 4, timezone: ` + zone + `}, {name: all services, period: month}]}}`
+}
 
 // gateCustomers is nine days of spend up to now. Only on the last does a customer reach its limit.
 func gateCustomers(now time.Time) (spans spantest.Spans) {
@@ -220,7 +227,7 @@ func gateCustomers(now time.Time) (spans spantest.Spans) {
 }
 
 func TestGatePagesLeadFromABudgetsAlertToARaise(t *testing.T) {
-	c, b := harness.StartCollector(t, harness.Listeners, gateLongCooldown, gateBudgets), harness.StartBrowser(t)
+	c, b := harness.StartCollector(t, harness.Listeners, gateLongCooldown, gateBudgets(time.Now())), harness.StartBrowser(t)
 	c.Send(gateCustomers(time.Now())...)
 	customer := url.Values{"session": {"ticket-80"}}
 

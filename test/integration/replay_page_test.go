@@ -180,7 +180,7 @@ func TestReplayPageBuildsOnlyWhatIsAskedFor(t *testing.T) {
 }
 
 func TestReplayPageShowsSpendByKey(t *testing.T) {
-	browser := replayInBrowser(t, gateCustomers(replayStart.Add(time.Hour)), "-", "--config", "yaml:"+gateBudgets)
+	browser := replayInBrowser(t, gateCustomers(replayStart.Add(time.Hour)), "-", "--config", "yaml:"+gateBudgets(replayStart.Add(time.Hour)))
 	browser.Click("#budgets summary")
 	pageAwait(t, browser, "#budgets .chart", "9 days")
 	pageFits(t, browser, "report with budgets")
