@@ -167,6 +167,6 @@ func (b *Balance) Finding() *detect.Finding {
 }
 
 // KeptUntil returns when a period is no longer reported. A wrong clock cannot make that much later than usual.
-func (b *Budget) KeptUntil(id Window, used int64) int64 {
-	return min(id.End, used+id.End-id.Start) + int64(b.kept)
+func (b *Budget) KeptUntil(w Window, used int64) int64 {
+	return min(w.End, used+w.End-w.Start) + int64(b.kept)
 }

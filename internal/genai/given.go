@@ -1,31 +1,22 @@
 package genai
 
-import (
-	"github.com/zeebo/xxh3"
+import "github.com/otel-runguard/runguard/internal/genai/rawjson"
 
-	"github.com/otel-runguard/runguard/internal/genai/rawjson"
-)
-
-// A model call's input repeats the results that tool spans have just given. Knowing one again
-// by its size and its two ends is many times faster than finding its start bracket by bracket.
+// A model call's input repeats the results that tool spans have just given. Hashing one
+// to know it again is several times faster than finding its start bracket by bracket.
 const (
 	maxGiven      = 8
 	shortestGiven = 256
 )
 
 type givenResult struct {
-	size int
-	ends uint64
+	size   int
+	digest Digest
 }
 
-func endsOf(result string) uint64 {
-	const size = 32
-	return chain(xxh3.HashString(result[:size]), xxh3.HashString(result[len(result)-size:]))
-}
-
-func (s *scratch) noteGiven(result string) {
+func (s *scratch) noteGiven(result string, digest Digest) {
 	if len(result) >= shortestGiven && len(s.given) < maxGiven && (result[0] == '{' || result[0] == '[') {
-		s.given = append(s.given, givenResult{len(result), endsOf(result)})
+		s.given = append(s.given, givenResult{len(result), digest})
 	}
 }
 
@@ -37,7 +28,7 @@ func (s *scratch) takeValue(t *rawjson.Tail) string {
 			if start < 0 {
 				continue
 			}
-			if before, value := (*t)[:start], string((*t)[start:]); before.Last() == ':' && endsOf(value) == given.ends {
+			if before, value := (*t)[:start], string((*t)[start:]); before.Last() == ':' && digestOf(value) == given.digest {
 				*t = before
 				return value
 			}

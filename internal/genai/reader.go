@@ -121,8 +121,8 @@ func (s *SessionKey) offer(value pcommon.Value, rank uint8) {
 	}
 }
 
-// Read overwrites fact with what the span says, unless that is at most its session, as for nearly all
-// that are not about GenAI. It never changes the span.
+// Read returns the span's session, and whether it says more, as few ordinary spans do.
+// Only then is fact overwritten. It never changes the span.
 func (r *Reader) Read(span ptrace.Span, scope *Scope, fact *Fact) (session SessionKey, more bool) {
 	// An ordinary span has no field, and never takes a reading from the pool.
 	var in *reading

@@ -36,8 +36,11 @@ func TestKinds(t *testing.T) {
 
 func TestReadOverwritesTheFact(t *testing.T) {
 	fact := read(failing(toolSpan("{}", "no"), ""))
-	readInto(testReader, ordinarySpan(), Scope{}, &fact)
-	assert.Equal(t, Fact{}, fact)
+	_, more := testReader.Read(ordinarySpan(), &Scope{}, &fact)
+	assert.False(t, more)
+	_, more = testReader.Read(agent(attrs{"gen_ai.agent.name": "a"}), &Scope{}, &fact)
+	assert.True(t, more)
+	assert.Equal(t, Fact{Kind: Run, Agent: "a"}, fact)
 }
 
 func TestNoTwoDialectsClaimOneKey(t *testing.T) {

@@ -42,7 +42,7 @@ func (r *reading) readToolSpan() {
 	r.Tool = r.reduce(name, r.content(toolArguments), outcome, r.Failed)
 	r.Tool.ID = idOf(r.str(toolCallID))
 	if !r.Tool.Failed {
-		r.noteGiven(outcome.text)
+		r.noteGiven(outcome.text, r.Tool.Outcome)
 		return
 	}
 	if r.Invalid == nil && r.rejects(r.errorIn(outcome.text), byFramework) {

@@ -55,7 +55,8 @@ func (b *batch) apply() {
 
 // distribute queues each change for its kind of record, and returns the latest.
 func (b *batch) distribute() (latest cause) {
-	for _, from := range b.causes {
+	b.each(len(b.causes), func(i int) {
+		from := b.causes[i]
 		if latest.Change == nil || from.Time >= latest.Time {
 			latest = from
 		}
@@ -67,7 +68,7 @@ func (b *batch) distribute() (latest cause) {
 		default:
 			b.steps.add(from)
 		}
-	}
+	})
 	return latest
 }
 

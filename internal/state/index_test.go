@@ -29,6 +29,6 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			}
 		}
 		require.Equal(t, slices.Sorted(maps.Keys(want)), slices.Sorted(x.keys()))
-		require.LessOrEqual(t, len(x.slots), 4*keys, "removing gives the room back")
+		require.LessOrEqual(t, len(x.slots), 4*keys, "freed slots are used again")
 	}
 }

@@ -78,12 +78,12 @@ func NewTable[K comparable, V any](limit Size, readers Readers, hash func(K) uin
 	return t
 }
 
-func (t *Table[K, V]) indexOf(key K) uint64 {
-	index, _ := bits.Mul64(t.hash(key), uint64(len(t.shards)))
-	return index
+func (t *Table[K, V]) shardNumber(key K) uint64 {
+	number, _ := bits.Mul64(t.hash(key), uint64(len(t.shards)))
+	return number
 }
 
-func (t *Table[K, V]) shardOf(key K) *shard[K, V] { return t.shards[t.indexOf(key)] }
+func (t *Table[K, V]) shardOf(key K) *shard[K, V] { return t.shards[t.shardNumber(key)] }
 
 // Hold waits for the key's entry, or returns nil if there is none. A held entry
 // is never evicted. The hold ends with Release, Put or Drop.
@@ -119,7 +119,7 @@ func (t *Table[K, V]) Prefetch(keys []K) {
 	for some := range slices.Chunk(keys, prefetchedKeys) {
 		var byShard [maxShards]uint64
 		for i, key := range some {
-			byShard[t.indexOf(key)] |= 1 << i
+			byShard[t.shardNumber(key)] |= 1 << i
 		}
 		for i, s := range t.shards {
 			own = own[:0]

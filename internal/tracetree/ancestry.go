@@ -173,7 +173,7 @@ func (t *Tree) above(parent Ref) *path {
 	if parent == 0 {
 		return &noPath
 	}
-	p := &t.Nodes[parent].path
+	p := &t.branch(parent).path
 	t.complete(p)
 	return p
 }

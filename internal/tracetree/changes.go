@@ -6,8 +6,8 @@ import (
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
-// Change is one thing that a tree has learnt. A tree's changes must be applied
-// in order, before it is given more spans.
+// Change is one thing that a tree has learnt. A record, or two sessions that spans move between,
+// must get a tree's changes in order, and before the tree is given more spans.
 type Change struct {
 	// What points to one of the types below.
 	What any

@@ -176,7 +176,7 @@ func (b *Builder) addCall(holder Ref, call *detect.Call) {
 		r.Calls = slices.Clip(r.Calls)
 	}
 	if len(r.Calls) == cap(r.Calls) {
-		r.Calls = slices.Grow(r.Calls, b.comingTo(holder, genai.ToolCall))
+		r.Calls = slices.Grow(r.Calls, min(b.comingTo(holder, genai.ToolCall), b.CallWindow))
 	}
 	r.Calls = slices.Insert(r.Calls, at, *call)
 	r.Calls = r.Calls[max(0, len(r.Calls)-b.CallWindow):]

@@ -39,8 +39,8 @@ func (t *Tree) Spans() int {
 
 // Bytes returns about how much memory the tree keeps alive.
 func (t *Tree) Bytes() int {
-	return treeBytes + cap(t.Nodes)*nodeBytes + len(t.index)*indexBytes + t.branches*branchBytes + t.runBytes + cap(t.calls)*billBytes +
-		cap(t.Asked)*askedBytes + cap(t.Groups)*(groupBytes+keyBytes) + 8*(cap(t.Earlier)+cap(t.unlabelled)) + t.ExtraBytes
+	return treeBytes + cap(t.Nodes)*nodeBytes + len(t.index)*indexBytes + t.branches*branchBytes + t.runBytes + len(t.calls)*billBytes +
+		cap(t.Asked)*askedBytes + cap(t.Groups)*(groupBytes+keyBytes) + 8*(cap(t.Earlier)+cap(t.unlabelled)) + 4*cap(t.calls) + t.ExtraBytes
 }
 
 // hasRoomFor lets a full tree take the parents that it waits for, up to twice its size, so that its runs can end.

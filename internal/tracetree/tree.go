@@ -41,7 +41,7 @@ type Span struct {
 
 	node  Ref
 	group int
-	// path is set once all spans of the batch are linked.
+	// path is set, on a span that counts, once all of the batch are linked.
 	path path
 }
 

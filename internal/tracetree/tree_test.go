@@ -140,3 +140,25 @@ func TestEveryPageThatChangesIsMarked(t *testing.T) {
 	}
 	assert.Positive(t, spared)
 }
+
+func TestALoadedGroupMayWaitOnALeaf(t *testing.T) {
+	tree := newTree()
+	add(tree, span(genai.ModelCall, 2, 1, "alice", 2))
+	tree.Groups[0].Top, tree.calls = tree.find(2), nil
+	require.NoError(t, tree.Restore(false))
+	assert.Equal(t, []string{"alice spent 3"}, add(tree, span(genai.ModelCall, 3, 1, "alice", 3)))
+}
+
+func TestResentCallsAreNotWeighedAsNewBills(t *testing.T) {
+	tree := newTree()
+	send := func() int {
+		var calls []*Span
+		for id := range uint64(100) {
+			calls = append(calls, span(genai.ModelCall, id+2, 1, "alice", 1))
+		}
+		add(tree, calls...)
+		return tree.Bytes() - cap(tree.Nodes)*nodeBytes
+	}
+	first := send()
+	assert.Less(t, send()-first, 10*billBytes)
+}
