@@ -29,6 +29,11 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 			}
 		}
 		require.Equal(t, slices.Sorted(maps.Keys(want)), slices.Sorted(x.keys()))
-		require.LessOrEqual(t, len(x.slots), 4*keys, "freed slots are used again")
+		require.LessOrEqual(t, len(x.slots), 2*keys)
+		for key, e := range want {
+			require.Same(t, e, x.get(key))
+			x.remove(e)
+		}
+		require.Len(t, x.slots, leastSlots, "the room is given back")
 	}
 }
