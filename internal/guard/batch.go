@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/session"
@@ -27,7 +28,7 @@ type batch struct {
 	causes  reuse.List[cause]
 	steps   stepSorter
 	tools   queue[toolhealth.ID, toolWork]
-	charges chargeQueue
+	charges queue[budget.ID, *tracetree.Charged]
 	// hashes is room for those of the records that are about to be held.
 	hashes []uint64
 	streak [detect.MaxStreak]detect.ToolFailure

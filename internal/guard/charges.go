@@ -9,45 +9,35 @@ import (
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-type chargeQueue struct {
-	queue[budget.ID, *tracetree.Charged]
-	// last is where the jobs of the last call start.
-	last int
-}
-
 // queueCharges queues a call for each budget that it fits.
 func (b *batch) queueCharges(call *tracetree.Charged, from cause) {
-	// A turn's calls mostly go to the same records.
-	q, first := &b.charges, len(b.charges.jobs)
-	if before := q.jobs[q.last:]; len(before) > 0 && sameRecords(before, call.Account) {
-		for i := range before {
-			j := q.add(call, from)
-			j.id, j.hash = before[i].id, before[i].hash
-		}
-	} else {
-		for _, configured := range b.g.budgets {
-			if key, fits := configured.KeyOf(call.Account); fits {
-				j := q.add(call, from)
-				j.id.Name, j.id.Key, j.id.Window = configured.Name, key, configured.WindowAt(call.Account.End)
-				j.hash = j.id.Hash()
-			}
+	if b.chargedLikeLast(call.Account) {
+		b.charges.addToLastTargets(call, from)
+		return
+	}
+	b.charges.add(call, from)
+	for _, configured := range b.g.budgets {
+		if key, fits := configured.KeyOf(call.Account); fits {
+			t := b.charges.addTarget()
+			t.id.Name, t.id.Key, t.id.Window = configured.Name, key, configured.WindowAt(call.Account.End)
+			t.hash = t.id.Hash()
 		}
 	}
-	q.last = first
 }
 
-func sameRecords(charges []job[budget.ID, *tracetree.Charged], account *tracetree.Account) bool {
-	for i := range charges {
-		if !charges[i].id.Has(account.End) {
+// chargedLikeLast reports whether an account goes to the same records as the one before, as within a turn it mostly does.
+func (b *batch) chargedLikeLast(account *tracetree.Account) bool {
+	q := &b.charges
+	for i := q.last; i < len(q.targets); i++ {
+		if !q.targets[i].id.Has(account.End) {
 			return false
 		}
 	}
-	return account.SameKeys(charges[0].work.Account)
+	return len(q.jobs) > 0 && account.SameKeys(q.jobs[len(q.jobs)-1].work.Account)
 }
 
 func (b *batch) charge() {
-	b.charges.last = 0
-	inTurn(b, b.g.spend, &b.charges.queue, func(e *spendEntry, call *tracetree.Charged, from cause) {
+	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, call *tracetree.Charged, from cause) {
 		own := &e.Value.Own
 		if call.Totals.TakesBack() {
 			// A key that was forgotten meanwhile has nothing to give back.

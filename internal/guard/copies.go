@@ -16,11 +16,10 @@ const cacheSlots, originSlots = 256, 1024
 
 // copies has recent copies of what spans say, which would otherwise keep a whole request alive.
 type copies struct {
-	names       [cacheSlots]string
-	keys        [cacheSlots]*tracetree.Key
-	origins     [originSlots]cachedOrigin
-	labels      *tracetree.Labels
-	foundLabels tracetree.Labels
+	names   [cacheSlots]string
+	keys    [cacheSlots]*tracetree.Key
+	origins [originSlots]cachedOrigin
+	labels  *tracetree.Labels
 	// tight is the settings base, with an app's limits.
 	base, tight *detect.Config
 	limits      genai.Limits
@@ -72,28 +71,36 @@ func (b *batch) labels(attributes pcommon.Map) *tracetree.Labels {
 }
 
 func (b *batch) findLabels(attributes pcommon.Map) *tracetree.Labels {
-	last, found, same := b.copies.labels, b.copies.foundLabels[:0], true
+	// Most spans have none, or those of the last that had any.
+	last, same, some := b.copies.labels, true, false
 	for _, key := range b.g.labelKeys {
-		value, ok := attributes.Get(key)
-		text, before := "", last.Get(key)
-		if ok {
-			text = before
-			if said := value.AsString(); said != before {
-				text = strings.Clone(b.clean(said, names.MaxID))
-			}
-		}
-		same = same && text == before
-		if text != "" {
-			found = append(found, tracetree.Label{Name: key, Value: text})
-		}
+		text := textOf(attributes, key)
+		same, some = same && text == last.Get(key), some || text != ""
 	}
-	if b.copies.foundLabels = found; len(found) == 0 {
+	if !some {
 		return nil
 	}
 	if !same {
-		b.copies.labels = found.Clone()
+		labels := tracetree.NewLabels()
+		for _, key := range b.g.labelKeys {
+			if text := textOf(attributes, key); text != "" {
+				*labels = append(*labels, tracetree.Label{Name: key, Value: strings.Clone(b.clean(text, names.MaxID))})
+			}
+		}
+		b.copies.labels = labels
 	}
 	return b.copies.labels
+}
+
+func textOf(attributes pcommon.Map, key string) string {
+	value, ok := attributes.Get(key)
+	if !ok {
+		return ""
+	}
+	if text := value.Str(); text != "" {
+		return text
+	}
+	return value.AsString()
 }
 
 // KeyOf returns the key of a session that a person or program names, spelled as spans give it.

@@ -9,46 +9,70 @@ import (
 
 // queue is a batch's work for a kind of record that is held one at a time.
 type queue[ID, Work any] struct {
-	jobs reuse.List[job[ID, Work]]
-	// order has the high bits of each job's hash, and below them its index.
+	jobs    reuse.List[job[Work]]
+	targets reuse.List[target[ID]]
+	// last is where the targets of the last job start.
+	last int
+	// order has the high bits of each target's hash, and below them its index.
 	order []uint64
-	due   reuse.List[*job[ID, Work]]
+	due   reuse.List[*job[Work]]
 }
 
-type job[ID, Work any] struct {
-	id   ID
-	hash uint64
+type job[Work any] struct {
 	work Work
 	from cause
 }
 
-// add returns a job that needs its id and hash.
-func (q *queue[ID, Work]) add(work Work, from cause) *job[ID, Work] {
-	j := q.jobs.Add()
-	j.work, j.from = work, from
-	return j
+// target is a record, and the stretch of jobs that is for it.
+type target[ID any] struct {
+	id       ID
+	hash     uint64
+	from, to int
 }
 
-// inTurn holds each record that the queue names, once, does its work in order of time, and empties the queue.
+// add queues a job for the records that addTarget then names.
+func (q *queue[ID, Work]) add(work Work, from cause) {
+	q.last = len(q.targets)
+	q.addToLastTargets(work, from)
+}
+
+// addTarget returns one that needs its id and hash.
+func (q *queue[ID, Work]) addTarget() *target[ID] {
+	t := q.targets.Add()
+	t.from, t.to = len(q.jobs)-1, len(q.jobs)
+	return t
+}
+
+func (q *queue[ID, Work]) addToLastTargets(work Work, from cause) {
+	j := q.jobs.Add()
+	j.work, j.from = work, from
+	for i := q.last; i < len(q.targets); i++ {
+		q.targets[i].to++
+	}
+}
+
+// inTurn holds each record that the queue names, does its work in order of time, and empties the queue.
 func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work], do func(*entry[ID, Data], Work, cause)) {
-	// Sorting plain numbers is several times faster than sorting jobs.
-	index := uint64(1)<<bits.Len(uint(len(q.jobs))) - 1
-	q.order = q.order[:0]
-	for i := range q.jobs {
-		q.order = append(q.order, q.jobs[i].hash&^index|uint64(i))
+	// Sorting plain numbers is several times faster than sorting targets.
+	index := uint64(1)<<bits.Len(uint(len(q.targets))) - 1
+	q.order, b.hashes = q.order[:0], b.hashes[:0]
+	for i := range q.targets {
+		q.order = append(q.order, q.targets[i].hash&^index|uint64(i))
 	}
 	slices.Sort(q.order)
-	b.hashes = b.hashes[:0]
 	for _, place := range q.order {
-		b.hashes = append(b.hashes, q.jobs[place&index].hash)
+		b.hashes = append(b.hashes, q.targets[place&index].hash)
 	}
 	k.table.Prefetch(slices.Compact(b.hashes))
 	for rest := q.order; len(rest) > 0; q.due.Clear() {
-		first := &q.jobs[rest[0]&index]
-		for ; len(rest) > 0 && q.jobs[rest[0]&index].hash == first.hash; rest = rest[1:] {
-			q.due = append(q.due, &q.jobs[rest[0]&index])
+		first := &q.targets[rest[0]&index]
+		for ; len(rest) > 0 && q.targets[rest[0]&index].hash == first.hash; rest = rest[1:] {
+			t := &q.targets[rest[0]&index]
+			for i := t.from; i < t.to; i++ {
+				q.due = append(q.due, &q.jobs[i])
+			}
 		}
-		slices.SortFunc(q.due, func(a, b *job[ID, Work]) int { return a.from.compare(b.from) })
+		slices.SortFunc(q.due, func(a, b *job[Work]) int { return a.from.compare(b.from) })
 		e := k.holdAt(b, first.id, first.hash)
 		b.each(len(q.due), func(i int) {
 			b.follow(q.due[i].from)
@@ -57,4 +81,6 @@ func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work],
 		k.put(b, e)
 	}
 	q.jobs.Clear()
+	q.targets.Clear()
+	q.last = 0
 }

@@ -40,8 +40,9 @@ type toolWork struct {
 
 func (b *batch) queueTool(id toolhealth.ID, work toolWork, from cause) {
 	if b.g.policies.of(id.Service).detectors.ToolOutage.Action != detect.Ignore {
-		j := b.tools.add(work, from)
-		j.id, j.hash = id, b.g.tools.hash(id)
+		b.tools.add(work, from)
+		t := b.tools.addTarget()
+		t.id, t.hash = id, b.g.tools.hash(id)
 	}
 }
 

@@ -25,14 +25,13 @@ func (l *Labels) Get(name string) string {
 	return ""
 }
 
-// Clone returns a copy.
-func (l Labels) Clone() *Labels {
-	// Mostly there is one, which then takes no memory of its own.
+// NewLabels returns an empty list with room for one, which is mostly all, in a single piece of memory.
+func NewLabels() *Labels {
 	both := new(struct {
 		labels Labels
 		first  [1]Label
 	})
-	both.labels = append(both.first[:0], l...)
+	both.labels = both.first[:0]
 	return &both.labels
 }
 
