@@ -80,7 +80,9 @@ type Balance struct {
 }
 
 // Unattributed reports whether this is the calls that lack one of the budget's attributes. They have no limit.
-func (b *Balance) Unattributed() bool { return b.Key == "" && len(b.Budget.By) > 0 }
+func (b *Balance) Unattributed() bool { return b.Budget.unattributed(b.Key) }
+
+func (b *Budget) unattributed(key string) bool { return key == "" && len(b.By) > 0 }
 
 // Refuses reports whether the gate must stop the key's requests.
 func (b *Balance) Refuses() bool { return b.Level == Spent && b.Budget.Action == detect.Block }
@@ -104,7 +106,7 @@ func (b *Budget) Standing(r *Record) Standing {
 		limit = own
 	}
 	// No limit holds for what was added up under an earlier config's period or time zone.
-	if r.ID.Key == "" && len(b.By) > 0 || limit.amount == 0 || b.Action == detect.Ignore || b.WindowAt(r.ID.End-1) != r.ID.Window {
+	if b.unattributed(r.ID.Key) || limit.amount == 0 || b.Action == detect.Ignore || b.WindowAt(r.ID.End-1) != r.ID.Window {
 		return Standing{Cost: r.Cost()}
 	}
 	if r.Own.Data.Raised != 0 || len(r.Others) > 0 {

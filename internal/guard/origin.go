@@ -25,8 +25,8 @@ type cachedOrigin struct {
 }
 
 func (b *batch) serviceOf(resource pcommon.Resource) string {
-	if value, ok := resource.Attributes().Get(names.ServiceKey); ok && value.AsString() != "" {
-		return b.name(value.AsString())
+	if service := textOf(resource.Attributes(), names.ServiceKey); service != "" {
+		return b.name(service)
 	}
 	return unknownService
 }
@@ -39,9 +39,7 @@ func (g *Guard) ScopeOf(resource pcommon.Resource) string {
 	}
 	values := make([]string, len(g.config.Session.Scope))
 	for i, key := range g.config.Session.Scope {
-		if value, ok := resource.Attributes().Get(key); ok {
-			values[i] = value.AsString()
-		}
+		values[i] = textOf(resource.Attributes(), key)
 	}
 	return strings.Clone(names.Join(values))
 }
