@@ -43,7 +43,8 @@ type Data struct {
 }
 
 // Keep adds what must outlast an old part to the fold that replaces it.
-func Keep(fold, old *Data) {
+func Keep(fold *Data, part *state.Part[Data]) {
+	old := &part.Data
 	if cmp.Or(cmp.Compare(old.RaisedAt, fold.RaisedAt), cmp.Compare(old.Raised, fold.Raised)) > 0 {
 		fold.Raised, fold.RaisedAt = old.Raised, old.RaisedAt
 	}
@@ -52,7 +53,7 @@ func Keep(fold, old *Data) {
 
 func joined(r *Record) (all Data) {
 	for part := range r.Parts() {
-		Keep(&all, &part.Data)
+		Keep(&all, part)
 	}
 	return all
 }

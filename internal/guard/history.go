@@ -17,7 +17,7 @@ const (
 type PastTrip = state.Record[uint64, Trip]
 
 var historyKind = kind[uint64, Trip]{
-	name: TripKind, limit: limitNone, keep: func(_, _ *Trip) {}, shortestLife: int64(historyLifetime),
+	name: TripKind, limit: limitNone, keep: func(*Trip, *state.Part[Trip]) {}, shortestLife: int64(historyLifetime),
 	hash: func(id uint64) uint64 { return id },
 	appraise: func(_ *batch, r *PastTrip, used int64) appraisal {
 		const tripBytes = 384

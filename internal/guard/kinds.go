@@ -18,7 +18,9 @@ type kind[ID, Data any] struct {
 	// appraise says where a record stands that was last used at the given time.
 	appraise func(b *batch, r *state.Record[ID, Data], used int64) appraisal
 	// keep adds what must outlast an old part to the fold that replaces it.
-	keep func(fold, old *Data)
+	keep func(fold *Data, old *state.Part[Data])
+	// rebased, if set, follows a change of writer that a fold has caused.
+	rebased func(r *state.Record[ID, Data], earlierWriter uint64)
 	// judgeAgain, if set, judges what was added from a span time on, with other collectors' parts in view.
 	judgeAgain func(b *batch, e *entry[ID, Data], since int64)
 	// loss, if set, says what goes with an evicted record.

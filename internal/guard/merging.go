@@ -86,8 +86,10 @@ func (k *kind[ID, Data]) catchUp(b *batch, e *entry[ID, Data], visit Visit, onSe
 			changedFor = state.Storage
 		}
 	}
-	if r.Rebase(peers.sent, b.now) {
-		changedFor |= state.Storage
+	if writer := r.Own.Writer; r.Rebase(peers.sent, b.now) {
+		if changedFor |= state.Storage; k.rebased != nil {
+			k.rebased(r, writer)
+		}
 	}
 
 	peers.sent = seqOf(onServer, r.Own.Writer)

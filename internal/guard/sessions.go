@@ -22,7 +22,7 @@ const spenderFraction = 0.1
 type sessionEntry = entry[*tracetree.Key, session.Data]
 
 var sessionKind = kind[*tracetree.Key, session.Data]{
-	name: SessionKind, limit: limitSessions, keep: session.Keep,
+	name: SessionKind, limit: limitSessions, keep: session.Keep, rebased: session.Rebased,
 	hash: func(key *tracetree.Key) uint64 { return key.Hash },
 	appraise: func(b *batch, r *session.Record, used int64) appraisal {
 		s := session.Session{Record: r}

@@ -17,7 +17,7 @@ const ToolLifetime = 24 * time.Hour
 type toolEntry = entry[toolhealth.ID, toolhealth.Data]
 
 var toolKind = kind[toolhealth.ID, toolhealth.Data]{
-	name: ToolKind, limit: limitTools, keep: toolhealth.Keep,
+	name: ToolKind, limit: limitTools, keep: toolhealth.Keep, rebased: toolhealth.Rebased,
 	// A tool in use never expires, and would otherwise gather parts with every deploy.
 	partLifetime: int64(ToolLifetime), shortestLife: int64(ToolLifetime),
 	hash: func(id toolhealth.ID) uint64 { return tracetree.HashKey(id.Service, id.Tool) },

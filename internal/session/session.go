@@ -3,7 +3,6 @@
 package session
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 
@@ -36,22 +35,8 @@ type Data struct {
 	Progress detect.Progress
 	Breaker  *breaker.Record
 	Hooks    *Hooks
-}
-
-// Keep adds what must outlast an old part to the fold that replaces it.
-func Keep(fold, old *Data) {
-	if len(old.Leads) > 0 && (len(fold.Leads) == 0 || old.Leads[0].before(&fold.Leads[0])) {
-		fold.Leads = old.Leads[:1]
-	}
-	fold.Limits, fold.Account = fold.Limits.Newer(old.Limits), fold.Account.Later(old.Account)
-	if old.Hooks != nil {
-		hooks := fold.hooks()
-		hooks.At, hooks.Calls = max(hooks.At, old.Hooks.At), hooks.Calls+old.Hooks.Calls
-	}
-	if old.Breaker != nil {
-		fold.Breaker = cmp.Or(fold.Breaker, &breaker.Record{})
-		fold.Breaker.Join(old.Breaker)
-	}
+	// Sums is set in a fold, for the latest of its writers that had any.
+	Sums []Sums
 }
 
 // Limits returns those that the app last asked for, or nil.
@@ -148,7 +133,7 @@ func (s Session) Bytes() int {
 	bytes := keyBytes + len(s.ID.ID) + len(s.ID.Scope) + len(s.Others)*partBytes
 	for part := range s.Parts() {
 		d := &part.Data
-		bytes += len(part.Folded)*foldedBytes + cap(d.Leads)*leadBytes + tracetree.CallBytes(d.Calls) + cap(d.Turns)*turnBytes + cap(d.Endings)*endingBytes
+		bytes += (len(part.Folded)+len(d.Sums))*foldedBytes + cap(d.Leads)*leadBytes + tracetree.CallBytes(d.Calls) + cap(d.Turns)*turnBytes + cap(d.Endings)*endingBytes
 		bytes += d.Progress.Bytes()
 		for i := range d.Endings {
 			for _, failure := range d.Endings[i].Failures {

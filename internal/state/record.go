@@ -12,8 +12,8 @@ import (
 const (
 	// MaxParts is how many parts a record has before its older half is folded into one.
 	MaxParts = 64
-	// maxFolded is how many folded writers are remembered, in case one is still alive.
-	maxFolded = 4 * MaxParts
+	// MaxFolded is how many folded writers are remembered, in case one is still alive.
+	MaxFolded = 4 * MaxParts
 )
 
 // Record is what all collectors know of one subject. Each writes only its own part, and reads them all.
@@ -167,7 +167,7 @@ func (r *Record[ID, Data]) Rebase(sent uint64, now int64) bool {
 	fold := r.fold()
 	if i := fold.lists(r.Own.Writer); i >= 0 {
 		r.Own.Totals = r.Own.Totals.Minus(fold.Folded[i].Totals)
-	} else if sent == r.Own.Seq && len(fold.Folded) == maxFolded {
+	} else if sent == r.Own.Seq && len(fold.Folded) == MaxFolded {
 		r.Own.Totals = pricing.Totals{}
 	}
 	r.Own.Writer = rand.Uint64()
@@ -178,7 +178,7 @@ func (r *Record[ID, Data]) Rebase(sent uint64, now int64) bool {
 // Fold returns one part that stands for the older ones, or nil if there are few. The parts must be all
 // that the server had at one moment, so that any collector would make the same. keep adds what must
 // outlast a part to the fold's data.
-func Fold[Data any](parts []*Part[Data], keep func(fold, old *Data)) *Part[Data] {
+func Fold[Data any](parts []*Part[Data], keep func(fold *Data, old *Part[Data])) *Part[Data] {
 	if len(parts) <= MaxParts {
 		return nil
 	}
@@ -188,10 +188,10 @@ func Fold[Data any](parts []*Part[Data], keep func(fold, old *Data)) *Part[Data]
 		if old.Seq <= fold.Seq {
 			fold.Writer ^= old.Writer
 			fold.Totals.Add(old.Totals)
-			keep(&fold.Data, &old.Data)
+			keep(&fold.Data, old)
 			fold.Folded = append(append(fold.Folded, old.Folded...), Folded{old.Writer, old.Totals})
 		}
 	}
-	fold.Folded = fold.Folded[max(0, len(fold.Folded)-maxFolded):]
+	fold.Folded = fold.Folded[max(0, len(fold.Folded)-MaxFolded):]
 	return fold
 }

@@ -18,7 +18,7 @@ func parts(n int) (all []*Part[int]) {
 	return all
 }
 
-func highest(fold, old *int) { *fold = max(*fold, *old) }
+func highest(fold *int, old *Part[int]) { *fold = max(*fold, old.Data) }
 
 func TestFewPartsAreNotFolded(t *testing.T) { assert.Nil(t, Fold(parts(MaxParts), highest)) }
 

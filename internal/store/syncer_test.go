@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	st "github.com/otel-runguard/runguard/internal/spantest"
@@ -316,6 +317,27 @@ func TestRecordsStayBoundedThroughEndlessDeploys(t *testing.T) {
 		f.deal(app.Trace(use))
 	}
 	assert.Len(t, f.server.record(tool), 1)
+}
+
+func TestACollectorThatOutlivesManyOthersCountsNothingTwice(t *testing.T) {
+	f, app := newFleet(t, 1, nil), st.NewApp("app", epoch)
+	veteran := f.peers[0]
+	hooked := st.Tool("find", "{}", "").By(genai.HookScope).Session("s")
+	delegated := app.Trace(st.Agent("caller", st.Agent("helper", st.Chat(1, 1).Costing(2).Conversation("generated"))).Session("s"))
+	f.deal(delegated[:1])
+	veteran.Reset("", "generated")
+	f.deal(delegated[1:], app.Trace(hooked))
+	for range 3 * state.MaxParts {
+		f.peers = f.peers[:1]
+		f.join(nil).observe(app.Trace(turn("s", 0.01))...)
+		f.syncAll()
+	}
+	f.deal(app.Trace(hooked))
+	for _, p := range f.peers {
+		s, _ := p.Session("", "s")
+		assert.InDelta(t, 3*state.MaxParts*0.01, s.Spend.USD(), 1e-9, "the reset forgave $2, and only once")
+		assert.EqualValues(t, 2, s.Totals.ToolCalls)
+	}
 }
 
 func TestAnUrgentChangeOvertakesABacklog(t *testing.T) {

@@ -47,10 +47,14 @@ type Data struct {
 }
 
 // Keep adds what must outlast an old part to the fold that replaces it.
-func Keep(fold, old *Data) {
+func Keep(fold *Data, part *state.Part[Data]) {
+	old := &part.Data
 	fold.remember(min(old.Calls, 2*historyCalls), min(old.Failures, 2*historyCalls))
 	fold.LastSuccess = max(fold.LastSuccess, old.LastSuccess)
 }
+
+// Rebased drops the own part's history, since a fold now has it.
+func Rebased(r *Record, _ uint64) { r.Own.Data.Calls, r.Own.Data.Failures = 0, 0 }
 
 func (h Health) eachPart(visit func(*Data)) {
 	for part := range h.Parts() {

@@ -33,6 +33,14 @@ type sessionPart struct {
 	Folded   []folded       `cbor:"14,keyasint,omitempty"`
 	Progress progress       `cbor:"15,keyasint,omitzero" live:"Data.Progress"`
 	Hooks    *hooks         `cbor:"16,keyasint,omitempty" live:"Data.Hooks"`
+	Sums     []sums         `cbor:"17,keyasint,omitempty" live:"Data.Sums"`
+}
+
+type sums struct {
+	Writer       uint64 `cbor:"1,keyasint"`
+	HookCalls    int64  `cbor:"2,keyasint,omitempty"`
+	Carried      int64  `cbor:"3,keyasint,omitempty"`
+	CarriedAfter int64  `cbor:"4,keyasint,omitempty"`
 }
 
 type hooks struct {
