@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -37,6 +38,8 @@ func (c *CallClaim) Name() string { return fmt.Sprintf("call/%x/%016x", c.Call.T
 type callClaims struct {
 	sync.Mutex
 	waiting []CallClaim
+	// lostAt is when the server was last found again, perhaps without the claims made before.
+	lostAt atomic.Int64
 }
 
 func (b *batch) queueClaims(claims ...CallClaim) {
@@ -54,6 +57,13 @@ func (q *callClaims) giveUpExported(match func(CallClaim) bool) {
 	q.Lock()
 	defer q.Unlock()
 	q.waiting = slices.DeleteFunc(q.waiting, func(c CallClaim) bool { return c.exported != nil && match(c) })
+}
+
+// ClaimsLost says that the server may have lost its claims, so that none decides a call from before now.
+func (g *Guard) ClaimsLost() {
+	now, _ := g.times()
+	g.callClaims.lostAt.Store(now)
+	g.callClaims.giveUpExported(func(c CallClaim) bool { return !c.tried })
 }
 
 func claimable(span *tracetree.Span) bool {
@@ -74,6 +84,8 @@ func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
 		span.Arrival = tracetree.Resent
 		link := &tracetree.Span{ID: span.ID, Parent: span.Parent, Start: span.End, End: span.End, Key: span.Key, Labels: span.Labels}
 		switch {
+		case claimable(span) && span.End < b.g.callClaims.lostAt.Load():
+			// The claim of the gate's copy may be gone, so winning one would show nothing.
 		case claimable(span):
 			// Without its run, the call can only add to the bill.
 			link.Fact = genai.Fact{Kind: genai.ModelCall, Auxiliary: true, Model: span.Model, Usage: span.Usage, Cost: span.Cost}

@@ -61,6 +61,12 @@ func (k *kind[ID, Data]) merge(b *batch, visit Visit, found Found) (obsolete []u
 	// The newest part's time, so that the record expires on all collectors together.
 	used, changedFor := max(e.Used(), int64(min(newest, uint64(b.now)))), state.Readers(0)
 	b.survives(func() { changedFor = k.catchUp(b, e, visit, &onServer, found.Partial, used) })
+	for _, part := range e.Value.Others {
+		// A server that has gone back to a snapshot has an older version, which must make way.
+		if seq := seqOf(&onServer, part.Writer); seq != 0 && seq < part.Seq && !found.Partial {
+			obsolete, e.Value.peers.lost, changedFor = append(obsolete, part.Writer), true, changedFor|state.Peers
+		}
+	}
 	switch {
 	case changedFor&state.Urgent != 0:
 		k.put(b, e)

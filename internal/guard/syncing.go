@@ -108,7 +108,6 @@ func (k *kind[ID, Data]) retry(visit Visit) bool {
 
 // RetryAll makes everything due, after the server may have lost its data or this collector some news.
 func (g *Guard) RetryAll() {
-	g.callClaims.giveUpExported(func(c CallClaim) bool { return !c.tried })
 	for _, k := range g.kinds {
 		k.retryAll()
 	}

@@ -180,6 +180,9 @@ func (b *batch) finishForgotten() {
 		if t.tier == tierActive {
 			b.quieten(t, false)
 		}
+		if t.Tree != nil {
+			b.builder.Forget(t.Tree)
+		}
 	}
 	b.apply()
 	for _, t := range b.forgotten {

@@ -40,7 +40,7 @@ func (s Session) Apply(change *tracetree.Change, receipts *Receipts, news *News)
 	switch c := change.What.(type) {
 	case *tracetree.Spent:
 		if c.Totals.TakesBack() {
-			s.takeBack(pricing.Totals{}.Minus(c.Totals), receipts)
+			s.takeBack(pricing.Totals{}.Minus(c.Totals), receipts, newestFirst)
 		} else {
 			s.give(&c.Totals, receipts)
 		}
@@ -81,7 +81,7 @@ func (s Session) noteSpent(c *tracetree.Spent, news *News) {
 	if c.End >= own.LastEnd {
 		own.Last, own.LastEnd = c.Last, c.End
 	}
-	own.Limits, own.Account = own.Limits.Newer(c.Limits), own.Account.Later(c.Account)
+	own.Limits, own.Account = own.Limits.Newer(c.Limits), own.Account.Join(c.Account)
 	if c.Totals.Cost > 0 || c.Limits != nil || service != s.Service() {
 		news.tell(detect.NewSpend, "", c.End).Span = c.Last
 	}

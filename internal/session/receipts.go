@@ -64,14 +64,23 @@ func (s Session) give(totals *pricing.Totals, receipts *Receipts) *Receipt {
 	return r
 }
 
+// takingOrder says which of a trace's spend is taken back first, when a reset lies in the middle of it.
+type takingOrder bool
+
+// A span that is corrected has mostly just come, while one that moves has waited for its ancestors.
+const newestFirst, oldestFirst takingOrder = true, false
+
 // takeBack removes as much of the totals as the session holds. It returns how much of
 // that a reset had forgiven, and the budget's reports that what is left does not reach.
-func (s Session) takeBack(totals pricing.Totals, receipts *Receipts) (forgiven pricing.Nanos, unspent []breaker.Report) {
+func (s Session) takeBack(totals pricing.Totals, receipts *Receipts, order takingOrder) (forgiven pricing.Nanos, unspent []breaker.Report) {
 	r := receipts.of(s)
 	left := r.Given.Minus(totals).AtLeast(pricing.Totals{})
 	taken := r.Given.Minus(left)
 	r.Given, s.Own.Totals = left, s.Own.Totals.Minus(taken)
-	if forgiven = min(max(0, taken.Cost), r.Forgiven); forgiven > 0 {
+	if forgiven = min(max(0, taken.Cost), r.Forgiven); order == newestFirst {
+		forgiven = min(forgiven, max(0, r.Forgiven-left.Cost))
+	}
+	if forgiven > 0 {
 		r.Forgiven -= forgiven
 		s.OwnBreaker().Carry(-forgiven, r.ResetAt)
 	}

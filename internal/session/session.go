@@ -50,7 +50,7 @@ func (s Session) Limits() (limits *tracetree.AppLimits) {
 // Account returns the one that the session last spent under, or nil.
 func (s Session) Account() (account *tracetree.Account) {
 	for part := range s.Parts() {
-		account = account.Later(part.Data.Account)
+		account = account.Join(part.Data.Account)
 	}
 	return account
 }

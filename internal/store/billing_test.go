@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
+	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
@@ -178,4 +179,33 @@ func TestToolCallsQuotedByDuplicatesCountOnce(t *testing.T) {
 	c.observe(st.NewApp("shop", epoch).Trace(st.Agent("agent", st.Each(6, step)).Session("s"))...)
 	assert.EqualValues(t, 6, figuresOf(c.Guard)["s"].Totals.ToolCalls)
 	assert.Empty(t, describe(c.trips), "three equal calls are not yet a storm")
+}
+
+func TestACorrectionAfterAResetLeavesForgivenSpendAlone(t *testing.T) {
+	call := func(i int) st.Node {
+		return st.Chat(100+i, 10).Costing(1).Session("s").Over(st.Chat(100+i, 10).Costing(1).In("gateway").Lasting(time.Second))
+	}
+	spans := st.NewApp("app", epoch).Trace(st.Agent("a", st.Chat(1, 1).Costing(6).Session("s"), st.Each(3, call)).Session("s"))
+	for name, order := range map[string][]int{"gateway first": {1, 2, 3, 4, 5, 6, 7}, "app first": {2, 1, 4, 3, 6, 5, 7}} {
+		c := newCollector(t, nil)
+		c.observe(spans[0])
+		c.Reset("", "s")
+		for _, i := range order {
+			c.observe(spans[i])
+		}
+		s, _ := c.Session("", "s")
+		assert.Equal(t, pricing.FromUSD(9), s.Totals.Cost, name)
+		assert.Equal(t, pricing.FromUSD(3), s.Spend, name)
+	}
+}
+
+func TestARunsTotalIsNotChargedAgainAfterItsTraceWasEvicted(t *testing.T) {
+	c, app := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 10 }), st.NewApp("app", epoch)
+	spans := app.Trace(st.Agent("a", st.Chat(10, 10).Costing(3).Session("s"), st.Tool("save", "{}", "ok")).Usage(10, 10).Costing(3).Session("s"))
+	c.observe(spans[0])
+	c.observe(app.Traces(20, func(int) st.Node { return turn("other", 0.001) })...)
+	c.observe(spans[1])
+	c.restart()
+	c.observe(spans[2])
+	assert.Equal(t, pricing.FromUSD(3), figuresOf(c.Guard)["s"].Totals.Cost)
 }

@@ -151,3 +151,24 @@ func TestANewCollectorForgetsTheOldestTripsFirst(t *testing.T) {
 	require.Greater(t, len(kept), 10)
 	assert.Equal(t, reported+1-int64(len(kept)), slices.Min(kept), "the latest, without a gap")
 }
+
+func TestAnotherBudgetsKeyDoesNotFreeASessionInMidTurn(t *testing.T) {
+	c, app := newCollector(t, func(c *guard.Config) {
+		monthlyBudget(c)
+		c.Budgets = append(c.Budgets, budget.Config{Name: "models", By: []string{"gen_ai.request.model"}, Period: budget.Day})
+	}), st.NewApp("app", epoch)
+	run := func(team string) st.Spans {
+		return app.Trace(st.Agent("a", st.Chat(1, 1).Costing(1).Session("s").With("gen_ai.request.model", "gpt-4o")).Session("s").With("team", team))
+	}
+	decision := func() guard.Decision {
+		decision, _ := c.Decide(guard.Query{SessionIDs: []string{"s"}})
+		return decision
+	}
+	c.observe(run("red")...)
+	next := run("blue")
+	c.observe(next[0])
+	c.observe(app.Trace(turn("other", 20).With("team", "red"))...)
+	assert.Equal(t, guard.Refuse, decision())
+	c.observe(next[1])
+	assert.Equal(t, guard.Allow, decision(), "the root has named another team")
+}

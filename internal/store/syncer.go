@@ -29,6 +29,8 @@ type Syncer struct {
 	damage func(error)
 	// position is the last news read. It is empty until the collector has caught up.
 	position string
+	// interrupted is set from a failure or missed news until the collector has caught up.
+	interrupted bool
 	// wanted is the subjects that every collector must hold, and this one does not yet. They are
 	// fetched in the order of queue, which is then the order in which they are forgotten.
 	wanted   map[Subject]bool
@@ -73,7 +75,7 @@ func NewSyncer(engine *guard.Guard, server Server, report func([]guard.Trip), da
 func (s *Syncer) Sync(ctx context.Context) (more bool, err error) {
 	err = s.listen(ctx)
 	if s.trips.setAlone(err != nil); err != nil {
-		s.position = ""
+		s.position, s.interrupted = "", true
 		s.trips.report(s.trips.take())
 		return false, err
 	}
@@ -91,6 +93,7 @@ func (s *Syncer) listen(ctx context.Context) error {
 	}
 	messages, position, err := s.server.News(ctx, s.position)
 	if errors.Is(err, ErrMissedNews) {
+		s.interrupted = true
 		return s.catchUp(ctx)
 	} else if err != nil {
 		return err
@@ -123,7 +126,10 @@ func (s *Syncer) catchUp(ctx context.Context) error {
 			s.refresh(list)
 		}
 	}
-	s.position = position
+	if s.interrupted {
+		s.engine.ClaimsLost()
+	}
+	s.position, s.interrupted = position, false
 	s.engine.RetryAll()
 	return nil
 }

@@ -199,6 +199,23 @@ func TestSurvivorsPutADeadCollectorsPartBackOnAnEmptyServer(t *testing.T) {
 	assert.Len(t, f.trips, 1)
 }
 
+func TestSurvivorsRepairAServerThatReturnsFromASnapshot(t *testing.T) {
+	f, app := newFleet(t, 2, monthlyBudget), st.NewApp("app", epoch)
+	f.deal(app.Trace(turn("s", 1).With("team", "red")))
+	records, watched, expiry := map[string]map[string][]byte{}, maps.Clone(f.server.watched), maps.Clone(f.server.expiry)
+	for name, fields := range f.server.records {
+		records[name] = maps.Clone(fields)
+	}
+	f.deal(app.Trace(turn("s", 20).With("team", "red")))
+	f.peers = f.peers[1:]
+	f.server.flush()
+	f.server.records, f.server.watched, f.server.expiry = records, watched, expiry
+	f.syncAll()
+	joined := f.join(nil)
+	f.syncAll()
+	assert.Equal(t, pricing.FromUSD(21), spentBy(joined.Guard, "red"))
+}
+
 func TestSpendThatMeetsOnlyAfterTheServerLostItStillTrips(t *testing.T) {
 	f, app := newFleet(t, 2, nil), st.NewApp("app", epoch)
 	f.deal(app.Trace(turn("s", 3)))
@@ -422,4 +439,22 @@ func TestAGatedCallCountsOnceThroughAnOutage(t *testing.T) {
 			assert.Equal(t, pricing.FromUSD(1), f.figures()["s"].Totals.Cost, "%s, gate %d", name, gate)
 		}
 	}
+}
+
+func TestAGatedCallCountsOnceIfTheServerRestartsBeforeItsExport(t *testing.T) {
+	f := newFleet(t, 2, nil)
+	call := st.Chat(1, 1).Costing(3).Session("s").With("runguard.gated", true)
+	posted := st.NewApp("app", epoch).Trace(call)
+	f.wait(time.Minute)
+	f.peers[1].Observe(posted[0], guard.Source{Gate: true})
+	f.syncAll()
+	f.server.flush()
+	f.wait(4 * time.Second)
+	f.deal(posted)
+	f.wait(time.Minute)
+	assert.Equal(t, pricing.FromUSD(3), f.figures()["s"].Totals.Cost)
+
+	f.deal(st.NewApp("app", f.now).Trace(call))
+	f.wait(time.Minute)
+	assert.Equal(t, pricing.FromUSD(6), f.figures()["s"].Totals.Cost, "a later call whose post is lost still counts")
 }

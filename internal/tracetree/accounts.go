@@ -73,9 +73,25 @@ func (a *Account) SameKeys(b *Account) bool {
 	return a.Labels == b.Labels && a.Root == b.Root && a.Resource == b.Resource && a.Service == b.Service
 }
 
-// Later returns the one that a session is to answer for, of two that may be nil. That is the later
-// one, except that a call on the side which names no key never takes the place of one that does.
-func (a *Account) Later(b *Account) *Account {
+// Join returns what a session is to answer for, of two accounts that may be nil. That is the later one,
+// with the other's value for each attribute that it lacks, as it may until its root comes.
+func (a *Account) Join(b *Account) *Account {
+	if a.later(b) != a {
+		a, b = b, a
+	}
+	if b == nil || a.SameKeys(b) {
+		return a
+	}
+	own := a.Labels.over(a.Root)
+	labels, resource := own.over(b.Labels).over(b.Root), a.Resource.over(b.Resource)
+	if labels == own && resource == a.Resource {
+		return a
+	}
+	return &Account{Service: a.Service, Labels: labels, Resource: resource, End: a.End}
+}
+
+// later never lets a call on the side which names no key take the place of one that does.
+func (a *Account) later(b *Account) *Account {
 	if a == nil || b != nil && a != b && cmp.Or(b.named()-a.named(), cmp.Compare(b.End, a.End)) >= 0 {
 		return b
 	}
@@ -106,7 +122,7 @@ func (b *Builder) openAccount(span *Span, p *path) {
 func (t *Tree) accountOf(n Ref) *Account { return t.Nodes[n].Account }
 
 func (t *Tree) laterCharge(a, b Ref) Ref {
-	if other := t.accountOf(b); t.accountOf(a).Later(other) == other {
+	if other := t.accountOf(b); t.accountOf(a).later(other) == other {
 		return b
 	}
 	return a

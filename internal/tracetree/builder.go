@@ -52,6 +52,7 @@ type Builder struct {
 func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 	b.Tree, b.awaited, b.adopted, b.outbid, b.reshaped = t, b.awaited[:0], b.adopted[:0], b.outbid[:0], false
 	b.rooted, b.coming = false, nil
+	b.recallForgotten()
 	t.Nodes = slices.Grow(t.Nodes, min(len(spans), MaxSpans))
 	t.calls = slices.Grow(t.calls, min(modelCalls(spans), MaxSpans))
 	t.joinHalves(spans)
