@@ -61,6 +61,16 @@ func (b *Budget) For(account *tracetree.Account, at int64) (id ID, fits bool) {
 	return b.At(key, at), fits
 }
 
+// ForLatest is For the latest of the accounts that fits and has a key, so that a call without one frees nobody.
+func (b *Budget) ForLatest(accounts tracetree.Accounts, at int64) (id ID, fits bool) {
+	for _, account := range accounts {
+		if key, fits := b.KeyOf(account); fits && (key != "" || len(b.By) == 0) {
+			return b.At(key, at), true
+		}
+	}
+	return ID{}, false
+}
+
 // KeyOf returns an account's key, which is empty if it lacks one of the attributes.
 func (b *Budget) KeyOf(account *tracetree.Account) (key string, fits bool) {
 	if len(b.Services) > 0 && !slices.ContainsFunc(b.Services, func(listed string) bool { return names.Lists(listed, account.Service) }) {

@@ -99,7 +99,12 @@ func (b *batch) putSessions() {
 		return cmp.Or(cmp.Compare(a.Own.Data.LastEnd, b.Own.Data.LastEnd), cmp.Compare(a.key.Hash, b.key.Hash))
 	})
 	b.each(len(held), func(i int) {
-		if s := held[i]; s.turnsChanged.Change != nil {
+		s := held[i]
+		// What a correction takes back, the next change mostly adds again.
+		if s.tookBack {
+			s.LiftUnspent()
+		}
+		if s.turnsChanged.Change != nil {
 			b.follow(s.turnsChanged)
 			s.Corrected(&b.news)
 			b.judge(s, s.turnsChanged)

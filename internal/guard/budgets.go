@@ -149,10 +149,10 @@ func (g *Guard) Raise(name, key string, usd float64) (budget.Balance, error) {
 	return balance, nil
 }
 
-// refusing returns the spent budget that stops an account now, or nil. Of several, it is the last to renew.
-func (b *batch) refusing(account *tracetree.Account) (spent *budget.Balance) {
+// refusing returns the spent budget that stops whoever has these accounts now, or nil. Of several, it is the last to renew.
+func (b *batch) refusing(accounts tracetree.Accounts) (spent *budget.Balance) {
 	for _, configured := range b.g.budgets {
-		if id, fits := configured.For(account, b.at); fits && configured.Action == detect.Block {
+		if id, fits := configured.ForLatest(accounts, b.at); fits && configured.Action == detect.Block {
 			if balance := b.balance(id.Hash()); balance.Budget != nil && balance.Refuses() && (spent == nil || balance.End > spent.End) {
 				spent = &balance
 			}

@@ -39,7 +39,7 @@ var sessionKind = kind[*tracetree.Key, session.Data]{
 			a.Tier = tierSpender
 		}
 		// Any gate must be able to refuse a request that names only the session.
-		a.everywhere = a.Tier >= tierTripped || b.g.options.Synced && s.Account() != nil && b.refusing(s.Account()) != nil
+		a.everywhere = a.Tier >= tierTripped || b.g.options.Synced && b.refusing(s.Accounts()) != nil
 		return a
 	},
 	judgeAgain: func(b *batch, e *sessionEntry, since int64) {
@@ -68,6 +68,8 @@ type heldSession struct {
 	coming      session.Coming
 	// moves is set if the batch moves spans to it or from it.
 	moves bool
+	// tookBack is set if the batch has corrected its spend downward.
+	tookBack bool
 }
 
 func (s *heldSession) take(e *sessionEntry) { s.entry, s.Record = e, &e.Value.Record }
@@ -85,7 +87,9 @@ func (b *batch) change(s *heldSession, from cause) {
 	b.expireInSpanTime(s, from)
 	s.Apply(from.Change, &from.trace.Receipts, &b.news)
 	b.judge(s, from)
-	switch from.What.(type) {
+	switch what := from.What.(type) {
+	case *tracetree.Spent:
+		s.tookBack = s.tookBack || what.Totals.TakesBack()
 	case *tracetree.TurnWithdrawn:
 		s.turnsChanged = from
 	case *tracetree.TurnEnded:

@@ -106,7 +106,10 @@ func (b *batch) addSpans(w *traceWork) {
 		t.Tree = tracetree.New(w.id, spans[0].Origin.Scope, len(spans), b.g.options.OnFinal != nil)
 	}
 	for _, i := range w.links {
-		if link := &b.ordinary[i]; t.Tree.Awaits(link.ID) {
+		link := &b.ordinary[i]
+		// A root names the calls beneath it even if a span between them never comes.
+		namesCalls := link.Parent == 0 && t.Tree.Root == 0 && (link.Key != nil || link.Labels != nil)
+		if namesCalls || t.Tree.Awaits(link.ID) {
 			spans = append(spans, &tracetree.Span{ID: link.ID, Parent: link.Parent, Start: link.End, End: link.End, Key: link.Key, Labels: link.Labels})
 		}
 	}

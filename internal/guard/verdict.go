@@ -57,15 +57,19 @@ func (g *Guard) Decide(q Query) (Decision, Summary) {
 	if q.Trace != (detect.TraceID{}) {
 		keys = append(keys, g.sessionsOfTrace(q)...)
 	}
-	decision, chosen := UnknownSession, Summary{}
+	decision, chosen, exempt := UnknownSession, Summary{}, false
 	for _, key := range keys {
 		var summary Summary
-		var account *tracetree.Account
+		var accounts tracetree.Accounts
 		if g.sessions.read(b, key.Hash, func(e *sessionEntry) {
 			s := session.Session{Record: &e.Value.Record}
-			summary, account = b.summarise(s, e.Used()), s.Account()
+			summary, accounts = b.summarise(s, e.Used()), s.Accounts()
 		}) {
-			b.holdAgainstBudgets(&summary, &q, account)
+			// Spans that name no session yet are on their way to the one that the request names.
+			if exempt = exempt || summary.Breaker.Exempt; exempt && key.IsTraceID() && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
+				continue
+			}
+			b.holdAgainstBudgets(&summary, &q, accounts)
 			if own := summary.decision(Allow); cmp.Or(own.compare(decision), summary.urgency()-chosen.urgency()) > 0 {
 				decision, chosen = own, summary
 			}
@@ -105,13 +109,13 @@ func (s *Summary) urgency() int {
 }
 
 // holdAgainstBudgets looks at the keys that the request names, and those that its session last spent under.
-func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last *tracetree.Account) {
+func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last tracetree.Accounts) {
 	if len(b.g.budgets) == 0 || s.Breaker.Exempt {
 		return
 	}
-	for _, account := range [...]*tracetree.Account{b.accountOf(q, s.Service, 0), b.accountOf(q, s.Service, math.MaxInt), last} {
-		if s.Spent == nil && account != nil {
-			s.Spent = b.refusing(account)
+	for _, accounts := range [...]tracetree.Accounts{{b.accountOf(q, s.Service, 0)}, {b.accountOf(q, s.Service, math.MaxInt)}, last} {
+		if s.Spent == nil {
+			s.Spent = b.refusing(accounts)
 		}
 	}
 	if forGood := s.Breaker.State == breaker.Open && s.Remaining == 0; s.Spent != nil && !forGood {

@@ -81,7 +81,7 @@ func (s Session) noteSpent(c *tracetree.Spent, news *News) {
 	if c.End >= own.LastEnd {
 		own.Last, own.LastEnd = c.Last, c.End
 	}
-	own.Limits, own.Account = own.Limits.Newer(c.Limits), own.Account.Join(c.Account)
+	own.Limits, own.Accounts = own.Limits.Newer(c.Limits), own.Accounts.Join(c.Accounts)
 	if c.Totals.Cost > 0 || c.Limits != nil || service != s.Service() {
 		news.tell(detect.NewSpend, "", c.End).Span = c.Last
 	}

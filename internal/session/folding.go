@@ -22,7 +22,7 @@ func Keep(fold *Data, part *state.Part[Data]) {
 	if len(old.Leads) > 0 && (len(fold.Leads) == 0 || old.Leads[0].before(&fold.Leads[0])) {
 		fold.Leads = old.Leads[:1]
 	}
-	fold.Limits, fold.Account = fold.Limits.Newer(old.Limits), fold.Account.Join(old.Account)
+	fold.Limits, fold.Accounts = fold.Limits.Newer(old.Limits), fold.Accounts.Join(old.Accounts)
 	if old.Hooks != nil {
 		hooks := fold.hooks()
 		hooks.At, hooks.Calls, sums.HookCalls = max(hooks.At, old.Hooks.At), hooks.Calls+old.Hooks.Calls, old.Hooks.Calls

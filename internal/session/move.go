@@ -19,7 +19,8 @@ const longAgo = 1
 // sub-agent's id are never fused. The news is this session's.
 func (s Session) Move(from Session, moved *tracetree.Moved, tree *tracetree.Tree, receipts *Receipts, now int64, news *News) {
 	old, belongs := &from.Own.Data, func(span detect.SpanRef) bool { return tree.Belongs(span, s.ID) }
-	forgiven, unspent := from.takeBack(moved.Totals, receipts, oldestFirst)
+	forgiven := from.takeBack(moved.Totals, receipts, oldestFirst)
+	unspent := from.LiftUnspent()
 	calls := recent.Extract(&old.Calls, func(c *detect.Call) bool { return belongs(c.Span) })
 	endings := recent.Extract(&old.Endings, func(e *Ending) bool { return belongs(e.Span) })
 	replies := recent.Extract(&old.Progress.Replies, func(r *detect.Reply) bool { return belongs(r.Span) })

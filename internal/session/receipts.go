@@ -70,9 +70,8 @@ type takingOrder bool
 // A span that is corrected has mostly just come, while one that moves has waited for its ancestors.
 const newestFirst, oldestFirst takingOrder = true, false
 
-// takeBack removes as much of the totals as the session holds. It returns how much of
-// that a reset had forgiven, and the budget's reports that what is left does not reach.
-func (s Session) takeBack(totals pricing.Totals, receipts *Receipts, order takingOrder) (forgiven pricing.Nanos, unspent []breaker.Report) {
+// takeBack removes as much of the totals as the session holds. It returns how much of that a reset had forgiven.
+func (s Session) takeBack(totals pricing.Totals, receipts *Receipts, order takingOrder) (forgiven pricing.Nanos) {
 	r := receipts.of(s)
 	left := r.Given.Minus(totals).AtLeast(pricing.Totals{})
 	taken := r.Given.Minus(left)
@@ -84,7 +83,12 @@ func (s Session) takeBack(totals pricing.Totals, receipts *Receipts, order takin
 		r.Forgiven -= forgiven
 		s.OwnBreaker().Carry(-forgiven, r.ResetAt)
 	}
-	return forgiven, s.Lift(func(report *breaker.Report) bool {
+	return forgiven
+}
+
+// LiftUnspent ends the budget's reports that the spend no longer reaches, and returns them.
+func (s Session) LiftUnspent() []breaker.Report {
+	return s.Lift(func(report *breaker.Report) bool {
 		return report.Finding.Detector == detect.Budget && pricing.FromUSD(report.Finding.Threshold) > s.Spend()
 	})
 }

@@ -27,8 +27,8 @@ type Data struct {
 	Last    detect.SpanRef
 	LastEnd int64
 	Limits  *tracetree.AppLimits
-	// Account is that of the latest call, if there are budgets.
-	Account  *tracetree.Account
+	// Accounts is empty without budgets.
+	Accounts tracetree.Accounts
 	Calls    []detect.Call
 	Turns    []detect.Turn
 	Endings  []Ending
@@ -47,12 +47,12 @@ func (s Session) Limits() (limits *tracetree.AppLimits) {
 	return limits
 }
 
-// Account returns the one that the session last spent under, or nil.
-func (s Session) Account() (account *tracetree.Account) {
+// Accounts returns those that the session last spent under.
+func (s Session) Accounts() (accounts tracetree.Accounts) {
 	for part := range s.Parts() {
-		account = account.Join(part.Data.Account)
+		accounts = accounts.Join(part.Data.Accounts)
 	}
-	return account
+	return accounts
 }
 
 // Breaker returns the breaker as all parts show it, for reading only.
@@ -134,7 +134,7 @@ func (s Session) Bytes() int {
 	for part := range s.Parts() {
 		d := &part.Data
 		bytes += (len(part.Folded)+len(d.Sums))*foldedBytes + cap(d.Leads)*leadBytes + tracetree.CallBytes(d.Calls) + cap(d.Turns)*turnBytes + cap(d.Endings)*endingBytes
-		bytes += d.Progress.Bytes()
+		bytes += d.Progress.Bytes() + len(d.Accounts)*accountBytes
 		for i := range d.Endings {
 			for _, failure := range d.Endings[i].Failures {
 				bytes += 48 + tracetree.ValidationBytes(failure.Invalid)
@@ -145,9 +145,6 @@ func (s Session) Bytes() int {
 		}
 		if d.Hooks != nil {
 			bytes += sizeOf[Hooks]()
-		}
-		if d.Account != nil {
-			bytes += accountBytes
 		}
 	}
 	return bytes

@@ -15,6 +15,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	st "github.com/otel-runguard/runguard/internal/spantest"
+	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // These tests are here, and not with the engine's, so that each can also be run across restarts.
@@ -208,4 +209,58 @@ func TestARunsTotalIsNotChargedAgainAfterItsTraceWasEvicted(t *testing.T) {
 	c.restart()
 	c.observe(spans[2])
 	assert.Equal(t, pricing.FromUSD(3), figuresOf(c.Guard)["s"].Totals.Cost)
+}
+
+func TestRunsThatBeginAfterATraceExpiredAreCharged(t *testing.T) {
+	c := newCollector(t, nil)
+	hosted := st.Agent("hosted").Usage(10, 10).Costing(3).Session("s").Lasting(time.Second)
+	spans := st.NewApp("app", epoch).Trace(st.Span("job", paid(0.01).Session("first"), st.Pause(2*time.Hour), hosted, hosted, hosted).Unfinished())
+	c.observe(spans[0])
+	c.wait(time.Minute)
+	c.wait(2 * time.Hour)
+	c.observe(spans[1:]...)
+	assert.InDelta(t, 9, c.cost("s"), 1e-9)
+	assert.Equal(t, guard.Refuse, c.ask("s"))
+}
+
+func TestARunsTotalCountsAfterEvictionIfItsCallsHadNoUsage(t *testing.T) {
+	c, app := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 10 }), st.NewApp("app", epoch)
+	bare := st.Chat(0, 0).With("gen_ai.usage.input_tokens", nil).With("gen_ai.usage.output_tokens", nil).Session("s")
+	spans := app.Trace(st.Agent("a", bare).Usage(10, 10).Costing(6).Session("s"))
+	c.observe(spans[0])
+	c.observe(app.Traces(200, func(int) st.Node { return turn("other", 0.001) })...)
+	c.observe(spans[1])
+	assert.InDelta(t, 6, c.cost("s"), 0.1)
+}
+
+func TestACallSeenTwiceTripsTheBudgetOnce(t *testing.T) {
+	call := paid(6).Session("s")
+	spans := st.NewApp("app", epoch).Trace(st.Agent("a", st.Parallel(call.By("sdk"), call.By("framework").Lasting(1010*time.Millisecond))).Session("s"))
+	whole, streamed := newCollector(t, nil), newCollector(t, nil)
+	whole.observe(spans.Batch())
+	streamed.observe(spans...)
+	assert.InDelta(t, 6, streamed.cost("s"), 1e-9)
+	assert.Equal(t, describe(whole.trips), describe(streamed.trips))
+}
+
+func TestACallInTwoTracesCostsTheSameInAnyOrder(t *testing.T) {
+	outer := st.NewApp("app", epoch).Trace(st.Chat(0, 0).With("gen_ai.usage.input_tokens", nil).With("gen_ai.usage.output_tokens", nil).
+		Session("s").By("framework").Lasting(2 * time.Second))
+	inner := st.NewApp("app", epoch.Add(time.Millisecond)).Trace(paid(6).Session("s").By("sdk"))
+	for name, spans := range map[string]st.Spans{"sdk first": {inner[0], outer[0]}, "framework first": {outer[0], inner[0]}} {
+		c := newCollector(t, nil)
+		c.observe(spans...)
+		assert.InDelta(t, 6, c.cost("s"), 1e-9, name)
+	}
+}
+
+func TestAFullTraceChargesTheTotalsOfLaterRunsOnly(t *testing.T) {
+	c := newCollector(t, nil)
+	long := st.Agent("long", paid(1), st.Pause(time.Second)).Usage(10, 10).Costing(1)
+	later := st.Agent("hosted").Usage(10, 10).Costing(2).Lasting(time.Second)
+	spans := st.NewApp("app", epoch).Trace(st.Span("job", st.Agent("outer", long, st.Times(tracetree.MaxSpans, st.Tool("save", "", ""))).Usage(10, 10).Costing(1), st.Pause(time.Second), later))
+	c.observe(spans[:len(spans)-3].Batch())
+	c.restart()
+	c.observe(spans[len(spans)-3:]...)
+	assert.InDelta(t, 3, c.cost(spans.At(0).TraceID().String()), 1e-9)
 }

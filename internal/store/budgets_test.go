@@ -152,23 +152,92 @@ func TestANewCollectorForgetsTheOldestTripsFirst(t *testing.T) {
 	assert.Equal(t, reported+1-int64(len(kept)), slices.Min(kept), "the latest, without a gap")
 }
 
+func teamsAndModels(c *guard.Config) {
+	monthlyBudget(c)
+	c.Budgets = append(c.Budgets, budget.Config{Name: "models", By: []string{"gen_ai.request.model"}, Period: budget.Day})
+}
+
 func TestAnotherBudgetsKeyDoesNotFreeASessionInMidTurn(t *testing.T) {
-	c, app := newCollector(t, func(c *guard.Config) {
-		monthlyBudget(c)
-		c.Budgets = append(c.Budgets, budget.Config{Name: "models", By: []string{"gen_ai.request.model"}, Period: budget.Day})
-	}), st.NewApp("app", epoch)
+	c, app := newCollector(t, teamsAndModels), st.NewApp("app", epoch)
 	run := func(team string) st.Spans {
-		return app.Trace(st.Agent("a", st.Chat(1, 1).Costing(1).Session("s").With("gen_ai.request.model", "gpt-4o")).Session("s").With("team", team))
-	}
-	decision := func() guard.Decision {
-		decision, _ := c.Decide(guard.Query{SessionIDs: []string{"s"}})
-		return decision
+		return app.Trace(st.Agent("a", paid(1).Session("s").With("gen_ai.request.model", "gpt-4o")).Session("s").With("team", team))
 	}
 	c.observe(run("red")...)
 	next := run("blue")
 	c.observe(next[0])
 	c.observe(app.Trace(turn("other", 20).With("team", "red"))...)
-	assert.Equal(t, guard.Refuse, decision())
+	c.restart()
+	assert.Equal(t, guard.Refuse, c.ask("s"))
 	c.observe(next[1])
-	assert.Equal(t, guard.Allow, decision(), "the root has named another team")
+	assert.Equal(t, guard.Allow, c.ask("s"), "the root has named another team")
+}
+
+func TestALaterResourceKeyReplacesAnEarlierSpanKey(t *testing.T) {
+	for spent, want := range map[string]guard.Decision{"red": guard.Allow, "blue": guard.Refuse} {
+		c, app := newCollector(t, teamsAndModels), st.NewApp("app", epoch)
+		c.observe(app.Trace(turn("other", 20).With("team", spent))...)
+		app.Resource = map[string]any{"team": "blue"}
+		c.observe(app.Trace(turn("s", 1).With("team", "red"))...)
+		c.observe(app.Trace(turn("s", 1), turn("s", 1))...)
+		assert.Equal(t, want, c.ask("s"), "%s is spent, and s last spent for blue", spent)
+	}
+}
+
+func TestASessionIsNotRefusedForAKeyItNeverSpentUnder(t *testing.T) {
+	c, app := newCollector(t, func(c *guard.Config) {
+		monthlyBudget(c)
+		c.Budgets[0].By = []string{"team", "feature"}
+	}), st.NewApp("app", epoch)
+	c.observe(app.Trace(turn("other", 20).With("team", "blue").With("feature", "search"))...)
+	c.observe(app.Trace(turn("s", 1).With("team", "red").With("feature", "search"))...)
+	c.observe(app.Trace(turn("s", 1).With("team", "blue"))...)
+	assert.Equal(t, guard.Allow, c.ask("s"))
+}
+
+func TestKeysOfEarlierCallsMoveWithThem(t *testing.T) {
+	spans := st.NewApp("app", epoch).Trace(st.Agent("a", paid(21).With("team", "red"), paid(0.01)).Session("s"))
+	whole, streamed := newCollector(t, teamsAndModels), newCollector(t, teamsAndModels)
+	whole.observe(spans.Batch())
+	streamed.observe(spans...)
+	assert.Equal(t, guard.Refuse, whole.ask("s"), "one batch")
+	assert.Equal(t, guard.Refuse, streamed.ask("s"), "streamed")
+}
+
+func TestACallInAnotherServiceDoesNotFreeASession(t *testing.T) {
+	for _, by := range [][]string{{"team"}, nil} {
+		c, app := newCollector(t, func(c *guard.Config) {
+			monthlyBudget(c)
+			c.Budgets[0].Services, c.Budgets[0].By = []string{"worker"}, by
+		}), st.NewApp("front", epoch)
+		c.observe(app.Trace(st.Agent("a", st.Agent("b", paid(21)).In("worker"), paid(0.01)).Session("s").With("team", "red"))...)
+		assert.Equal(t, guard.Refuse, c.ask("s"), "by %v", by)
+	}
+}
+
+func TestAnExemptSessionIsLetThroughInMidTurn(t *testing.T) {
+	for name, running := range map[string]st.Node{
+		"period": paid(21).With("team", "red"),
+		"storm":  st.Times(5, st.Chat(1, 1).AsksForTool(), st.Tool("find", `{"order": 7}`, "none")),
+	} {
+		c := newCollector(t, monthlyBudget)
+		c.Exempt("", "s", time.Hour)
+		spans := st.NewApp("app", epoch).Trace(st.Agent("a", running).Session("s"))
+		c.observe(spans[:len(spans)-1]...)
+		q := guard.Query{SessionIDs: []string{"s"}, Trace: detect.TraceID(spans.At(0).TraceID())}
+		decision, _ := c.Decide(q)
+		assert.Equal(t, guard.Allow, decision, "%s, before the root", name)
+		c.observe(spans[len(spans)-1])
+		decision, _ = c.Decide(q)
+		assert.Equal(t, guard.Allow, decision, "%s, after the root", name)
+	}
+}
+
+func TestAnOrdinaryRootNamesCallsPastAMissingSpan(t *testing.T) {
+	for name, root := range map[string]func(string, ...st.Node) st.Node{"agent": st.Agent, "http": st.Span} {
+		c := newCollector(t, monthlyBudget)
+		spans := st.NewApp("app", epoch).Trace(root("root", st.Span("proxy", st.Agent("a", paid(21)))).Session("s").With("team", "red"))
+		c.observe(spans[0], spans[1], spans[3])
+		assert.InDelta(t, 21, spentBy(c.Guard, "red").USD(), 1e-9, name)
+		assert.Equal(t, guard.Refuse, c.ask("s"), name)
+	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
@@ -162,3 +163,12 @@ func describe(trips []guard.Trip) (lines []string) {
 func recording(t testing.TB, name string) []ptrace.Traces {
 	return harness.Recording(t, "traces/pydantic-ai/"+name+".jsonl")
 }
+
+func (c *collector) ask(id string) guard.Decision {
+	decision, _ := c.Decide(guard.Query{SessionIDs: []string{id}})
+	return decision
+}
+
+func (c *collector) cost(id string) float64 { return figuresOf(c.Guard)[id].Totals.Cost.USD() }
+
+func paid(usd float64) st.Node { return st.Chat(10, 10).Costing(usd) }

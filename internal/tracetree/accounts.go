@@ -15,14 +15,19 @@ type Labels []Label
 
 // Get returns a label's value, or the empty string.
 func (l *Labels) Get(name string) string {
-	if l != nil {
-		for _, label := range *l {
-			if label.Name == name {
-				return label.Value
-			}
+	for _, label := range l.list() {
+		if label.Name == name {
+			return label.Value
 		}
 	}
 	return ""
+}
+
+func (l *Labels) list() Labels {
+	if l == nil {
+		return nil
+	}
+	return *l
 }
 
 // NewLabels returns an empty list with room for one, which is mostly all, in a single piece of memory.
@@ -73,41 +78,6 @@ func (a *Account) SameKeys(b *Account) bool {
 	return a.Labels == b.Labels && a.Root == b.Root && a.Resource == b.Resource && a.Service == b.Service
 }
 
-// Join returns what a session is to answer for, of two accounts that may be nil. That is the later one,
-// with the other's value for each attribute that it lacks, as it may until its root comes.
-func (a *Account) Join(b *Account) *Account {
-	if a.later(b) != a {
-		a, b = b, a
-	}
-	if b == nil || a.SameKeys(b) {
-		return a
-	}
-	own := a.Labels.over(a.Root)
-	labels, resource := own.over(b.Labels).over(b.Root), a.Resource.over(b.Resource)
-	if labels == own && resource == a.Resource {
-		return a
-	}
-	return &Account{Service: a.Service, Labels: labels, Resource: resource, End: a.End}
-}
-
-// later never lets a call on the side which names no key take the place of one that does.
-func (a *Account) later(b *Account) *Account {
-	if a == nil || b != nil && a != b && cmp.Or(b.named()-a.named(), cmp.Compare(b.End, a.End)) >= 0 {
-		return b
-	}
-	return a
-}
-
-func (a *Account) named() int {
-	switch {
-	case a.Labels != nil || a.Root != nil:
-		return 2
-	case a.Resource != nil:
-		return 1
-	}
-	return 0
-}
-
 // awaitingLabels is a charged call, and the ancestor that it waited on when it was last looked at.
 type awaitingLabels struct{ call, top Ref }
 
@@ -120,13 +90,6 @@ func (b *Builder) openAccount(span *Span, p *path) {
 }
 
 func (t *Tree) accountOf(n Ref) *Account { return t.Nodes[n].Account }
-
-func (t *Tree) laterCharge(a, b Ref) Ref {
-	if other := t.accountOf(b); t.accountOf(a).later(other) == other {
-		return b
-	}
-	return a
-}
 
 func (b *Builder) charge(n Ref, totals pricing.Totals) {
 	if account := b.accountOf(n); account != nil && totals != (pricing.Totals{}) {
@@ -154,6 +117,11 @@ func (b *Builder) relabel() {
 			b.charge(waiting.call, pricing.Totals{}.Minus(counted))
 			b.edit(waiting.call).Account, b.reshaped = &Account{old.Service, labels, root, old.Resource, old.End}, true
 			b.charge(waiting.call, counted)
+			if at := b.findGroup(new(b.resolve(waiting.call))); at >= 0 {
+				// Forgetting the context has the session told again.
+				g := &b.Groups[at]
+				g.Accounts, g.context = g.Accounts.Join(Accounts{b.accountOf(waiting.call)}), Context{}
+			}
 		}
 	}
 	if b.unlabelled = slices.DeleteFunc(b.unlabelled, func(w awaitingLabels) bool { return w.top == 0 }); len(b.unlabelled) == 0 {

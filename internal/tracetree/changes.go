@@ -25,9 +25,10 @@ type Spent struct {
 	Totals pricing.Totals
 	Context
 	// Last is the span that ended last, at End.
-	Last   detect.SpanRef
-	End    int64
-	Limits *AppLimits
+	Last     detect.SpanRef
+	End      int64
+	Limits   *AppLimits
+	Accounts Accounts
 }
 
 // Context is what a trace says of a session beside its figures.
@@ -37,8 +38,6 @@ type Context struct {
 	Since   int64
 	// Rooted is set once the trace's root is known, so that those spans are not likely to move.
 	Rooted bool
-	// Account is that of the latest charged call, or nil.
-	Account *Account
 }
 
 // AppLimits is the limits that an app asked for on a span that ended at At. It is never changed.

@@ -12,8 +12,8 @@ import (
 // they move between sessions as one.
 type Group struct {
 	Top, Turn Ref
-	// Outer is the span nearest to the root, and Service sent it. Last ended last, at End. Charged is the latest with an Account.
-	Outer, Last, Charged Ref
+	// Outer is the span nearest to the root, and Service sent it. Last ended last, at End.
+	Outer, Last Ref
 	// changed is set from a change until the turn has been looked at.
 	changed, newContext bool
 	Key                 *Key
@@ -21,6 +21,7 @@ type Group struct {
 	Service             string
 	Start, End          int64
 	Limits              *AppLimits
+	Accounts            Accounts
 
 	// Home is the session that has been given Given and GivenTurn.
 	Home      *Key
@@ -133,7 +134,7 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 			}
 			into.Tally.add(&from.Tally)
 			into.Given.Add(from.Given)
-			into.Limits, into.Charged, into.changed = into.Limits.Newer(from.Limits), b.laterCharge(into.Charged, from.Charged), true
+			into.Limits, into.Accounts, into.changed = into.Limits.Newer(from.Limits), into.Accounts.Join(from.Accounts), true
 			from.Last, merged = 0, true
 		}
 	}
@@ -160,6 +161,5 @@ func (b *Builder) spend(g *Group) {
 // describe fills in all but the totals.
 func (t *Tree) describe(spent *Spent, g *Group) {
 	spent.Context, spent.Last.Trace, spent.Last.Span, spent.End, spent.Limits = g.context, t.ID, t.Nodes[g.Last].ID, g.End, g.Limits
-	spent.Account = t.accountOf(g.Charged)
-	g.context.Account = spent.Account
+	spent.Accounts = g.Accounts
 }

@@ -11,7 +11,7 @@ func (t *Tree) home(key *Key, turn Ref) *Key {
 	if branch := t.Nodes[turn].Branch; key == nil && branch != nil {
 		key = branch.named
 	}
-	if key = cmp.Or(key, t.named); key != nil {
+	if key = cmp.Or(key, t.named, t.Nodes[t.Root].Key); key != nil {
 		return key
 	}
 	if t.Fallback == nil {
@@ -87,7 +87,7 @@ func (t *Tree) refreshContexts(sessions map[uint64]sessionInTrace) {
 	for i := range t.Groups {
 		g := &t.Groups[i]
 		s := sessions[t.homeAt(g.path()).Hash]
-		context := Context{Service: s.outer.Service, Since: s.since, Rooted: s.outer.Top == 0, Account: t.accountOf(g.Charged)}
+		context := Context{Service: s.outer.Service, Since: s.since, Rooted: s.outer.Top == 0}
 		g.context, g.newContext = context, context != g.context
 	}
 }

@@ -38,7 +38,7 @@ func (p packer) tree(t *Tree) {
 	compact.Pointer(p.Codec, &t.Credit, func(credit *pricing.Totals) { credit.Pack(p.Codec) })
 	p.Texts(&t.Scope)
 	p.Flags(&t.Hooked, &t.HasRuns, &t.quiet)
-	p.Times(&t.LastReply)
+	p.Times(&t.LastReply, &t.CountedUntil)
 	compact.Numbers(p.Codec, &t.ToolsWithSpans)
 	compact.Numbers(p.Codec, &t.ExtraBytes)
 	compact.Numbers(p.Codec, &t.Root)
@@ -86,9 +86,10 @@ func (p packer) group(g *Group) {
 	g.Given.Pack(p.Codec)
 	compact.Numbers(p.Codec, &g.GivenTurn.Span)
 	compact.Numbers(p.Codec, &g.GivenTurn.Cost)
-	compact.Numbers(p.Codec, &g.GivenTurn.Calls, &g.Tally.Replies, &g.Turn, &g.Outer, &g.Last, &g.Top, &g.Charged, &g.Tally.Quotes)
+	compact.Numbers(p.Codec, &g.GivenTurn.Calls, &g.Tally.Replies, &g.Turn, &g.Outer, &g.Last, &g.Top, &g.Tally.Quotes)
 	p.Flags(&g.changed)
 	compact.Pointer(p.Codec, &g.Limits, p.limits)
+	compact.List(p.Codec, &g.Accounts, func(a **Account) { compact.Pointer(p.Codec, a, p.account) })
 }
 
 func (p packer) key(k *Key) {

@@ -122,7 +122,12 @@ func (r *RecentCalls) match(call *recentCall, disowned []detect.SpanRef) []detec
 		return disowned
 	}
 	longer, shorter := call.byLength(found)
-	longer.matched, shorter.matched, shorter.cut = true, true, true
+	longer.matched, shorter.matched = true, true
+	if longer.span == nil && !longer.whole && shorter.whole && shorter.session != 0 && shorter.session == longer.session {
+		// It is too late to give the longer the figures that only the shorter has.
+		return append(disowned, longer.ref)
+	}
+	shorter.cut = true
 	if kept := longer.span; kept != nil && shorter.whole {
 		kept.Usage, kept.Price, kept.Source = shorter.usage, shorter.price, shorter.Source
 		kept.Unmetered = false

@@ -37,7 +37,7 @@ func (b *Builder) record(span *Span) {
 	if b.Charges && span.Kind != genai.ToolCall && change.Totals != (pricing.Totals{}) {
 		b.openAccount(span, p)
 		b.charge(n, change.Totals)
-		g.Charged = b.laterCharge(g.Charged, n)
+		g.Accounts = g.Accounts.Join(Accounts{b.accountOf(n)})
 	}
 
 	g.Tally.add(&change)

@@ -31,6 +31,10 @@ func (t *Tree) Restore(paged bool) error {
 		len(t.Asked) > maxAsked || t.ExtraBytes < 0 || t.ExtraBytes > math.MaxInt32 || !t.refsInRange() || t.hasCircle() || !t.rebuild() {
 		return errors.New("the trace contradicts itself")
 	}
+	if t.Earlier != nil && t.CountedUntil == 0 {
+		// The first release did not note it.
+		t.CountedUntil = math.MaxInt64
+	}
 	if !paged {
 		for page := range t.Pages() {
 			t.editPage(page)
@@ -79,7 +83,7 @@ func (t *Tree) refsInRange() bool {
 	ok := nodes(t.Unended...) && nodes(t.Root)
 	for i := range t.Groups {
 		g := &t.Groups[i]
-		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last, g.Charged) && g.Last != 0 && g.Home != nil && (g.Charged == 0 || t.accountOf(g.Charged) != nil)
+		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last) && g.Last != 0 && g.Home != nil && g.Accounts.Sound()
 	}
 	for i := range t.Nodes {
 		n := &t.Nodes[i]

@@ -90,7 +90,8 @@ func TestParentLinksAndNotClocksSayWhichServiceIsOutermost(t *testing.T) {
 	add(tree, inner)
 	b := Builder{Links: links}
 	b.Add(tree, []*Span{span(genai.Run, 9, 0, "s", 0)})
-	assert.Equal(t, Context{Service: "app", Since: 1, Rooted: true, Account: tree.accountOf(1)}, b.Changes[0].What.(*Spent).Context)
+	assert.Equal(t, Context{Service: "app", Since: 1, Rooted: true}, b.Changes[0].What.(*Spent).Context)
+	assert.Same(t, tree.accountOf(1), b.Changes[0].What.(*Spent).Accounts[0])
 }
 
 func TestASpanThatIsItsOwnAncestorBecomesARoot(t *testing.T) {

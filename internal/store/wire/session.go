@@ -16,6 +16,7 @@ type sessionRecord struct {
 	Others []*sessionPart `cbor:"3,keyasint,omitempty"`
 }
 
+// sessionPart no longer has key 13.
 type sessionPart struct {
 	Version  version        `cbor:"1,keyasint"`
 	Totals   totals         `cbor:"2,keyasint"`
@@ -29,11 +30,11 @@ type sessionPart struct {
 	Endings  []ending       `cbor:"10,keyasint,omitempty" live:"Data.Endings"`
 	Breaker  *breakerRecord `cbor:"11,keyasint,omitempty" live:"Data.Breaker"`
 	Leads    []lead         `cbor:"12,keyasint,omitempty" live:"Data.Leads"`
-	Account  *account       `cbor:"13,keyasint,omitempty" live:"Data.Account"`
 	Folded   []folded       `cbor:"14,keyasint,omitempty"`
 	Progress progress       `cbor:"15,keyasint,omitzero" live:"Data.Progress"`
 	Hooks    *hooks         `cbor:"16,keyasint,omitempty" live:"Data.Hooks"`
 	Sums     []sums         `cbor:"17,keyasint,omitempty" live:"Data.Sums"`
+	Accounts []*account     `cbor:"18,keyasint,omitempty" live:"Data.Accounts"`
 }
 
 type sums struct {
@@ -66,6 +67,9 @@ func (p *sessionPart) sound() bool {
 	// mostTurns keeps a count of turns from overflowing.
 	const mostTurns = 1 << 30
 	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.Leads)) > tracetree.LongestList {
+		return false
+	}
+	if len(p.Accounts) > tracetree.MaxAccounts || slices.Contains(p.Accounts, nil) {
 		return false
 	}
 	var turns int64

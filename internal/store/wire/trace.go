@@ -11,7 +11,7 @@ import (
 )
 
 // traceRecord has the first page of nodes, and lists in Pages all that there are. Without Pages it has the whole
-// trace and no receipts, and its groups include unused ones. Keys 4 here and 16 in node are no longer written.
+// trace and no receipts, and its groups include unused ones. Keys 4 here, 16 in node and 15 in group are no longer written.
 type traceRecord struct {
 	ID             [16]byte    `cbor:"1,keyasint" live:"Tree.ID"`
 	Nodes          []node      `cbor:"2,keyasint" live:"Tree.Nodes"`
@@ -30,6 +30,7 @@ type traceRecord struct {
 	Pages          []int       `cbor:"16,keyasint,omitempty" live:"-"`
 	Root           int32       `cbor:"17,keyasint,omitempty" live:"Tree.Root"`
 	Asked          []askedCall `cbor:"18,keyasint,omitempty" live:"Tree.Asked"`
+	CountedUntil   int64       `cbor:"19,keyasint,omitempty" live:"Tree.CountedUntil"`
 }
 
 type page struct {
@@ -123,7 +124,7 @@ type group struct {
 	Given     totals     `cbor:"12,keyasint,omitzero"`
 	GivenTurn turnCost   `cbor:"13,keyasint,omitzero"`
 	Outer     int32      `cbor:"14,keyasint,omitempty"`
-	Charged   int32      `cbor:"15,keyasint,omitempty"`
+	Accounts  []*account `cbor:"16,keyasint,omitempty"`
 }
 
 type tally struct {
