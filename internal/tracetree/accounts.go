@@ -81,9 +81,20 @@ func (a *Account) SameKeys(b *Account) bool {
 // awaitingLabels is a charged call, and the ancestor that it waited on when it was last looked at.
 type awaitingLabels struct{ call, top Ref }
 
+// setAccount gives a call an account, and its group too.
+func (t *Tree) setAccount(call Ref, g *Group, account Account) {
+	// A list of one is mostly all that the group and its session keep, and they find it faster in the same piece of memory.
+	both := &struct {
+		list    [1]*Account
+		account Account
+	}{account: account}
+	both.list[0] = &both.account
+	t.edit(call).Account, g.Accounts = both.list[0], g.Accounts.Join(both.list[:])
+}
+
 // openAccount lets the span in hand be charged.
-func (b *Builder) openAccount(span *Span, p *path) {
-	b.Nodes[span.node].Account = &Account{span.Origin.Service, p.labels, b.Nodes[b.Root].Labels, span.Origin.Labels, span.End}
+func (b *Builder) openAccount(span *Span, p *path, g *Group) {
+	b.setAccount(span.node, g, Account{span.Origin.Service, p.labels, b.Nodes[b.Root].Labels, span.Origin.Labels, span.End})
 	if p.top != 0 {
 		b.unlabelled = append(b.unlabelled, awaitingLabels{span.node, p.top})
 	}
@@ -115,13 +126,14 @@ func (b *Builder) relabel() {
 		if labels := old.Labels.over(above.labels); labels != old.Labels || b.rooted && root != nil {
 			counted := b.Nodes[waiting.call].tally().Totals
 			b.charge(waiting.call, pricing.Totals{}.Minus(counted))
-			b.edit(waiting.call).Account, b.reshaped = &Account{old.Service, labels, root, old.Resource, old.End}, true
-			b.charge(waiting.call, counted)
+			g := new(Group)
 			if at := b.findGroup(new(b.resolve(waiting.call))); at >= 0 {
-				// Forgetting the context has the session told again.
-				g := &b.Groups[at]
-				g.Accounts, g.context = g.Accounts.Join(Accounts{b.accountOf(waiting.call)}), Context{}
+				g = &b.Groups[at]
 			}
+			b.setAccount(waiting.call, g, Account{old.Service, labels, root, old.Resource, old.End})
+			b.charge(waiting.call, counted)
+			// Forgetting the context has the session told again.
+			g.context, b.reshaped = Context{}, true
 		}
 	}
 	if b.unlabelled = slices.DeleteFunc(b.unlabelled, func(w awaitingLabels) bool { return w.top == 0 }); len(b.unlabelled) == 0 {

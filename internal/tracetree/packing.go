@@ -38,8 +38,9 @@ func (p packer) tree(t *Tree) {
 	compact.Pointer(p.Codec, &t.Credit, func(credit *pricing.Totals) { credit.Pack(p.Codec) })
 	p.Texts(&t.Scope)
 	p.Flags(&t.Hooked, &t.HasRuns, &t.quiet)
-	p.Times(&t.LastReply, &t.CountedUntil)
+	p.Times(&t.LastReply)
 	compact.Numbers(p.Codec, &t.ToolsWithSpans)
+	compact.Numbers(p.Codec, &t.CountedUntil)
 	compact.Numbers(p.Codec, &t.ExtraBytes)
 	compact.Numbers(p.Codec, &t.Root)
 }

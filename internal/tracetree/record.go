@@ -35,9 +35,8 @@ func (b *Builder) record(span *Span) {
 		*b.details = append(*b.details, detailOf(span))
 	}
 	if b.Charges && span.Kind != genai.ToolCall && change.Totals != (pricing.Totals{}) {
-		b.openAccount(span, p)
+		b.openAccount(span, p, g)
 		b.charge(n, change.Totals)
-		g.Accounts = g.Accounts.Join(Accounts{b.accountOf(n)})
 	}
 
 	g.Tally.add(&change)

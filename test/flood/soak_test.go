@@ -54,10 +54,11 @@ func startCapped(t *testing.T, configs ...string) (*harness.Collector, *tally) {
 	return c, received
 }
 
-func peakMegabytes(t *testing.T, c *harness.Collector) float64 {
+// megabytes returns a figure of the process's memory, by the kernel's name for it.
+func megabytes(t *testing.T, c *harness.Collector, name string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid))
 	require.NoError(t, err)
-	return numberIn(t, string(status), `VmHWM:\s+(\d+) kB`) / 1024
+	return numberIn(t, string(status), name+`:\s+(\d+) kB`) / 1024
 }
 
 func cpuSeconds(t *testing.T, c *harness.Collector) float64 {
@@ -82,7 +83,7 @@ func TestSoakFloods(t *testing.T) {
 				for request := range f.requests(sent, upTo) {
 					c.Send(request)
 				}
-				sent, cpu, peak = upTo, append(cpu, cpuSeconds(t, c)-idle), append(peak, peakMegabytes(t, c))
+				sent, cpu, peak = upTo, append(cpu, cpuSeconds(t, c)-idle), append(peak, megabytes(t, c, "VmHWM"))
 			}
 			t.Logf("%d spans. After a tenth, half and all: %.2f CPU seconds, %.0f MB at the peak", f.full, cpu, peak)
 			require.NoError(t, c.Stop())
@@ -140,7 +141,8 @@ service: {extensions: [file_storage]}`)
 		<-minute
 		status, _ := harness.Fetch(t, http.MethodGet, "http://"+c.Admin+"/v1/sessions", "", nil)
 		assert.Equal(t, http.StatusOK, status)
-		t.Logf("%d spans in, %.0f MB at the peak", sent.spans.Load(), peakMegabytes(t, c))
+		t.Logf("%d spans in, %.0f MB at the peak, now %.0f MB of its own and %.0f MB of mapped files",
+			sent.spans.Load(), megabytes(t, c, "VmHWM"), megabytes(t, c, "RssAnon"), megabytes(t, c, "RssFile"))
 	}
 	senders.Wait()
 	dropped := numberIn(t, c.Scrape(), `(?m)^otelcol_processor_runguard_trips_dropped\S* (\S+)`)
