@@ -79,7 +79,6 @@ func (s *shard[K, V]) remove(e *Entry[K, V]) {
 func (s *shard[K, V]) place(e *Entry[K, V], standing *Standing) {
 	owner, before := e.owner, e.owner
 	tier, spans, bytes := uint8(standing.Tier), int32(standing.Spans), int32(standing.Bytes+s.entryBytes)
-	weighsTheSame := tier == e.tier && spans == e.spans && bytes == e.bytes
 	if owner == nil || owner.name != standing.Owner {
 		if owner = s.byName[standing.Owner]; owner == nil {
 			owner = &holding[K, V]{name: standing.Owner, tiers: tiers[K, V]{link: inOwner}}
@@ -95,9 +94,7 @@ func (s *shard[K, V]) place(e *Entry[K, V], standing *Standing) {
 	owner.tiers.add(e)
 	s.tiers.add(e)
 	s.charge(e, 1)
-	if before != owner || !weighsTheSame {
-		s.reweigh(owner)
-	}
+	s.reweigh(owner)
 	if before != nil && before != owner {
 		s.reweigh(before)
 	}

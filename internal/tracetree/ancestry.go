@@ -158,14 +158,9 @@ func (p *path) start(self *Node, n Ref) {
 
 // resolve returns the path from n to the first ancestor that has not arrived, which may be n.
 func (t *Tree) resolve(n Ref) (p path) {
-	t.resolveInto(&p, n)
-	return p
-}
-
-// resolveInto is resolve without the copy, which costs more than the rest.
-func (t *Tree) resolveInto(p *path, n Ref) {
 	p.start(&t.Nodes[n], n)
-	t.complete(p)
+	t.complete(&p)
+	return p
 }
 
 // above is resolve for a node that is some span's parent. The path is for reading only.

@@ -65,9 +65,6 @@ func (t *Tree) listCall(n Ref) {
 
 // placeOfCall returns where a call is in Tree.calls, or would go.
 func (t *Tree) placeOfCall(n Ref) int {
-	if last := len(t.calls) - 1; last < 0 || t.Nodes[t.calls[last]].Bill.End < t.Nodes[n].Bill.End {
-		return last + 1
-	}
 	at, _ := slices.BinarySearchFunc(t.calls, &t.Nodes[n], func(other Ref, self *Node) int {
 		return cmp.Or(cmp.Compare(t.Nodes[other].Bill.End, self.Bill.End), cmp.Compare(t.Nodes[other].ID, self.ID))
 	})

@@ -122,12 +122,6 @@ func (a Tally) minus(o Tally) Tally {
 }
 
 func (n *Node) tally() (sum Tally) {
-	n.tallyInto(&sum)
-	return sum
-}
-
-// tallyInto is tally without the copy. sum must be zero.
-func (n *Node) tallyInto(sum *Tally) {
 	estimated := n.Bill != nil && n.Bill.Owed != nil && n.Counted&(countsCall|countsSideCall) != 0
 	if n.Counted&usageCounts != 0 || estimated {
 		sum.Totals.Cost, sum.Totals.InputTokens, sum.Totals.OutputTokens = n.Cost, n.InputTokens, n.OutputTokens
@@ -144,6 +138,7 @@ func (n *Node) tallyInto(sum *Tally) {
 	if n.Counted&countsReply != 0 && n.Counted&(countsCall|countsAnyUsage) != 0 {
 		sum.Replies = 1
 	}
+	return sum
 }
 
 // recount takes back what n has counted and a span beneath it now counts.

@@ -76,8 +76,8 @@ func (b *Builder) regroup(spans []*Span) {
 
 // enrol adds a span to its group, but for its figures.
 func (b *Builder) enrol(span *Span) {
+	span.path = b.resolve(span.node)
 	p := &span.path
-	b.resolveInto(p, span.node)
 	if span.group = b.findGroup(p); span.group < 0 {
 		span.group, b.Groups, b.reshaped = len(b.Groups), append(b.Groups, Group{}), true
 		g := &b.Groups[span.group]

@@ -29,11 +29,7 @@ func (t *Tree) homeAt(p *path) *Key {
 	return t.home(key, p.turnNode())
 }
 
-func (t *Tree) homeOf(n Ref) *Key {
-	var p path
-	t.resolveInto(&p, n)
-	return t.homeAt(&p)
-}
+func (t *Tree) homeOf(n Ref) *Key { return t.homeAt(new(t.resolve(n))) }
 
 // Belongs reports whether span is one of this tree's, and is now in the given session.
 func (t *Tree) Belongs(span detect.SpanRef, session *Key) bool {

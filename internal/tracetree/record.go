@@ -26,9 +26,8 @@ func (b *Builder) record(span *Span) {
 		self.Below |= countsTool
 	}
 	self.Quotes = uint8(min(len(span.Quoted), math.MaxUint8))
-	var change Tally
 	self.Counted = self.offered()
-	self.tallyInto(&change)
+	change := self.tally()
 	span.Metered.Add(change.Totals)
 	b.meter(&span.Metered)
 	if b.details != nil {
