@@ -2,7 +2,6 @@ package tracetree
 
 import (
 	"slices"
-	"unique"
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
@@ -68,9 +67,9 @@ func (b *Builder) link(span *Span) Arrival {
 	self.Kind, self.origin, self.Offers = span.Kind, b.keepOrigin(span.Origin), b.offers(span)
 	switch span.Kind {
 	case genai.Run:
-		b.name(self, span.Agent)
+		self.SetName(span.Agent)
 	case genai.ToolCall:
-		b.name(self, span.Tool.Name)
+		self.SetName(span.Tool.Name)
 	case genai.ModelCall:
 		b.openBill(span)
 	}
@@ -89,18 +88,6 @@ func (b *Builder) link(span *Span) Arrival {
 		b.edit(parent).Flags |= failedBeneath
 	}
 	return arrival
-}
-
-// name is SetName, but faster for a recent name.
-func (b *Builder) name(n *Node, name string) {
-	if name == "" {
-		return
-	}
-	slot := &b.names[(len(name)+int(name[len(name)-1]))%len(b.names)]
-	if *slot == (unique.Handle[string]{}) || slot.Value() != name {
-		*slot = unique.Make(name)
-	}
-	n.name = *slot
 }
 
 // attach makes n arrive under its parent, or as a root if that would close a circle.

@@ -41,7 +41,7 @@ func (b *Builder) openBill(span *Span) {
 		bill.Owed = &Owed{span.Price, span.Guess.Input, span.Guess.Output, int64(span.GuessedInput)}
 	}
 	b.Nodes[span.node].Bill = bill
-	b.name(&b.Nodes[span.node], span.Model)
+	b.Nodes[span.node].SetName(span.Model)
 	b.listCall(span.node)
 }
 

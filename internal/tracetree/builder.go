@@ -3,7 +3,6 @@ package tracetree
 import (
 	"cmp"
 	"slices"
-	"unique"
 
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/reuse"
@@ -27,8 +26,6 @@ type Builder struct {
 	turnEnds  reuse.List[TurnEnded]
 	chargings reuse.List[Charged]
 	indexes   []int
-	// names are recent ones.
-	names [64]unique.Handle[string]
 
 	*Tree
 	// time and origin are those of the span in hand.
