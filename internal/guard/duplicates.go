@@ -10,24 +10,23 @@ func (b *batch) dropDuplicates() {
 	if len(b.spans) == 0 {
 		return
 	}
-	disowned := b.g.recentCalls.Drop(func(yield func(detect.TraceID, *tracetree.Span) bool) {
+	corrections := b.g.recentCalls.Drop(func(yield func(detect.TraceID, *tracetree.Span) bool) {
 		for i := range b.spans {
 			if !yield(b.spans[i].trace, &b.spans[i].Span) {
 				return
 			}
 		}
 	})
-	for _, call := range disowned {
-		b.disown(call)
+	for _, correction := range corrections {
+		b.correct(correction)
 	}
 }
 
-// disown takes back a model call that has been counted elsewhere.
-func (b *batch) disown(call detect.SpanRef) {
-	b.update([]*traceWork{{id: call.Trace}}, func(w *traceWork) {
+func (b *batch) correct(c tracetree.Correction) {
+	b.update([]*traceWork{{id: c.Call.Trace}}, func(w *traceWork) {
 		t := &w.entry.Value
 		if t.unpack(w.id); t.Tree != nil {
-			w.keeps, w.used = b.build(t, func() { b.builder.Disown(t.Tree, call.Span) }), b.now
+			w.keeps, w.used = b.build(t, func() { b.builder.Correct(t.Tree, c) }), b.now
 		}
 	})
 }

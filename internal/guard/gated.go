@@ -147,7 +147,7 @@ func (g *Guard) Claimed(claims []CallClaim, won []bool) []Trip {
 		if call := claims[i]; ours && call.exported != nil {
 			b.spans = append(b.spans, agentSpan{*call.exported, call.Call.Trace})
 		} else if !ours && call.exported == nil {
-			b.disown(call.Call)
+			b.correct(tracetree.Correction{Call: call.Call})
 		}
 	}
 	b.update(b.sortIntoTraces(), b.addSpans)

@@ -23,6 +23,7 @@ func (t *Trace) pack() (bytes int) {
 	c, extra := compact.Writer(), t.Tree.ExtraBytes
 	origins := t.Tree.Pack(c)
 	t.Receipts.Pack(c)
+	t.waits = t.Tree.Waits()
 	t.packed, t.Tree, t.Receipts = packedTrace{c.Written(), origins}, nil, nil
 	return len(t.packed.bytes) + 8*cap(origins) + extra
 }

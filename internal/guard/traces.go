@@ -38,6 +38,8 @@ type Trace struct {
 	// Gated is set once spans of the trace have come through the gate.
 	Gated bool
 	tier  uint8
+	// waits is what the tree said when it was packed.
+	waits bool
 }
 
 // traceWork is a trace that a batch holds, with the spans for it.
@@ -72,6 +74,9 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	for _, w := range traces {
 		switch t := &w.entry.Value; {
 		case w.gone:
+			if t.waits {
+				t.unpack(w.id)
+			}
 			b.forgotten = append(b.forgotten, t)
 			b.g.traces.Drop(w.entry)
 		case w.keeps:
@@ -183,7 +188,7 @@ func (b *batch) finishForgotten() {
 		if t.tier == tierActive {
 			b.quieten(t, false)
 		}
-		if t.Tree != nil {
+		if t.Tree != nil && t.Tree.Waits() {
 			b.builder.Forget(t.Tree)
 		}
 	}

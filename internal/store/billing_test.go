@@ -15,7 +15,6 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	st "github.com/otel-runguard/runguard/internal/spantest"
-	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // These tests are here, and not with the engine's, so that each can also be run across restarts.
@@ -225,7 +224,7 @@ func TestRunsThatBeginAfterATraceExpiredAreCharged(t *testing.T) {
 
 func TestARunsTotalCountsAfterEvictionIfItsCallsHadNoUsage(t *testing.T) {
 	c, app := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 10 }), st.NewApp("app", epoch)
-	bare := st.Chat(0, 0).With("gen_ai.usage.input_tokens", nil).With("gen_ai.usage.output_tokens", nil).Session("s")
+	bare := noUsage().Session("s")
 	spans := app.Trace(st.Agent("a", bare).Usage(10, 10).Costing(6).Session("s"))
 	c.observe(spans[0])
 	c.observe(app.Traces(200, func(int) st.Node { return turn("other", 0.001) })...)
@@ -244,8 +243,7 @@ func TestACallSeenTwiceTripsTheBudgetOnce(t *testing.T) {
 }
 
 func TestACallInTwoTracesCostsTheSameInAnyOrder(t *testing.T) {
-	outer := st.NewApp("app", epoch).Trace(st.Chat(0, 0).With("gen_ai.usage.input_tokens", nil).With("gen_ai.usage.output_tokens", nil).
-		Session("s").By("framework").Lasting(2 * time.Second))
+	outer := st.NewApp("app", epoch).Trace(noUsage().Session("s").By("framework").Lasting(2 * time.Second))
 	inner := st.NewApp("app", epoch.Add(time.Millisecond)).Trace(paid(6).Session("s").By("sdk"))
 	for name, spans := range map[string]st.Spans{"sdk first": {inner[0], outer[0]}, "framework first": {outer[0], inner[0]}} {
 		c := newCollector(t, nil)
@@ -254,13 +252,73 @@ func TestACallInTwoTracesCostsTheSameInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestAFullTraceChargesTheTotalsOfLaterRunsOnly(t *testing.T) {
+func noUsage() st.Node {
+	return st.Chat(0, 0).With("gen_ai.usage.input_tokens", nil).With("gen_ai.usage.output_tokens", nil)
+}
+
+func sdkTrace(call st.Node) st.Spans {
+	return st.NewApp("app", epoch.Add(10*time.Millisecond)).Trace(call.By("sdk"))
+}
+
+func TestACallInTwoTracesHidesItsRunsTotal(t *testing.T) {
+	outer := st.NewApp("app", epoch).Trace(st.Agent("a", noUsage().Session("s").By("framework").Lasting(2*time.Second)).Usage(10, 10).Costing(3).Session("s"))
+	inner := sdkTrace(paid(3).Session("s"))
+	for name, spans := range map[string]st.Spans{"sdk first": {inner[0], outer[0], outer[1]}, "sdk between": {outer[0], inner[0], outer[1]}, "sdk last": {outer.Batch(), inner[0]}} {
+		c := newCollector(t, nil)
+		c.observe(spans...)
+		assert.InDelta(t, 3, c.cost("s"), 1e-9, name)
+		assert.Equal(t, guard.Allow, c.ask("s"), name)
+	}
+}
+
+func TestACallInTwoTracesKeepsItsCustomerAndCaller(t *testing.T) {
+	for name, call := range map[string]st.Node{"truncated": paid(21).Dropping(9), "estimated": noUsage().Prompt("word word word")} {
+		c := newCollector(t, monthlyBudget)
+		run := st.Agent("a", call.Conversation("c").By("framework").Lasting(2*time.Second)).Session("s").With("team", "red")
+		c.observe(st.NewApp("app", epoch).Trace(run).Batch())
+		c.observe(sdkTrace(paid(21).Conversation("c"))...)
+		assert.InDelta(t, 21, c.cost("s"), 1e-9, name)
+		assert.Equal(t, pricing.FromUSD(21), spentBy(c.Guard, "red"), name)
+	}
+}
+
+func TestRunsBesideForgottenCallsAreCharged(t *testing.T) {
+	hosted := st.Agent("hosted").Usage(10, 10).Costing(3).Session("s")
+	for _, how := range []string{"evicted", "expired"} {
+		c, app := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 10 }), st.NewApp("app", epoch)
+		first := paid(0.01).Session("first")
+		if how == "evicted" {
+			first = st.Agent("quick", first).Session("first")
+		}
+		spans := app.Trace(st.Span("job", st.Parallel(first, hosted.Lasting(2*time.Hour), hosted.Lasting(2*time.Hour))).Unfinished())
+		c.observe(spans[:len(spans)-2]...)
+		if how == "evicted" {
+			c.observe(app.Traces(200, func(int) st.Node { return turn("other", 0.001) })...)
+		} else {
+			c.wait(time.Minute)
+			c.wait(2 * time.Hour)
+		}
+		c.observe(spans[len(spans)-2:]...)
+		assert.InDelta(t, 6, c.cost("s"), 1e-9, how)
+		assert.Equal(t, guard.Refuse, c.ask("s"), how)
+	}
+}
+
+func TestARunsTotalIsNotChargedAgainLongAfterItsSubAgentEnded(t *testing.T) {
 	c := newCollector(t, nil)
-	long := st.Agent("long", paid(1), st.Pause(time.Second)).Usage(10, 10).Costing(1)
-	later := st.Agent("hosted").Usage(10, 10).Costing(2).Lasting(time.Second)
-	spans := st.NewApp("app", epoch).Trace(st.Span("job", st.Agent("outer", long, st.Times(tracetree.MaxSpans, st.Tool("save", "", ""))).Usage(10, 10).Costing(1), st.Pause(time.Second), later))
-	c.observe(spans[:len(spans)-3].Batch())
-	c.restart()
-	c.observe(spans[len(spans)-3:]...)
-	assert.InDelta(t, 3, c.cost(spans.At(0).TraceID().String()), 1e-9)
+	spans := st.NewApp("app", epoch).Trace(st.Agent("outer", st.Agent("inner", paid(3)).Session("s"), st.Pause(15*time.Minute)).Usage(10, 10).Costing(3).Session("s"))
+	c.observe(spans[:2]...)
+	c.wait(time.Minute)
+	c.wait(14 * time.Minute)
+	c.observe(spans[2])
+	assert.InDelta(t, 3, c.cost("s"), 1e-9)
+}
+
+func TestARunsTotalIsNotChargedAgainThroughAWrapperThatCameMeanwhile(t *testing.T) {
+	c := newCollector(t, nil)
+	spans := st.NewApp("app", epoch).Trace(st.Agent("a", st.Span("step", paid(3).Session("s"))).Usage(10, 10).Costing(3).Session("s"))
+	c.observe(spans[0])
+	c.Finish()
+	c.observe(spans[1:]...)
+	assert.InDelta(t, 3, c.cost("s"), 1e-9)
 }

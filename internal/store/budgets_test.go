@@ -241,3 +241,10 @@ func TestAnOrdinaryRootNamesCallsPastAMissingSpan(t *testing.T) {
 		assert.Equal(t, guard.Refuse, c.ask("s"), name)
 	}
 }
+
+func TestCallsWithoutAKeyInManyServicesFreeNobody(t *testing.T) {
+	c, app := newCollector(t, monthlyBudget), st.NewApp("app", epoch)
+	c.observe(app.Trace(turn("s", 21).With("team", "red"))...)
+	c.observe(app.Traces(8, func(i int) st.Node { return paid(0.01).Session("s").In(fmt.Sprint("helper", i)) })...)
+	assert.Equal(t, guard.Refuse, c.ask("s"))
+}

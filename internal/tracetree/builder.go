@@ -49,7 +49,9 @@ type Builder struct {
 func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
 	b.Tree, b.awaited, b.adopted, b.outbid, b.reshaped = t, b.awaited[:0], b.adopted[:0], b.outbid[:0], false
 	b.rooted, b.coming = false, nil
-	b.recallForgotten()
+	if len(t.Nodes) == 1 {
+		b.recallForgotten()
+	}
 	t.Nodes = slices.Grow(t.Nodes, min(len(spans), MaxSpans))
 	t.calls = slices.Grow(t.calls, min(modelCalls(spans), MaxSpans))
 	t.joinHalves(spans)
@@ -102,16 +104,6 @@ func modelCalls(spans []*Span) (count int) {
 		}
 	}
 	return count
-}
-
-// Disown takes back the cost of a model call that another collector or trace has counted.
-func (b *Builder) Disown(t *Tree, id uint64) {
-	if n := t.find(id); t.Nodes[n].is(recorded) {
-		b.Tree, b.time, b.origin = t, 0, nil
-		t.edit(n).Below |= callCounts &^ countsQuotes
-		b.recount(n)
-		b.endTurns()
-	}
 }
 
 // counts is false for a span that is only a link. A refusal is, so that it keeps no session alive.

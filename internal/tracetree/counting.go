@@ -39,7 +39,8 @@ func (t *Tree) offers(span *Span) (offers Counts) {
 	case span.Hooked:
 		// The call itself is counted from the program's own span, which has its usage.
 		offers = countsReply
-	case span.Kind == genai.Run && span.HasUsage() && span.Start > t.CountedUntil:
+	case span.Kind == genai.Run && span.HasUsage() && t.Earlier == nil:
+		// A continued trace has forgotten whether the run's calls had usage.
 		offers = countsAnyUsage | countsReply
 	case span.Kind == genai.ModelCall:
 		usage := countsUsage

@@ -1,36 +1,41 @@
 package tracetree
 
-import "github.com/otel-runguard/runguard/internal/pricing"
+import "github.com/otel-runguard/runguard/internal/detect"
 
-// forgottenMark is the id of the link whose Parent is a forgotten tree's CountedUntil. No span has this id.
-const forgottenMark = 0
+// maxRecalled bounds the awaited spans that are remembered of a forgotten tree.
+const maxRecalled = 8
 
-// countedUntil returns the CountedUntil of a tree that would follow this one.
-func (t *Tree) countedUntil() int64 {
-	until := t.CountedUntil
-	for i := range t.Groups {
-		g := &t.Groups[i]
-		used := pricing.Totals{Cost: g.Tally.Totals.Cost, InputTokens: g.Tally.Totals.InputTokens, OutputTokens: g.Tally.Totals.OutputTokens}
-		if g.Top != 0 && used != (pricing.Totals{}) {
-			until = max(until, g.End)
+// shadow is the trace under which Links has those spans, as the parents of links 0, 1, 2 and so on.
+func shadow(trace detect.TraceID) detect.TraceID {
+	for i := range trace {
+		trace[i] = ^trace[i]
+	}
+	return trace
+}
+
+// Forget notes, of a tree that is about to be lost, the awaited spans with usage beneath them.
+// The totals of a run at or above one of those would count that usage again.
+func (b *Builder) Forget(t *Tree) {
+	notes := make([]Ordinary, 0, maxRecalled)
+	for i := len(t.Nodes) - 1; i > 0 && len(notes) < maxRecalled; i-- {
+		if n := &t.Nodes[i]; !n.is(arrived) && n.Below&countsAnyUsage != 0 {
+			notes = append(notes, Ordinary{Trace: shadow(t.ID), ID: uint64(len(notes)), Link: Link{Parent: n.ID}})
 		}
 	}
-	return until
+	b.Links.Put(notes)
 }
 
-// Forget notes a tree that is about to be lost, in case its calls still wait for their run.
-func (b *Builder) Forget(t *Tree) {
-	if until := t.countedUntil(); until > 0 {
-		b.Links.Put([]Ordinary{{Trace: t.ID, ID: forgottenMark, Link: Link{Parent: uint64(until)}}})
-	}
-}
-
-// recallForgotten makes a new tree carry on from one that was forgotten, as from one that was full.
+// recallForgotten has a new tree wait for the spans that Forget noted.
 func (b *Builder) recallForgotten() {
-	if len(b.Nodes) > 1 {
-		return
-	}
-	if mark, forgotten := b.Links.Get(b.ID, forgottenMark); forgotten {
-		b.CountedUntil = max(b.CountedUntil, int64(mark.Parent)) //nolint:gosec // It was a time.
+	for i := range uint64(maxRecalled) {
+		note, found := b.Links.Get(shadow(b.ID), i)
+		if !found {
+			return
+		}
+		if b.find(note.Parent) == 0 && note.Parent != 0 {
+			n := b.add(note.Parent)
+			b.branch(n)
+			b.Nodes[n].Below, b.awaited = countsAnyUsage, append(b.awaited, n)
+		}
 	}
 }

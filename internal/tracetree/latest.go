@@ -22,11 +22,17 @@ func (all Accounts) Join(others Accounts) Accounts {
 	}
 	var joined Accounts
 	for _, account := range slices.SortedStableFunc(slices.Values(slices.Concat(others, all)), latestFirst) {
-		if len(joined) < MaxAccounts && !slices.ContainsFunc(joined, account.isLike) {
+		if !slices.ContainsFunc(joined, account.isLike) {
 			joined = append(joined, account)
 		}
 	}
-	return joined
+	// Those without attributes go first, or calls on the side would free a session.
+	for i := len(joined) - 1; i > 0 && len(joined) > MaxAccounts; i-- {
+		if a := joined[i]; a.Labels == nil && a.Root == nil && a.Resource == nil {
+			joined = slices.Delete(joined, i, i+1)
+		}
+	}
+	return joined[:min(len(joined), MaxAccounts)]
 }
 
 // cover reports whether the others would add nothing.

@@ -40,7 +40,6 @@ func (p packer) tree(t *Tree) {
 	p.Flags(&t.Hooked, &t.HasRuns, &t.quiet)
 	p.Times(&t.LastReply)
 	compact.Numbers(p.Codec, &t.ToolsWithSpans)
-	compact.Numbers(p.Codec, &t.CountedUntil)
 	compact.Numbers(p.Codec, &t.ExtraBytes)
 	compact.Numbers(p.Codec, &t.Root)
 }

@@ -46,8 +46,8 @@ type recentCall struct {
 }
 
 // Drop takes in a batch before any tree does. Of two spans for one call, it turns the shorter
-// into a mere link, or if that came in an earlier batch returns it, to be disowned.
-func (r *RecentCalls) Drop(spans iter.Seq2[detect.TraceID, *Span]) (disowned []detect.SpanRef) {
+// into a mere link, and returns what that changes in earlier batches.
+func (r *RecentCalls) Drop(spans iter.Seq2[detect.TraceID, *Span]) (corrections []Correction) {
 	r.mu.Lock()
 	defer r.release(r.added + 1)
 	for trace, span := range spans {
@@ -56,10 +56,10 @@ func (r *RecentCalls) Drop(spans iter.Seq2[detect.TraceID, *Span]) (disowned []d
 		}
 		call, service := r.add(trace, span)
 		if service.manyRecorders {
-			disowned = r.match(call, disowned)
+			corrections = r.match(call, corrections)
 		}
 	}
-	return disowned
+	return corrections
 }
 
 func (r *RecentCalls) release(first int) {
@@ -96,7 +96,7 @@ func (r *RecentCalls) add(trace detect.TraceID, span *Span) (*recentCall, *servi
 	return call, service
 }
 
-func (r *RecentCalls) match(call *recentCall, disowned []detect.SpanRef) []detect.SpanRef {
+func (r *RecentCalls) match(call *recentCall, corrections []Correction) []Correction {
 	var found *recentCall
 	for n, steps := call.previous, 0; n > max(0, r.added-keptCalls) && steps < 4*duplicateReach; steps++ {
 		other := &r.calls[n%keptCalls]
@@ -107,37 +107,35 @@ func (r *RecentCalls) match(call *recentCall, disowned []detect.SpanRef) []detec
 			if call.matched, call.cut = true, other.cut; call.cut {
 				call.span.Kind = genai.Other
 			}
-			return disowned
+			return corrections
 		case other.ref.Trace == call.ref.Trace:
 			// Its tree will see to that, and neither is left for a call in another trace.
 			if other.Recorder != call.Recorder && isSameCall(&call.sighting, &other.sighting) {
 				call.matched, other.matched = true, true
-				return disowned
+				return corrections
 			}
 		case found == nil && call.duplicates(other):
 			found = other
 		}
 	}
 	if found == nil {
-		return disowned
+		return corrections
 	}
 	longer, shorter := call.byLength(found)
-	longer.matched, shorter.matched = true, true
-	if longer.span == nil && !longer.whole && shorter.whole && shorter.session != 0 && shorter.session == longer.session {
-		// It is too late to give the longer the figures that only the shorter has.
-		return append(disowned, longer.ref)
+	longer.matched, shorter.matched, shorter.cut = true, true, true
+	if longer.span == nil && !longer.whole && shorter.whole {
+		corrections = append(corrections, Correction{longer.ref, shorter.span})
 	}
-	shorter.cut = true
 	if kept := longer.span; kept != nil && shorter.whole {
 		kept.Usage, kept.Price, kept.Source = shorter.usage, shorter.price, shorter.Source
 		kept.Unmetered = false
 	}
 	if shorter.span != nil {
 		shorter.span.Kind = genai.Other
-		return disowned
+		return corrections
 	}
 	longer.span.MeteredElsewhere = true
-	return append(disowned, shorter.ref)
+	return append(corrections, Correction{Call: shorter.ref})
 }
 
 func (c *recentCall) duplicates(o *recentCall) bool {

@@ -31,10 +31,6 @@ func (t *Tree) Restore(paged bool) error {
 		len(t.Asked) > maxAsked || t.ExtraBytes < 0 || t.ExtraBytes > math.MaxInt32 || !t.refsInRange() || t.hasCircle() || !t.rebuild() {
 		return errors.New("the trace contradicts itself")
 	}
-	if t.Earlier != nil && t.CountedUntil == 0 {
-		// The first release did not note it.
-		t.CountedUntil = math.MaxInt64
-	}
 	if !paged {
 		for page := range t.Pages() {
 			t.editPage(page)

@@ -142,9 +142,6 @@ type Tree struct {
 	Asked []genai.Tool
 	// Earlier is the sorted ids of the spans that filled the trace's previous tree.
 	Earlier []uint64
-	// CountedUntil is the last end of the calls that an earlier tree of the trace counted before their
-	// runs had come. The totals of a run that began by then may include them, and do not count.
-	CountedUntil int64
 	// Credit is usage that was metered and then withdrawn, since a counter cannot go down. It is nil for none.
 	Credit *pricing.Totals
 	// ExtraBytes is about what the spans keep alive beyond their nodes.
@@ -191,7 +188,6 @@ func (t *Tree) Continue(failed []*Span) *Tree {
 	}
 	next := New(t.ID, t.Scope, 0, t.details != nil)
 	next.Fallback, next.HasRuns, next.ToolsWithSpans = t.home(nil, 0), t.HasRuns, t.ToolsWithSpans
-	next.CountedUntil = max(t.countedUntil(), 1)
 	next.Earlier = make([]uint64, 0, len(t.Nodes))
 	for i := range t.Nodes {
 		if n := &t.Nodes[i]; n.is(arrived) {

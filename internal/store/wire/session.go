@@ -66,7 +66,7 @@ func (p *sessionPart) load(live any) {
 func (p *sessionPart) sound() bool {
 	// mostTurns keeps a count of turns from overflowing.
 	const mostTurns = 1 << 30
-	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.Leads)) > tracetree.LongestList {
+	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.Leads), len(p.Sums)) > tracetree.LongestList {
 		return false
 	}
 	if len(p.Accounts) > tracetree.MaxAccounts || slices.Contains(p.Accounts, nil) {

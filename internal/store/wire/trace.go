@@ -30,7 +30,6 @@ type traceRecord struct {
 	Pages          []int       `cbor:"16,keyasint,omitempty" live:"-"`
 	Root           int32       `cbor:"17,keyasint,omitempty" live:"Tree.Root"`
 	Asked          []askedCall `cbor:"18,keyasint,omitempty" live:"Tree.Asked"`
-	CountedUntil   int64       `cbor:"19,keyasint,omitempty" live:"Tree.CountedUntil"`
 }
 
 type page struct {
