@@ -218,8 +218,8 @@ func TestRunsThatBeginAfterATraceExpiredAreCharged(t *testing.T) {
 	c.wait(time.Minute)
 	c.wait(2 * time.Hour)
 	c.observe(spans[1:]...)
-	assert.InDelta(t, 9, c.cost("s"), 1e-9)
-	assert.Equal(t, guard.Refuse, c.ask("s"))
+	assert.InDelta(t, 9, c.cost(), 1e-9)
+	assert.Equal(t, guard.Refuse, c.ask())
 }
 
 func TestARunsTotalCountsAfterEvictionIfItsCallsHadNoUsage(t *testing.T) {
@@ -229,7 +229,7 @@ func TestARunsTotalCountsAfterEvictionIfItsCallsHadNoUsage(t *testing.T) {
 	c.observe(spans[0])
 	c.observe(app.Traces(200, func(int) st.Node { return turn("other", 0.001) })...)
 	c.observe(spans[1])
-	assert.InDelta(t, 6, c.cost("s"), 0.1)
+	assert.InDelta(t, 6, c.cost(), 0.1)
 }
 
 func TestACallSeenTwiceTripsTheBudgetOnce(t *testing.T) {
@@ -238,7 +238,7 @@ func TestACallSeenTwiceTripsTheBudgetOnce(t *testing.T) {
 	whole, streamed := newCollector(t, nil), newCollector(t, nil)
 	whole.observe(spans.Batch())
 	streamed.observe(spans...)
-	assert.InDelta(t, 6, streamed.cost("s"), 1e-9)
+	assert.InDelta(t, 6, streamed.cost(), 1e-9)
 	assert.Equal(t, describe(whole.trips), describe(streamed.trips))
 }
 
@@ -248,7 +248,7 @@ func TestACallInTwoTracesCostsTheSameInAnyOrder(t *testing.T) {
 	for name, spans := range map[string]st.Spans{"sdk first": {inner[0], outer[0]}, "framework first": {outer[0], inner[0]}} {
 		c := newCollector(t, nil)
 		c.observe(spans...)
-		assert.InDelta(t, 6, c.cost("s"), 1e-9, name)
+		assert.InDelta(t, 6, c.cost(), 1e-9, name)
 	}
 }
 
@@ -266,8 +266,8 @@ func TestACallInTwoTracesHidesItsRunsTotal(t *testing.T) {
 	for name, spans := range map[string]st.Spans{"sdk first": {inner[0], outer[0], outer[1]}, "sdk between": {outer[0], inner[0], outer[1]}, "sdk last": {outer.Batch(), inner[0]}} {
 		c := newCollector(t, nil)
 		c.observe(spans...)
-		assert.InDelta(t, 3, c.cost("s"), 1e-9, name)
-		assert.Equal(t, guard.Allow, c.ask("s"), name)
+		assert.InDelta(t, 3, c.cost(), 1e-9, name)
+		assert.Equal(t, guard.Allow, c.ask(), name)
 	}
 }
 
@@ -277,7 +277,7 @@ func TestACallInTwoTracesKeepsItsCustomerAndCaller(t *testing.T) {
 		run := st.Agent("a", call.Conversation("c").By("framework").Lasting(2*time.Second)).Session("s").With("team", "red")
 		c.observe(st.NewApp("app", epoch).Trace(run).Batch())
 		c.observe(sdkTrace(paid(21).Conversation("c"))...)
-		assert.InDelta(t, 21, c.cost("s"), 1e-9, name)
+		assert.InDelta(t, 21, c.cost(), 1e-9, name)
 		assert.Equal(t, pricing.FromUSD(21), spentBy(c.Guard, "red"), name)
 	}
 }
@@ -299,8 +299,8 @@ func TestRunsBesideForgottenCallsAreCharged(t *testing.T) {
 			c.wait(2 * time.Hour)
 		}
 		c.observe(spans[len(spans)-2:]...)
-		assert.InDelta(t, 6, c.cost("s"), 1e-9, how)
-		assert.Equal(t, guard.Refuse, c.ask("s"), how)
+		assert.InDelta(t, 6, c.cost(), 1e-9, how)
+		assert.Equal(t, guard.Refuse, c.ask(), how)
 	}
 }
 
@@ -311,7 +311,7 @@ func TestARunsTotalIsNotChargedAgainLongAfterItsSubAgentEnded(t *testing.T) {
 	c.wait(time.Minute)
 	c.wait(14 * time.Minute)
 	c.observe(spans[2])
-	assert.InDelta(t, 3, c.cost("s"), 1e-9)
+	assert.InDelta(t, 3, c.cost(), 1e-9)
 }
 
 func TestARunsTotalIsNotChargedAgainThroughAWrapperThatCameMeanwhile(t *testing.T) {
@@ -320,5 +320,5 @@ func TestARunsTotalIsNotChargedAgainThroughAWrapperThatCameMeanwhile(t *testing.
 	c.observe(spans[0])
 	c.Finish()
 	c.observe(spans[1:]...)
-	assert.InDelta(t, 3, c.cost("s"), 1e-9)
+	assert.InDelta(t, 3, c.cost(), 1e-9)
 }

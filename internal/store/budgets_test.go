@@ -167,9 +167,9 @@ func TestAnotherBudgetsKeyDoesNotFreeASessionInMidTurn(t *testing.T) {
 	c.observe(next[0])
 	c.observe(app.Trace(turn("other", 20).With("team", "red"))...)
 	c.restart()
-	assert.Equal(t, guard.Refuse, c.ask("s"))
+	assert.Equal(t, guard.Refuse, c.ask())
 	c.observe(next[1])
-	assert.Equal(t, guard.Allow, c.ask("s"), "the root has named another team")
+	assert.Equal(t, guard.Allow, c.ask(), "the root has named another team")
 }
 
 func TestALaterResourceKeyReplacesAnEarlierSpanKey(t *testing.T) {
@@ -179,7 +179,7 @@ func TestALaterResourceKeyReplacesAnEarlierSpanKey(t *testing.T) {
 		app.Resource = map[string]any{"team": "blue"}
 		c.observe(app.Trace(turn("s", 1).With("team", "red"))...)
 		c.observe(app.Trace(turn("s", 1), turn("s", 1))...)
-		assert.Equal(t, want, c.ask("s"), "%s is spent, and s last spent for blue", spent)
+		assert.Equal(t, want, c.ask(), "%s is spent, and s last spent for blue", spent)
 	}
 }
 
@@ -191,7 +191,7 @@ func TestASessionIsNotRefusedForAKeyItNeverSpentUnder(t *testing.T) {
 	c.observe(app.Trace(turn("other", 20).With("team", "blue").With("feature", "search"))...)
 	c.observe(app.Trace(turn("s", 1).With("team", "red").With("feature", "search"))...)
 	c.observe(app.Trace(turn("s", 1).With("team", "blue"))...)
-	assert.Equal(t, guard.Allow, c.ask("s"))
+	assert.Equal(t, guard.Allow, c.ask())
 }
 
 func TestKeysOfEarlierCallsMoveWithThem(t *testing.T) {
@@ -199,8 +199,8 @@ func TestKeysOfEarlierCallsMoveWithThem(t *testing.T) {
 	whole, streamed := newCollector(t, teamsAndModels), newCollector(t, teamsAndModels)
 	whole.observe(spans.Batch())
 	streamed.observe(spans...)
-	assert.Equal(t, guard.Refuse, whole.ask("s"), "one batch")
-	assert.Equal(t, guard.Refuse, streamed.ask("s"), "streamed")
+	assert.Equal(t, guard.Refuse, whole.ask(), "one batch")
+	assert.Equal(t, guard.Refuse, streamed.ask(), "streamed")
 }
 
 func TestACallInAnotherServiceDoesNotFreeASession(t *testing.T) {
@@ -210,7 +210,7 @@ func TestACallInAnotherServiceDoesNotFreeASession(t *testing.T) {
 			c.Budgets[0].Services, c.Budgets[0].By = []string{"worker"}, by
 		}), st.NewApp("front", epoch)
 		c.observe(app.Trace(st.Agent("a", st.Agent("b", paid(21)).In("worker"), paid(0.01)).Session("s").With("team", "red"))...)
-		assert.Equal(t, guard.Refuse, c.ask("s"), "by %v", by)
+		assert.Equal(t, guard.Refuse, c.ask(), "by %v", by)
 	}
 }
 
@@ -238,7 +238,7 @@ func TestAnOrdinaryRootNamesCallsPastAMissingSpan(t *testing.T) {
 		spans := st.NewApp("app", epoch).Trace(root("root", st.Span("proxy", st.Agent("a", paid(21)))).Session("s").With("team", "red"))
 		c.observe(spans[0], spans[1], spans[3])
 		assert.InDelta(t, 21, spentBy(c.Guard, "red").USD(), 1e-9, name)
-		assert.Equal(t, guard.Refuse, c.ask("s"), name)
+		assert.Equal(t, guard.Refuse, c.ask(), name)
 	}
 }
 
@@ -246,5 +246,5 @@ func TestCallsWithoutAKeyInManyServicesFreeNobody(t *testing.T) {
 	c, app := newCollector(t, monthlyBudget), st.NewApp("app", epoch)
 	c.observe(app.Trace(turn("s", 21).With("team", "red"))...)
 	c.observe(app.Traces(8, func(i int) st.Node { return paid(0.01).Session("s").In(fmt.Sprint("helper", i)) })...)
-	assert.Equal(t, guard.Refuse, c.ask("s"))
+	assert.Equal(t, guard.Refuse, c.ask())
 }

@@ -164,11 +164,12 @@ func recording(t testing.TB, name string) []ptrace.Traces {
 	return harness.Recording(t, "traces/pydantic-ai/"+name+".jsonl")
 }
 
-func (c *collector) ask(id string) guard.Decision {
-	decision, _ := c.Decide(guard.Query{SessionIDs: []string{id}})
+// ask and cost are for the session "s".
+func (c *collector) ask() guard.Decision {
+	decision, _ := c.Decide(guard.Query{SessionIDs: []string{"s"}})
 	return decision
 }
 
-func (c *collector) cost(id string) float64 { return figuresOf(c.Guard)[id].Totals.Cost.USD() }
+func (c *collector) cost() float64 { return figuresOf(c.Guard)["s"].Totals.Cost.USD() }
 
 func paid(usd float64) st.Node { return st.Chat(10, 10).Costing(usd) }
