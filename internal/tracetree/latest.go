@@ -59,5 +59,5 @@ func (a *Account) isLike(b *Account) bool {
 	return a.Service == b.Service && same(a.Labels, b.Labels) && same(a.Root, b.Root) && same(a.Resource, b.Resource)
 }
 
-// Sound reports whether accounts that were loaded can be used.
-func (all Accounts) Sound() bool { return len(all) <= MaxAccounts && !slices.Contains(all, nil) }
+// sound reports whether accounts that were loaded can be used.
+func (all Accounts) sound() bool { return len(all) <= MaxAccounts && !slices.Contains(all, nil) }

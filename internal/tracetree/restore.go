@@ -79,7 +79,7 @@ func (t *Tree) refsInRange() bool {
 	ok := nodes(t.Unended...) && nodes(t.Root)
 	for i := range t.Groups {
 		g := &t.Groups[i]
-		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last) && g.Last != 0 && g.Home != nil && g.Accounts.Sound()
+		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last) && g.Last != 0 && g.Home != nil && g.Accounts.sound()
 	}
 	for i := range t.Nodes {
 		n := &t.Nodes[i]
