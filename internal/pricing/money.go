@@ -27,10 +27,38 @@ type Usage struct {
 	CacheWriteHour int64
 }
 
+// Extras is what a call is billed for beyond its text. Few calls have any.
+type Extras struct {
+	// Audio, Image and Video are parts of the call's Usage.
+	Audio, Image, Video Media
+	// CacheWriteHalfDay is the part of Usage.CacheWrite that OpenAI keeps for 12 hours.
+	CacheWriteHalfDay int64
+	// WebSearches and FileSearches are those that the provider ran itself.
+	WebSearches, FileSearches int64
+	// Steps are billed on top of the call's Usage.
+	Steps []Step
+}
+
+// IsZero reports whether there is nothing to bill.
+func (e *Extras) IsZero() bool {
+	return e.Audio == Media{} && e.Image == Media{} && e.Video == Media{} &&
+		e.CacheWriteHalfDay|e.WebSearches|e.FileSearches == 0 && len(e.Steps) == 0
+}
+
+// Media is the tokens of one medium. Input includes CacheRead.
+type Media struct{ Input, Output, CacheRead int64 }
+
+// Step is a request that the provider made in the course of a call, such as a compaction or a question to an advisor.
+type Step struct {
+	// Model is empty if it is the call's own.
+	Model string
+	Usage Usage
+}
+
 // Source says where a call's cost came from.
 type Source uint8
 
-// The sources, best first.
+// The sources. Their numbers are stored.
 const (
 	Configured Source = iota
 	Reported
@@ -38,11 +66,18 @@ const (
 	Fallback
 	// Estimated is for a call that did not say what it used. A Pricer never gives it.
 	Estimated
+	// Family is the price of the newest model with a name like this one's.
+	Family
+	// Sources is how many there are.
+	Sources
 )
+
+// Guessed reports whether a cost may be far from the bill.
+func (s Source) Guessed() bool { return s >= Fallback }
 
 // String returns the value of the source metric label.
 func (s Source) String() string {
-	return [...]string{"configured", "reported", "built_in", "fallback", "estimated"}[s]
+	return [...]string{"configured", "reported", "built_in", "fallback", "estimated", "family"}[s]
 }
 
 // Call is what is known of a model call when it is priced.
