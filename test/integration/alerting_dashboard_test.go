@@ -9,10 +9,12 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
@@ -28,7 +30,10 @@ func TestAlertingEveryDashboardQueryReturnsData(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(alertingShipped(t, "deploy/grafana/dashboard.json")), &dashboard))
-	collector := harness.StartCollector(t, harness.Listeners, `processors: {runguard: {limits: {max_sessions: 2}, budgets: [{name: all, period: month, limit_usd: 0.01}]}}`)
+	collector := harness.StartCollector(t, harness.Listeners,
+		`processors: {runguard: {limits: {max_sessions: 2}, budgets: [{name: all, period: month, limit_usd: 0.01, timezone: `+harness.NoonZone(time.Now())+`}]}}`)
+	// The recordings are of another month, so they spend none of this one's budget.
+	collector.Send(spantest.NewApp("shop", time.Now()).Trace(spantest.Chat(1, 1).Costing(1))...)
 	alertingPlay(t, collector, append(alertingHealthy(t), "storm_outer_loop_no_content", "storm_in_one_run")...)
 	status, body := harness.Fetch(t, http.MethodGet, "http://"+collector.Gate+"/v1/gate?session=storm_in_one_run-1", "", nil)
 	require.Equal(t, http.StatusForbidden, status, body)

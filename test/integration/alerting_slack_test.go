@@ -73,7 +73,7 @@ func startSlackFor(t *testing.T, collector *harness.Collector) (next func() slac
 func TestAlertingSlackGetsABudgetThatIsNearAndThenSpent(t *testing.T) {
 	t.Parallel()
 	collector := harness.StartCollector(t, harness.Listeners,
-		`processors: {runguard: {budgets: [{name: per customer, by: [customer.id], period: month, limit_usd: 1}]}}`)
+		`processors: {runguard: {budgets: [{name: per customer, by: [customer.id], period: month, limit_usd: 1, timezone: `+harness.NoonZone(time.Now())+`}]}}`)
 	next, app := startSlackFor(t, collector), spantest.NewApp("shop", time.Now())
 	call := spantest.Chat(1, 1).With("gen_ai.usage.cost", 0.9).With("customer.id", "acme")
 	for _, expected := range []string{"warning A budget is nearly spent: per customer", "danger A budget is spent: per customer"} {

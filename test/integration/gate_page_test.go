@@ -65,9 +65,8 @@ func TestGatePageLeadsFromAnAlertToEvidenceAndActs(t *testing.T) {
 		assert.Equal(t, step.status, gateStatus(t, c, looping))
 	}
 	harness.Evaluate[string](b, `document.querySelector("#block select").value = "8h"`)
-	b.Click("#reset button")
-	b.Click(`#confirm [value=""]`)
-	b.Click("#block button")
+	// In one task, so that the second question is open before the browser reports that the first has closed.
+	harness.Evaluate[any](b, `for (const button of ["#reset button", '#confirm [value=""]', "#block button"]) document.querySelector(button).click(); 0`)
 	assert.Equal(t, "ticket 7: Hold the breaker open for 8 hours", b.Text("#confirm p"))
 	b.Click("#confirm [value=yes]")
 	pageAwait(t, b, "#state", "The gate refuses")
@@ -204,14 +203,9 @@ Promise.allSettled([
 	assert.NotContains(t, c.Log(), "admin action")
 }
 
-// gateBudgets has its day in a zone where that does not end during the test.
 func gateBudgets(now time.Time) string {
-	zone := "UTC"
-	if hour := now.UTC().Hour(); hour == 23 || hour == 0 {
-		zone = "Asia/Tokyo"
-	}
-	return `processors: {runguard: {budgets: [
-  {name: daily, by: [customer.id], period: day, limit_usd: 4, timezone: ` + zone + `}, {name: all services, period: month}]}}`
+	return fmt.Sprintf(`processors: {runguard: {budgets: [
+  {name: daily, by: [customer.id], period: day, limit_usd: 4, timezone: %s}, {name: all services, period: month, timezone: %[1]s}]}}`, harness.NoonZone(now))
 }
 
 // gateCustomers is nine days of spend up to now. Only on the last does a customer reach its limit.

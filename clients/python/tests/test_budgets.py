@@ -4,6 +4,7 @@ import asyncio
 import pickle
 import uuid
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import openai
 import pytest
@@ -17,8 +18,9 @@ from examples.stacks import with_openai
 
 # With the reply, a call costs a little over $0.10.
 PROMPT = "word" * 40_000
-# A month, so that a test hardly ever runs across the period's end.
-MONTHLY = {"name": "monthly", "by": ["customer.id"], "period": "month", "limit_usd": 1}
+# It is about noon there, so no period ends during a test.
+NOON_ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+d}"
+MONTHLY = {"name": "monthly", "by": ["customer.id"], "period": "month", "limit_usd": 1, "timezone": NOON_ZONE}
 
 
 @pytest.fixture(scope="module")
@@ -75,18 +77,19 @@ def test_refusal_says_which_budget_and_when_it_renews(install):
     customer = f"acme-{uuid.uuid4()}"
     install()
     refusal, _ = spend_all(customer)
-    next_month = (datetime.now(UTC).replace(day=28) + timedelta(days=4)).date().replace(day=1)
+    next_month = datetime.now(ZoneInfo(NOON_ZONE)).replace(day=28) + timedelta(days=4)
+    renewal = next_month.replace(day=1, hour=0, minute=0, second=0, microsecond=0).astimezone(UTC)
     budget = refusal.budget
     assert (budget.name, budget.key, budget.limit_usd) == ("monthly", customer, 1)
     assert budget.spent_usd == pytest.approx(1, rel=0.01)
-    assert budget.renews_at.isoformat() == f"{next_month}T00:00:00+00:00"
-    assert f"budget 'monthly' renews at {next_month}" in str(refusal)
-    assert refusal.user_message == f"The usage limit has been reached. It renews on {next_month} at 00:00 UTC."
+    assert budget.renews_at == renewal
+    assert f"budget 'monthly' renews at {renewal.date()}" in str(refusal)
+    assert refusal.user_message == f"The usage limit has been reached. It renews on {renewal:%Y-%m-%d at %H:%M} UTC."
     assert pickle.loads(pickle.dumps(refusal)).budget == budget
 
 
 def test_keys_of_the_process_and_of_enclosing_sessions_add_up(trace_app):
-    team = {"name": "team", "by": ["team", "customer.id"], "period": "month", "limit_usd": 0.25, "services": ["shop"]}
+    team = MONTHLY | {"name": "team", "by": ["team", "customer.id"], "limit_usd": 0.25, "services": ["shop"]}
     with Collector({"budgets": [team]}) as collector:
         app = trace_app(collector, resource={"service.name": "shop"})
         runguard.install(endpoint=collector.gate_url, timeout=PATIENT, budget_keys={"team": "sales"})

@@ -94,20 +94,24 @@ function describe(node) {
   return node.nodeValue ?? [...node.childNodes].map(describe).join("");
 }
 
-function confirmed(form) {
+// The answer is taken from the button, since the "close" event of a cancelled dialog can come after the next has opened.
+function askBefore(form, action) {
   const dialog = byId("confirm");
   dialog.querySelector("p").textContent = `${document.querySelector("h1").textContent}: ${describe(form)}`;
-  dialog.querySelector("[value=yes]").textContent = form.querySelector("button").textContent;
-  dialog.returnValue = "";
+  const yes = dialog.querySelector("[value=yes]");
+  yes.textContent = form.querySelector("button").textContent;
+  yes.onclick = action;
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
-async function act(form) {
+function act(form) {
   const fields = [...form.elements].filter((field) => field.name);
   const body = JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.type === "number" ? field.valueAsNumber : field.value])));
   const [address, name] = [form.dataset.post, form.querySelector("button").textContent];
-  if (!(await confirmed(form))) return;
+  askBefore(form, () => send(address, body, name));
+}
+
+async function send(address, body, name) {
   let failure = "";
   byId("outcome").value = "Sending…";
   try {

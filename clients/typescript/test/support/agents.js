@@ -8,9 +8,15 @@ import { BreakerOpen, session } from "otel-runguard";
 import { runguard } from "otel-runguard/ai";
 import { agent, callUsd, generate, healthy, read, scriptedModel, stream, stuck } from "./model.js";
 
+// It is about noon there, so no period ends during a test.
+const hoursPastNoon = new Date().getUTCHours() - 12;
+const timezone = `Etc/GMT${hoursPastNoon < 0 ? "" : "+"}${hoursPastNoon}`;
+
 export const settings = {
   detectors: { tool_outage: { action: "ignore" } },
-  budgets: [{ name: "monthly", by: ["customer.id"], services: ["shop"], period: "month", limit_usd: 4.5 * callUsd }],
+  budgets: [
+    { name: "monthly", by: ["customer.id"], services: ["shop"], period: "month", limit_usd: 4.5 * callUsd, timezone },
+  ],
 };
 
 /** `deliver` has every span that is still waiting reach the collector. */
