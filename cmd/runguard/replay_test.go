@@ -75,7 +75,7 @@ func TestJSONKeepsItsKeys(t *testing.T) {
 			"observed": 6, "threshold": 5, "time": "2026-01-01T00:00:01.002Z",
 			"trace_id": "`+spans.At(0).TraceID().String()+`", "span_id": "`+spans.At(0).SpanID().String()+`", "cost_after_trip_usd": 1}],
 		"unseen": [{"kind": "content", "count": 1, "names": ["shop"], "detectors": ["no_progress", "tool_storm"],
-			"fixes": ["Turn on content capture: OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY, or the instrumentation's own setting."]}],
+			"fixes": ["Turn on content capture: see the instrumentation's docs. Many have OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, which some want true and others SPAN_ONLY."]}],
 		"problems": []
 	}`, runReplay(jsonLines(t, spans.Batch()), "--format", "json").stdout)
 }

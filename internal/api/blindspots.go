@@ -24,7 +24,7 @@ func (a Admin) blindSpots(service string) []blindspot.Spot {
 func (a Admin) listBlindSpots(w http.ResponseWriter, r *http.Request) {
 	views := []blindSpotView{}
 	for _, spot := range a.blindSpots(r.URL.Query().Get("service")) {
-		views = append(views, blindSpotView(spot))
+		views = append(views, blindSpotView{spot.Service, spot.Missing, spot.Spans, spot.Detectors, spot.Cause, spot.Fix})
 	}
 	writeJSON(w, http.StatusOK, map[string]any{"blind_spots": views})
 }

@@ -42,7 +42,7 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 	}
 	page := report.LiveSession{Live: a.live()}
 	if page.Evidence, page.Known = a.Guard.Session(scope, id); page.Known {
-		_, atGate := a.Guard.Decide(guard.Query{Scope: scope, SessionIDs: []string{id}})
+		_, atGate := a.Guard.Decide(guard.Query{Scope: scope, SessionIDs: []string{id}, Looking: true})
 		page.Spent, page.BlindSpots = atGate.Spent, a.blindSpots(page.Service)
 		a.writePage(w, http.StatusOK, page.Write)
 		return

@@ -24,8 +24,10 @@ type Billing struct {
 	Truncated bool
 	// HasInput is set when the content of a call's newest input was recorded, in a layout that could be read.
 	HasInput bool
-	// Capture is what turns on content in the span's instrumentation, if that is known.
-	Capture string
+	// Instrumentation is the name of the span's scope, or in a file without scopes, of its dialect's.
+	Instrumentation string
+	// Ahead marks a span that ended more than five minutes in the future, and is dated by its arrival. The engine sets it.
+	Ahead bool
 	// FailsParent marks a span of kind Other that failed on behalf of the tool call above it.
 	FailsParent bool
 	// Unread marks a span of kind Other that looks like a model or tool call.

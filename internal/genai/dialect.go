@@ -39,8 +39,6 @@ type dialect struct {
 	keys map[field][]string
 	// sessionKeys rank after the configured ones.
 	sessionKeys []string
-	// capture says how to turn on content in those scopes.
-	capture string
 	// rejections are its ways of telling a model that a reply failed validation.
 	rejections []rejection
 	// marks are the fields that give its spans away, whatever their scope.

@@ -13,10 +13,9 @@ var (
 
 // googleADK is Google's Agent Development Kit, telemetry schemas 1 and 2.
 var googleADK = dialect{
-	capture: "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
-	scopes:  []string{"gcp.vertex.agent"},
-	claims:  func(r *reading) bool { return r.str(toolName) == "(merged tools)" },
-	traits:  always(toolSpans | groupedResults),
+	scopes: []string{"gcp.vertex.agent"},
+	claims: func(r *reading) bool { return r.str(toolName) == "(merged tools)" },
+	traits: always(toolSpans | groupedResults),
 	keys: map[field][]string{
 		toolArguments: {"gcp.vertex.agent.tool_call_args"},
 		toolResult:    {"gcp.vertex.agent.tool_response"},

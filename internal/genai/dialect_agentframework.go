@@ -4,9 +4,8 @@ import "strings"
 
 // agentFramework is Microsoft Agent Framework, which follows the conventions.
 var agentFramework = dialect{
-	capture: "enable_sensitive_data=True",
-	scopes:  []string{"agent_framework"},
-	traits:  always(toolSpans),
+	scopes: []string{"agent_framework"},
+	traits: always(toolSpans),
 	rejections: []rejection{
 		{"Argument parsing failed.", inMessage, func(s *scratch, text string) bool {
 			// The fields are named only with include_detailed_errors.

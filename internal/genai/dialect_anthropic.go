@@ -2,8 +2,7 @@ package genai
 
 // anthropicSDK is the spans that Anthropic's SDKs make of their own calls and of their tool runner.
 var anthropicSDK = dialect{
-	scopes:  []string{"com.anthropic.sdk.python", "com.anthropic.sdk.typescript"},
-	capture: "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content",
+	scopes: []string{"com.anthropic.sdk.python", "com.anthropic.sdk.typescript"},
 	keys: map[field][]string{
 		cacheHourTokens: {"anthropic.usage.cache_creation.ephemeral_1h_input_tokens"},
 		finishReasons:   {"anthropic.message.stop_reason"},

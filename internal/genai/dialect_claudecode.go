@@ -5,10 +5,9 @@ import "strings"
 // claudeCode is Claude Code and the Claude Agent SDK. Its own attribute names are
 // too plain to mean anything in another scope, so they have no fields.
 var claudeCode = dialect{
-	capture: "OTEL_LOG_TOOL_DETAILS=1 and OTEL_LOG_TOOL_CONTENT=1, which cover its tools but not its messages",
-	scopes:  []string{"com.anthropic.claude_code.tracing"},
-	claims:  func(r *reading) bool { return strings.HasPrefix(r.span.Name(), "claude_code.") },
-	traits:  always(toolSpans),
+	scopes: []string{"com.anthropic.claude_code.tracing"},
+	claims: func(r *reading) bool { return strings.HasPrefix(r.span.Name(), "claude_code.") },
+	traits: always(toolSpans),
 	refine: func(r *reading) {
 		switch r.Kind {
 		case ModelCall:

@@ -10,9 +10,8 @@ var langChainMetadata = newField()
 
 // langChain is LangChain and LangGraph, in JavaScript and Python, as OpenInference records them.
 var langChain = dialect{
-	capture: "leave OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS unset",
-	scopes:  []string{"@arizeai/openinference-instrumentation-langchain", "openinference.instrumentation.langchain"},
-	keys:    map[field][]string{langChainMetadata: {"metadata"}},
+	scopes: []string{"@arizeai/openinference-instrumentation-langchain", "openinference.instrumentation.langchain"},
+	keys:   map[field][]string{langChainMetadata: {"metadata"}},
 	rejections: []rejection{
 		{"Error invoking tool '", inMessage, addLangChainIssues},
 		{"Received tool input did not match expected schema", byFramework, certain((*scratch).addZodText)},

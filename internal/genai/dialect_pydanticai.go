@@ -22,9 +22,8 @@ var (
 
 // pydanticAI is Pydantic AI, instrumentation versions 2 to 6.
 var pydanticAI = dialect{
-	capture: "include_content=True in InstrumentationSettings",
-	scopes:  []string{"pydantic-ai"},
-	traits:  pydanticTraits,
+	scopes: []string{"pydantic-ai"},
+	traits: pydanticTraits,
 	keys: map[field][]string{
 		toolArguments:            {"tool_arguments"},
 		toolResult:               {"tool_response"},

@@ -11,9 +11,8 @@ var (
 // vercel is the Vercel AI SDK: its own attributes up to version 6, and the
 // conventions from version 7.
 var vercel = dialect{
-	capture: "recordInputs and recordOutputs in the telemetry settings",
-	scopes:  []string{"ai", "gen_ai"},
-	traits:  always(toolSpans | groupedResults),
+	scopes: []string{"ai", "gen_ai"},
+	traits: always(toolSpans | groupedResults),
 	keys: map[field][]string{
 		vercelOperation:  {"ai.operationId"},
 		vercelText:       {"ai.response.text", "ai.response.object"},

@@ -67,6 +67,7 @@ func NewReader(sessionKeys []string) *Reader {
 // Scope is what holds for all the spans of one instrumentation scope. The zero
 // value is an unknown scope.
 type Scope struct {
+	text         string
 	name         Digest
 	dialect      *dialect
 	traits       traits
@@ -75,7 +76,7 @@ type Scope struct {
 
 // Scope recognises an instrumentation scope.
 func (r *Reader) Scope(scope pcommon.InstrumentationScope) Scope {
-	s := Scope{dialect: r.scopes[scope.Name()]}
+	s := Scope{text: scope.Name(), dialect: r.scopes[scope.Name()]}
 	if scope.Name() != "" {
 		s.name = digestOf(scope.Name())
 	}

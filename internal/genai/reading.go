@@ -81,10 +81,8 @@ func (r *reading) interpret() {
 	if r.Kind == Ignored {
 		return
 	}
+	r.Instrumentation = r.scope.text
 	if r.Kind != Other {
-		if r.scope.dialect != nil {
-			r.Capture = r.scope.dialect.capture
-		}
 		r.Failed = r.Failed || r.str(errorType) != ""
 		if r.Agent == "" {
 			r.Agent = r.str(agentName)
@@ -124,7 +122,11 @@ func (r *reading) attribute(name string) string {
 func (r *reading) findScope() {
 	for _, d := range dialects {
 		if d.claims != nil && d.claims(r) {
-			if r.scope.dialect = d; d.traits != nil {
+			r.scope.dialect = d
+			if len(d.scopes) > 0 {
+				r.scope.text = d.scopes[0]
+			}
+			if d.traits != nil {
 				r.scope.traits = d.traits("")
 			}
 			return

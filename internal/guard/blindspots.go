@@ -2,47 +2,124 @@ package guard
 
 import (
 	"slices"
-	"time"
 
 	"github.com/otel-runguard/runguard/internal/blindspot"
+	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// blindSpotPeriod is how long a live engine remembers, at least, what a service's spans lacked.
-const blindSpotPeriod = time.Hour
-
-// BlindSpots lists what keeps detectors from working, by service. It leaves out the detectors that the service's settings ignore.
-func (g *Guard) BlindSpots() []blindspot.Spot {
-	spots := g.blind.Spots(g.Now())
-	for i := range spots {
-		settings := &g.policies.of(spots[i].Service).detectors
-		spots[i].Detectors = slices.DeleteFunc(spots[i].Detectors, func(name string) bool {
-			rule := detect.RuleOf(detect.Detector(name))
-			return rule != nil && rule.Action(settings) == detect.Ignore
-		})
-	}
-	return slices.DeleteFunc(spots, func(s blindspot.Spot) bool { return len(s.Detectors) == 0 })
-}
-
-type serviceTally struct {
-	service string
-	blindspot.Tally
-}
-
-// tallyOf returns what the batch has seen of a service.
-func (c *counts) tallyOf(service string) *blindspot.Tally {
-	for i := len(c.seen) - 1; i >= max(0, len(c.seen)-lookBack); i-- {
-		if c.seen[i].service == service {
-			return &c.seen[i].Tally
+// Services says what can be seen and stopped of each service. Its blind spots leave out the detectors that its settings ignore.
+func (g *Guard) Services() []blindspot.Service {
+	now, _ := g.times()
+	page := g.blind.Open(now)
+	defer page.Close()
+	services := page.Services(func(service string) bool { return g.policies.of(service).mode == Enforce })
+	for i := range services {
+		settings, spots := &g.policies.of(services[i].Name).detectors, services[i].Spots
+		for j := range spots {
+			spots[j].Detectors = slices.DeleteFunc(spots[j].Detectors, func(name string) bool {
+				rule := detect.RuleOf(detect.Detector(name))
+				return rule != nil && rule.Action(settings) == detect.Ignore
+			})
 		}
+		services[i].Spots = slices.DeleteFunc(spots, func(s blindspot.Spot) bool { return len(s.Detectors) == 0 })
 	}
-	c.seen = append(c.seen, serviceTally{service: service})
-	return &c.seen[len(c.seen)-1].Tally
+	return services
+}
+
+// BlindSpots lists those of all Services.
+func (g *Guard) BlindSpots() (spots []blindspot.Spot) {
+	for _, service := range g.Services() {
+		spots = append(spots, service.Spots...)
+	}
+	return spots
+}
+
+// sightings is what a batch has for the book of blind spots, apart from its spans.
+type sightings struct {
+	unread  []unreadSpan
+	unnamed []unnamedCalls
+	askers  [2]string
+	// whileOpen has the model calls whose session's breaker was open.
+	whileOpen map[detect.SpanRef]blindspot.Opened
+}
+
+type unreadSpan struct{ service, instrumentation string }
+
+type unnamedCalls struct {
+	service string
+	calls   int64
+}
+
+func (b *batch) noteUnread(service, instrumentation string) {
+	b.counts.seen.unread = append(b.counts.seen.unread, unreadSpan{service, instrumentation})
+}
+
+// noteUnnamed is for model calls whose trace has turned out to name no session.
+func (b *batch) noteUnnamed(service string, calls int64) {
+	b.counts.seen.unnamed = append(b.counts.seen.unnamed, unnamedCalls{service, calls})
+}
+
+// noteAsked credits the service that asked the gate, and the owner of the session that it asked about.
+func (b *batch) noteAsked(q *Query, owner string) {
+	if !q.Looking {
+		b.counts.seen.askers = [2]string{names.Clean(q.Service, names.MaxName), owner}
+	}
+}
+
+// noteSpend comes before a call's cost is added to its session.
+func (b *batch) noteSpend(s *heldSession, call detect.SpanRef, cost pricing.Nanos) {
+	record := s.Breaker()
+	if cost <= 0 || record == nil || b.g.options.SpanTime {
+		return
+	}
+	opened := blindspot.Opened{Service: s.Service(), Session: s.key.Hash}
+	switch status := s.Status(b.terms(s.Session)); {
+	case status.State != breaker.Open:
+		return
+	case status.Blocked:
+		opened.At = record.Order.At
+	case status.Cause != nil:
+		opened.At = status.Cause.At
+	case record.Latest(detect.Budget) != nil:
+		opened.At = record.Latest(detect.Budget).At
+	default:
+		return
+	}
+	if b.counts.seen.whileOpen == nil {
+		b.counts.seen.whileOpen = map[detect.SpanRef]blindspot.Opened{}
+	}
+	b.counts.seen.whileOpen[call] = opened
 }
 
 func (b *batch) reportBlindSpots() {
-	for i := range b.counts.seen {
-		seen := &b.counts.seen[i]
-		b.g.blind.Add(time.Unix(0, b.now), seen.service, &seen.Tally, b.g.options.Meter.Blind)
+	seen := &b.counts.seen
+	page := b.g.blind.Open(b.now)
+	defer page.Close()
+	for i := range b.spans {
+		span := &b.spans[i]
+		if span.Arrival == tracetree.Resent || span.Refused {
+			continue
+		}
+		sighted := blindspot.Span{Fact: &span.Fact, Service: span.Origin.Service, Trace: tracetree.HashTrace(span.trace), End: span.End, Added: span.Metered}
+		if span.Key != nil {
+			sighted.Session = span.Key.Hash
+		}
+		page.Span(&sighted)
+		if opened, ok := seen.whileOpen[detect.SpanRef{Trace: span.trace, Span: span.ID}]; ok && span.Metered.Cost > 0 {
+			page.SpentWhileOpen(opened, span.Start, span.Metered.Cost)
+		}
+	}
+	for _, span := range seen.unread {
+		page.Unread(span.service, span.instrumentation)
+	}
+	for _, trace := range seen.unnamed {
+		page.WithoutSession(trace.service, trace.calls)
+	}
+	for _, service := range seen.askers {
+		page.Asked(service)
 	}
 }

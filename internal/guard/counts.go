@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -10,17 +11,16 @@ import (
 // Meter is told the engine's counts after each batch, with no lock held. The
 // strings are the values of metric labels.
 type Meter interface {
+	blindspot.Meter
 	Spans(kind string, n int64)
 	Usage(service, model string, source pricing.Source, used pricing.Totals)
-	Blind(service, missing string, n int64)
 	LimitHit(limit string, n int64)
 }
 
-type noMeter struct{}
+type noMeter struct{ blindspot.NoMeter }
 
 func (noMeter) Spans(string, int64)                                  {}
 func (noMeter) Usage(string, string, pricing.Source, pricing.Totals) {}
-func (noMeter) Blind(string, string, int64)                          {}
 func (noMeter) LimitHit(string, int64)                               {}
 
 const (
@@ -77,7 +77,7 @@ type counts struct {
 	spans     [len(kindNames)]int64
 	limitHits [len(limitNames)]int64
 	usage     []usageCount
-	seen      []serviceTally
+	seen      sightings
 }
 
 // lookBack is how many recent rows are tried before a new one is added.
@@ -112,9 +112,6 @@ func (b *batch) countSpans() {
 
 func (b *batch) countUsage(span *tracetree.Span) {
 	metered := span.Metered
-	if !span.Refused {
-		b.counts.tallyOf(span.Origin.Service).Span(&span.Fact, metered.ModelCalls+metered.ToolCalls > 0)
-	}
 	if !span.MeteredElsewhere && (metered.Cost != 0 || metered.InputTokens != 0 || metered.OutputTokens != 0) {
 		b.counts.addUsage(span.Origin.Service, span.Model, span.Source, metered)
 	}
@@ -145,5 +142,5 @@ func (c *counts) report(meter Meter) {
 	for _, row := range c.usage {
 		meter.Usage(row.service, row.model, row.source, row.used)
 	}
-	*c = counts{usage: c.usage[:0], seen: c.seen[:0]}
+	*c = counts{usage: c.usage[:0]}
 }

@@ -107,9 +107,7 @@ func New(config *Config, options Options) (*Guard, error) {
 		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricing.New(config.Pricing), links: new(tracetree.Links),
 	}
 	g.config.Breaker.Grace = cmp.Or(config.Breaker.Grace, DefaultConfig().Breaker.Grace)
-	if g.blind = blindspot.NewBook(blindSpotPeriod); options.SpanTime {
-		g.blind = blindspot.NewBook(0)
-	}
+	g.blind = blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter})
 	g.policies, _ = config.policies()
 	g.budgets, _ = budget.New(config.Budgets)
 	g.labelKeys = g.budgets.Attributes()

@@ -63,7 +63,7 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 	key := tracetree.BestKey(b.key(session, from.scope), from.key)
 	labels := b.labels(raw.Attributes())
 	if more && span.Unread {
-		b.counts.tallyOf(b.serviceOf(from.resource)).Span(&span.Fact, false)
+		b.noteUnread(b.serviceOf(from.resource), span.Instrumentation)
 	}
 	if !more || span.Kind == genai.Other && !span.FailsParent {
 		link := b.ordinary.Add()

@@ -85,6 +85,9 @@ func (b *batch) terms(s session.Session) breaker.Terms {
 
 func (b *batch) change(s *heldSession, from cause) {
 	b.expireInSpanTime(s, from)
+	if spent, ok := from.What.(*tracetree.Spent); ok {
+		b.noteSpend(s, spent.Last, spent.Totals.Cost)
+	}
 	s.Apply(from.Change, &from.trace.Receipts, &b.news)
 	b.judge(s, from)
 	switch what := from.What.(type) {

@@ -175,7 +175,7 @@ func (b *batch) quieten(t *Trace, kept bool) {
 		}
 		// Counted this late because a session id may be on the root alone.
 		if service, calls := t.Tree.Unnamed(); calls > int64(t.unnamed) {
-			b.counts.tallyOf(service).WithoutSession(calls - int64(t.unnamed))
+			b.noteUnnamed(service, calls-int64(t.unnamed))
 			t.unnamed = int32(calls)
 		}
 	})

@@ -38,6 +38,8 @@ type Query struct {
 	Service string
 	// Attributes has the values that the request gives for budgets' keys. Of several for one, the first and the last are tried.
 	Attributes map[string][]string
+	// Looking is set if it is not the service that asks, and no call depends on the answer.
+	Looking bool
 }
 
 // Decide returns the strictest answer for the sessions and budget keys that the query
@@ -80,6 +82,7 @@ func (g *Guard) Decide(q Query) (Decision, Summary) {
 		b.holdAgainstBudgets(&chosen, &q, nil)
 		decision = chosen.decision(UnknownSession)
 	}
+	b.noteAsked(&q, chosen.Service)
 	return decision, chosen
 }
 

@@ -33,9 +33,15 @@ func newWorld(t testing.TB, configure func(*Config, *Options)) *world {
 	return w
 }
 
-func (w *world) Spans(kind string, n int64)       { w.counts["spans/"+kind] += n }
-func (w *world) Blind(_, missing string, n int64) { w.counts["blind/"+missing] += n }
-func (w *world) LimitHit(limit string, n int64)   { w.counts["limit/"+limit] += n }
+func (w *world) Spans(kind string, n int64)               { w.counts["spans/"+kind] += n }
+func (w *world) Blind(_, missing string, _ bool, n int64) { w.counts["blind/"+missing] += n }
+func (w *world) LimitHit(limit string, n int64)           { w.counts["limit/"+limit] += n }
+
+func (w *world) Unjudged(_ string, cost pricing.Nanos) { w.counts["unjudged"] += int64(cost) }
+
+func (w *world) SpentAfterOpening(_ string, cost pricing.Nanos) {
+	w.counts["after opening"] += int64(cost)
+}
 
 func (w *world) Usage(_, _ string, source pricing.Source, used pricing.Totals) {
 	w.used.Add(used)

@@ -44,6 +44,8 @@ type SpanCounts struct {
 
 // meter implements guard.Meter.
 type meter struct {
+	// Blind spots are read at the end, since later spans may clear one.
+	blindspot.NoMeter
 	spans SpanCounts
 	gaps  map[string]*gapCount
 }
@@ -76,9 +78,6 @@ func (m *meter) Usage(_, model string, source pricing.Source, used pricing.Total
 		gap.Cost += used.Cost
 	}
 }
-
-// Blind is not needed: later spans may show that a service was not blind after all.
-func (m *meter) Blind(string, string, int64) {}
 
 func (m *meter) addBlindSpots(spots []blindspot.Spot) {
 	union := func(a []string, b ...string) []string {

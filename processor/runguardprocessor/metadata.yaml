@@ -32,6 +32,10 @@ attributes:
   detector:
     description: "The detector that tripped."
     type: string
+  fixable:
+    description: "False if the instrumentation cannot record what is missing, whatever is set."
+    type: string
+    enum: ["true", "false"]
   kind:
     description: "What RunGuard took the span for."
     type: string
@@ -46,7 +50,7 @@ attributes:
   missing:
     description: "What the span lacks."
     type: string
-    enum: [agents, attributes, content, known_format, messages, model_calls, replies, results, session_id, tool_calls, usage]
+    enum: [agents, attributes, content, known_format, messages, model_calls, replies, results, right_time, session_id, timeliness, tool_calls, usage]
   model:
     description: "The model that answered. Past 1,000 pairs of service and model, further models are `_other`."
     type: string
@@ -57,6 +61,10 @@ attributes:
   pattern:
     description: "The pattern that the detector saw."
     type: string
+  protection:
+    description: "Whether an open breaker stops the service's sessions, fails to stop some, or is not asked about."
+    type: string
+    enum: [stopped, leaking, watched]
   service:
     description: "The service.name of the span. Past 500 services, further ones are `_other`."
     type: string
@@ -83,7 +91,7 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
-      attributes: [missing, service]
+      attributes: [fixable, missing, service]
     processor_runguard_budget_keys:
       enabled: true
       description: Keys of a budget that are near their limit, or have spent it, in the current period.
@@ -120,6 +128,15 @@ telemetry:
         value_type: int
         monotonic: true
       attributes: [limit]
+    processor_runguard_services:
+      enabled: true
+      description: One for each service that has sent GenAI spans in the last hour or two.
+      stability: alpha
+      unit: "{service}"
+      gauge:
+        value_type: int
+        async: true
+      attributes: [protection, service]
     processor_runguard_sessions:
       enabled: true
       description: Sessions in memory.
@@ -173,6 +190,24 @@ telemetry:
       sum:
         value_type: int
         monotonic: true
+    processor_runguard_unjudged_usd:
+      enabled: true
+      description: Dollars spent in sessions whose spans would not show a loop.
+      stability: alpha
+      unit: "{USD}"
+      sum:
+        value_type: double
+        monotonic: true
+      attributes: [service]
+    processor_runguard_unstopped_usd:
+      enabled: true
+      description: Dollars spent on calls that began after their session's breaker had opened.
+      stability: alpha
+      unit: "{USD}"
+      sum:
+        value_type: double
+        monotonic: true
+      attributes: [service]
     processor_runguard_warnings_ended:
       enabled: true
       description: Warnings that have ended.

@@ -3,6 +3,7 @@ package runguardprocessor
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -55,7 +56,14 @@ func (t *telemetry) watch(g *guard.Guard) error {
 		}
 		return nil
 	})
-	return errors.Join(budgets, t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
+	services := t.metrics.RegisterProcessorRunguardServicesCallback(func(_ context.Context, observer metric.Int64Observer) error {
+		for _, service := range g.Services() {
+			name := strings.Map(printable, t.service(service.Name))
+			observer.Observe(1, metric.WithAttributes(attribute.String("service", name), attribute.String("protection", string(service.Protection))))
+		}
+		return nil
+	})
+	return errors.Join(budgets, services, t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
 		for state, count := range g.CountSessions() {
 			observer.Observe(count, metric.WithAttributes(attribute.String("breaker_state", string(state))))
 		}
@@ -94,6 +102,10 @@ func (t *telemetry) label(value string, admitted bool) string {
 
 func (t *telemetry) service(name string) string {
 	return t.label(name, t.services.admits(name, maxServiceLabels))
+}
+
+func (t *telemetry) trippedService(name string) string {
+	return t.label(name, t.trippedServices.admits(name, maxServiceLabels))
 }
 
 // labels takes up to four pairs of name and value.
@@ -159,8 +171,16 @@ func (t *telemetry) Usage(service, model string, source pricing.Source, used pri
 	t.metrics.ProcessorRunguardTokens.Add(ctx, used.OutputTokens, labels.output...)
 }
 
-func (t *telemetry) Blind(service, missing string, n int64) {
-	t.add(t.metrics.ProcessorRunguardBlindSpans, n, "service", t.service(service), "missing", missing)
+func (t *telemetry) Blind(service, missing string, fixable bool, n int64) {
+	t.add(t.metrics.ProcessorRunguardBlindSpans, n, "service", t.service(service), "missing", missing, "fixable", strconv.FormatBool(fixable))
+}
+
+func (t *telemetry) Unjudged(service string, cost pricing.Nanos) {
+	t.metrics.ProcessorRunguardUnjudgedUsd.Add(context.Background(), cost.USD(), t.labels("service", t.service(service))...)
+}
+
+func (t *telemetry) SpentAfterOpening(service string, cost pricing.Nanos) {
+	t.metrics.ProcessorRunguardUnstoppedUsd.Add(context.Background(), cost.USD(), t.labels("service", t.trippedService(service))...)
 }
 
 func (t *telemetry) LimitHit(limit string, n int64) {
@@ -168,7 +188,7 @@ func (t *telemetry) LimitHit(limit string, n int64) {
 }
 
 func (t *telemetry) tripped(trip *guard.Trip) {
-	service := t.label(trip.Service, t.trippedServices.admits(trip.Service, maxServiceLabels))
+	service := t.trippedService(trip.Service)
 	t.add(t.metrics.ProcessorRunguardTrips, 1,
 		"detector", string(trip.Detector), "pattern", trip.Pattern, "action", string(trip.Action), "service", service)
 }
@@ -178,7 +198,7 @@ func (t *telemetry) warningEnded(detector detect.Detector, service string, block
 	if blocked {
 		outcome = "blocked"
 	}
-	service = t.label(service, t.trippedServices.admits(service, maxServiceLabels))
+	service = t.trippedService(service)
 	t.add(t.metrics.ProcessorRunguardWarningsEnded, 1, "detector", string(detector), "outcome", outcome, "service", service)
 }
 

@@ -33,12 +33,15 @@ type TelemetryBuilder struct {
 	ProcessorRunguardCostUsd       metric.Float64Counter
 	ProcessorRunguardGateRequests  metric.Int64Counter
 	ProcessorRunguardLimitHits     metric.Int64Counter
+	ProcessorRunguardServices      metric.Int64ObservableGauge
 	ProcessorRunguardSessions      metric.Int64ObservableGauge
 	ProcessorRunguardSpans         metric.Int64Counter
 	ProcessorRunguardStateErrors   metric.Int64Counter
 	ProcessorRunguardTokens        metric.Int64Counter
 	ProcessorRunguardTrips         metric.Int64Counter
 	ProcessorRunguardTripsDropped  metric.Int64Counter
+	ProcessorRunguardUnjudgedUsd   metric.Float64Counter
+	ProcessorRunguardUnstoppedUsd  metric.Float64Counter
 	ProcessorRunguardWarningsEnded metric.Int64Counter
 }
 
@@ -59,6 +62,21 @@ func (builder *TelemetryBuilder) RegisterProcessorRunguardBudgetKeysCallback(cb 
 		cb(ctx, &observerInt64{inst: builder.ProcessorRunguardBudgetKeys, obs: o})
 		return nil
 	}, builder.ProcessorRunguardBudgetKeys)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
+// RegisterProcessorRunguardServicesCallback sets callback for observable ProcessorRunguardServices metric.
+func (builder *TelemetryBuilder) RegisterProcessorRunguardServicesCallback(cb metric.Int64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerInt64{inst: builder.ProcessorRunguardServices, obs: o})
+		return nil
+	}, builder.ProcessorRunguardServices)
 	if err != nil {
 		return err
 	}
@@ -141,6 +159,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		metric.WithUnit("{hit}"),
 	)
 	errs = errors.Join(errs, err)
+	builder.ProcessorRunguardServices, err = builder.meter.Int64ObservableGauge(
+		"otelcol_processor_runguard_services",
+		metric.WithDescription("One for each service that has sent GenAI spans in the last hour or two. [Alpha]"),
+		metric.WithUnit("{service}"),
+	)
+	errs = errors.Join(errs, err)
 	builder.ProcessorRunguardSessions, err = builder.meter.Int64ObservableGauge(
 		"otelcol_processor_runguard_sessions",
 		metric.WithDescription("Sessions in memory. [Alpha]"),
@@ -175,6 +199,18 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_processor_runguard_trips_dropped",
 		metric.WithDescription("Trip spans that the next consumer never accepted. [Alpha]"),
 		metric.WithUnit("{trip}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorRunguardUnjudgedUsd, err = builder.meter.Float64Counter(
+		"otelcol_processor_runguard_unjudged_usd",
+		metric.WithDescription("Dollars spent in sessions whose spans would not show a loop. [Alpha]"),
+		metric.WithUnit("{USD}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorRunguardUnstoppedUsd, err = builder.meter.Float64Counter(
+		"otelcol_processor_runguard_unstopped_usd",
+		metric.WithDescription("Dollars spent on calls that began after their session's breaker had opened. [Alpha]"),
+		metric.WithUnit("{USD}"),
 	)
 	errs = errors.Join(errs, err)
 	builder.ProcessorRunguardWarningsEnded, err = builder.meter.Int64Counter(

@@ -24,6 +24,10 @@ func TestSetupTelemetry(t *testing.T) {
 		observer.Observe(1)
 		return nil
 	}))
+	require.NoError(t, tb.RegisterProcessorRunguardServicesCallback(func(_ context.Context, observer metric.Int64Observer) error {
+		observer.Observe(1)
+		return nil
+	}))
 	require.NoError(t, tb.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
 		observer.Observe(1)
 		return nil
@@ -37,6 +41,8 @@ func TestSetupTelemetry(t *testing.T) {
 	tb.ProcessorRunguardTokens.Add(context.Background(), 1)
 	tb.ProcessorRunguardTrips.Add(context.Background(), 1)
 	tb.ProcessorRunguardTripsDropped.Add(context.Background(), 1)
+	tb.ProcessorRunguardUnjudgedUsd.Add(context.Background(), 1)
+	tb.ProcessorRunguardUnstoppedUsd.Add(context.Background(), 1)
 	tb.ProcessorRunguardWarningsEnded.Add(context.Background(), 1)
 	AssertEqualProcessorRunguardBlindSpans(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
@@ -51,6 +57,9 @@ func TestSetupTelemetry(t *testing.T) {
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorRunguardLimitHits(t, testTel,
+		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualProcessorRunguardServices(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorRunguardSessions(t, testTel,
@@ -70,6 +79,12 @@ func TestSetupTelemetry(t *testing.T) {
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorRunguardTripsDropped(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualProcessorRunguardUnjudgedUsd(t, testTel,
+		[]metricdata.DataPoint[float64]{{Value: 1}},
+		metricdatatest.IgnoreTimestamp())
+	AssertEqualProcessorRunguardUnstoppedUsd(t, testTel,
+		[]metricdata.DataPoint[float64]{{Value: 1}},
 		metricdatatest.IgnoreTimestamp())
 	AssertEqualProcessorRunguardWarningsEnded(t, testTel,
 		[]metricdata.DataPoint[int64]{{Value: 1}},

@@ -1,0 +1,109 @@
+package blindspot
+
+import (
+	"cmp"
+
+	"github.com/otel-runguard/runguard/internal/pricing"
+)
+
+// maxNames bounds each of the two generations of sessions. One that is crowded out is judged in parts.
+const maxNames = 4096
+
+// session is the spans that share a trace or a session id. They are judged together, since one may have what
+// another lacks, and apart from the rest of their service, which must not hide what they lack.
+type session struct {
+	tally
+	cost pricing.Nanos
+	// models made its model calls, and tools its runs and tool calls. Of several, each is the last whose span lacked content.
+	models, tools *source
+	// settlesAt is when its newest spans go into the books, or zero if they have. Until then the rest may still come.
+	settlesAt int64
+	// booked is what has gone in. It is nil for a session that has lacked nothing.
+	booked *booked
+	// openedAt is when its breaker last opened, and afterOpening counts the calls since.
+	openedAt, afterOpening int64
+}
+
+type booked struct {
+	lacking  [causeCount]amount
+	unjudged pricing.Nanos
+}
+
+// finding is what a session has come to lack, or has shown, since it was last settled.
+type finding struct {
+	source *source
+	cause  int
+	amount
+	sure, shown bool
+}
+
+// findings changes nothing, so that a reader can ask before the session is settled.
+func (s *session) findings(yield func(finding) bool) {
+	for i := range causes {
+		c := &causes[i]
+		if c.judge == nil {
+			continue
+		}
+		f := finding{source: cmp.Or(s.models, s.tools), cause: i}
+		if c.ofTools {
+			f.source = cmp.Or(s.tools, s.models)
+		}
+		lacking, shown := c.judge(&s.tally)
+		if lacking > 0 {
+			before := s.bookedSoFar().lacking[i]
+			f.amount = amount{max(0, lacking-before.spans), s.cost - before.cost}
+		}
+		f.sure, f.shown = lacking >= c.sureAt, shown
+		if (shown || f.amount != amount{}) && !yield(f) {
+			return
+		}
+	}
+}
+
+// unjudgedCost is the part of it that has not been settled.
+func (s *session) unjudgedCost() pricing.Nanos {
+	if !s.unjudged() {
+		return 0
+	}
+	return s.cost - s.bookedSoFar().unjudged
+}
+
+var nothingBooked booked
+
+func (s *session) bookedSoFar() *booked { return cmp.Or(s.booked, &nothingBooked) }
+
+func (s *session) book() *booked {
+	if s.booked == nil {
+		s.booked = new(booked)
+	}
+	return s.booked
+}
+
+// sessions finds a session by the hash of its id or of any of its traces.
+type sessions struct{ newer, older map[uint64]*session }
+
+// find returns the session of a trace, or else of an id, or else a new one. Either may be zero.
+func (all *sessions) find(trace, id uint64) *session {
+	s := all.newer[trace]
+	if s != nil && (id == 0 || all.newer[id] != nil) {
+		return s
+	}
+	s = cmp.Or(s, all.older[trace], all.newer[id], all.older[id])
+	if s == nil {
+		s = new(session)
+	}
+	if len(all.newer) >= maxNames {
+		all.age()
+	}
+	for _, name := range [...]uint64{trace, id} {
+		if name != 0 {
+			all.newer[name] = s
+		}
+	}
+	return s
+}
+
+func (all *sessions) age() {
+	clear(all.older)
+	all.newer, all.older = all.older, all.newer
+}
