@@ -41,9 +41,10 @@ type Status struct {
 
 // Status works out the state of a session that has cost so much in all.
 func (r *Record) Status(t Terms, cost pricing.Nanos) Status {
-	if order := r.Ordered(t.Now); order.Exempt {
+	switch order := r.Ordered(t.Now); {
+	case order.Exempt:
 		return Status{State: Closed, Until: order.Until, Exempt: true}
-	} else if order.At != 0 {
+	case order.At != 0:
 		return Status{State: Open, Until: order.Until, Blocked: true}
 	}
 	if budget := &t.Settings.Budget; budget.Action == detect.Block && r.Spend(cost) >= budget.Limit() {

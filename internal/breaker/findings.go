@@ -53,14 +53,15 @@ func (r *Record) Weigh(f *detect.Finding, configured detect.Action, t Terms) (ou
 	}
 	if warning := r.continuedBy(f, t); warning != nil && action != detect.Alert {
 		next := *warning
-		if recurs(&warning.Finding, f) {
+		if f.Repeats(&warning.Finding) {
 			next.Recurred++
 		}
 		if action == detect.Warn && next.Recurred >= t.Grace && !f.OnlyWarns {
 			action = detect.Block
 		}
 		next.Finding, next.Lifted = *f, action == detect.Block
-		if out.Keep = append(out.Keep, next); action == detect.Warn {
+		out.Keep = append(out.Keep, next)
+		if action == detect.Warn {
 			return out
 		}
 		out.Unheeded = !warning.Lifted
@@ -70,7 +71,8 @@ func (r *Record) Weigh(f *detect.Finding, configured detect.Action, t Terms) (ou
 		out.Keep = append(out.Keep, Report{Finding: *f, At: earlier.At, Action: action, Recurred: earlier.Recurred + 1})
 		return out
 	}
-	out.Keep, out.Trips = append(out.Keep, Report{Finding: *f, At: r.Next(t.Now), Action: action}), action
+	out.Keep = append(out.Keep, Report{Finding: *f, At: r.Next(t.Now), Action: action})
+	out.Trips = action
 	return out
 }
 
@@ -83,15 +85,6 @@ func (r *Record) continuedBy(f *detect.Finding, t Terms) *Report {
 		return nil
 	}
 	return warning
-}
-
-// recurs is false for the same span judged again, and for an equal call of the same reply, which takes the place of the one before.
-func recurs(before, now *detect.Finding) bool {
-	if now.Span == before.Span {
-		// A tool call that ends before its reply does is first taken for one more of the reply before.
-		return now.Detector == detect.ToolStorm && now.Observed > before.Observed
-	}
-	return now.Time >= before.Time && (now.Recurs || now.Observed > before.Observed || len(now.Evidence) == 0 || slices.Contains(now.Evidence, before.Span))
 }
 
 // HoldsLoop reports whether a detector other than the budget is within the cooldown of a block.

@@ -43,8 +43,13 @@ type Record struct {
 }
 
 func (r *Record) all(yield func(*Report) bool) {
-	for i := 0; r != nil && i < len(r.Reports) && yield(&r.Reports[i]); {
-		i++
+	if r == nil {
+		return
+	}
+	for i := range r.Reports {
+		if !yield(&r.Reports[i]) {
+			return
+		}
 	}
 }
 

@@ -31,7 +31,6 @@ func CheckUSD(key string, usd float64) error { return between(key, usd, 0.000001
 
 var budgetRule = Rule{
 	Detector: Budget,
-	Reads:    NewSpend,
 	Action:   func(c *Config) Action { return c.Budget.Action },
 	Judge:    judgeBudget,
 	defaults: func(c *Config) { c.Budget = BudgetConfig{Action: Block, SessionUSD: 5} },

@@ -10,8 +10,8 @@ import (
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
-// MaxSustainedTurns is the highest setting of cost_drift.sustained_turns.
-const MaxSustainedTurns = 16
+// maxSustainedTurns is the highest setting of cost_drift.sustained_turns.
+const maxSustainedTurns = 16
 
 // leastClimb is the growth in a model call's cost, from turn to turn, that tells a runaway from a step up.
 const leastClimb = 1.15
@@ -45,14 +45,13 @@ func (c *CostDriftConfig) check() []error {
 		between("ratio", c.Ratio, 1.01, 1000),
 		between("trend_ratio", c.TrendRatio, 0, 1000),
 		between("min_turns", c.MinTurns, 2, 10_000),
-		between("sustained_turns", c.SustainedTurns, 1, MaxSustainedTurns),
+		between("sustained_turns", c.SustainedTurns, 1, maxSustainedTurns),
 		between("min_turn_cost_usd", c.MinTurnCostUSD, 0, maxUSD),
 	}
 }
 
 var costDriftRule = Rule{
 	Detector: CostDrift,
-	Reads:    NewTurns,
 	Action:   func(c *Config) Action { return c.CostDrift.Action },
 	Judge:    judgeCostDrift,
 	defaults: func(c *Config) {
@@ -79,7 +78,8 @@ func judgeCostDrift(config *Config, e *Evidence) *Finding {
 	fresh := false
 	var step *Finding
 	for end := range e.Turns {
-		if fresh = fresh || e.Turns[end].Fresh; !fresh {
+		fresh = fresh || e.Turns[end].Fresh
+		if !fresh {
 			continue
 		}
 		for _, s := range driftSeries {
@@ -99,7 +99,8 @@ func judgeCostDrift(config *Config, e *Evidence) *Finding {
 					Since:     e.Turns[0].End,
 					Evidence:  newestSpans(e.Turns[end+1-c.SustainedTurns:end+1], func(t Turn) SpanRef { return t.Span }),
 				}
-				if found.Guess = c.TrendRatio > 0 && !c.climbs(e.Turns[:end+1]); !found.Guess {
+				found.Guess = c.TrendRatio > 0 && !c.climbs(e.Turns[:end+1])
+				if !found.Guess {
 					return found
 				}
 				step = cmp.Or(step, found)
@@ -135,7 +136,8 @@ func (c *CostDriftConfig) sustained(turns []Turn, s series) (mean float64, ok bo
 	}
 	for end := len(turns) - c.SustainedTurns; end < len(turns); end++ {
 		var high bool
-		if mean, high = c.high(turns[:end+1], s); !high {
+		mean, high = c.high(turns[:end+1], s)
+		if !high {
 			return 0, false
 		}
 		ok = ok || turns[end].Fresh

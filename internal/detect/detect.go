@@ -1,6 +1,9 @@
-// Package detect holds the rules. Each is a pure function of its settings and
-// the evidence, with no clock, lock or pdata.
+// Package detect holds the detectors. Each has a tracker, which keeps its state for a session and turns
+// events into evidence, and a rule, which is a pure function of the settings and that evidence.
+// Nothing here has a clock, a lock or pdata.
 package detect
+
+import "slices"
 
 // Detector is a rule's public name.
 type Detector string
@@ -19,8 +22,6 @@ const (
 // Rule is a detector. Its file also holds its settings.
 type Rule struct {
 	Detector Detector
-	// Reads is the news of a session that can make the rule fire.
-	Reads News
 	// Yields is set for a rule that is silent while a loop holds the breaker open, since it would only say the same again.
 	Yields bool
 	// Action returns what the user wants done about a finding.
@@ -36,6 +37,13 @@ type Rule struct {
 	reaches func(*Config, *Finding) bool
 	// repeating tells the model what it is doing, after "You".
 	repeating func(*Finding) string
+
+	// endsWhenRunRecovers is set if a run that ends well after all lifts the trip.
+	endsWhenRunRecovers bool
+	// outlastsTurns is set if a pattern goes on from turn to turn, so that only the rule knows when it ends.
+	outlastsTurns bool
+	// recounts is set if the same span with a higher count is one more repeat.
+	recounts bool
 }
 
 // Rules is every detector.
@@ -110,6 +118,28 @@ func (f *Finding) Under(a Action) Action {
 		return Warn
 	}
 	return a
+}
+
+// EndsWhenRunRecovers reports whether the finding is void once its run has ended well.
+func (f *Finding) EndsWhenRunRecovers() bool {
+	rule := RuleOf(f.Detector)
+	return rule != nil && rule.endsWhenRunRecovers
+}
+
+// OutlastsTurns reports whether a warning of the finding holds when a later turn has ended.
+func (f *Finding) OutlastsTurns() bool {
+	rule := RuleOf(f.Detector)
+	return rule != nil && rule.outlastsTurns
+}
+
+// Repeats reports whether f is one more repeat of the pattern that was found before. It is false for
+// the same span judged again, and for an equal call of the same reply, which takes the place of the one before.
+func (f *Finding) Repeats(before *Finding) bool {
+	if f.Span == before.Span {
+		rule := RuleOf(f.Detector)
+		return rule != nil && rule.recounts && f.Observed > before.Observed
+	}
+	return f.Time >= before.Time && (f.Recurs || f.Observed > before.Observed || len(f.Evidence) == 0 || slices.Contains(f.Evidence, before.Span))
 }
 
 // WholeEvidence reports whether Evidence lists all spans of the pattern.

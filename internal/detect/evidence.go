@@ -17,33 +17,21 @@ type SpanRef struct {
 	Span  uint64
 }
 
-// News says which fields of an Evidence are filled in.
-type News uint8
-
-// The kinds of news.
-const (
-	NewCalls News = 1 << iota
-	NewFailures
-	NewNesting
-	NewTurns
-	NewSpend
-	NewReplies
-)
-
-// Evidence is what the rules see of a session after one change to it. Lists are
+// Evidence is what one rule sees of a session after a change to it. Lists are
 // oldest first. A pattern counts only if it includes a Fresh item, so that old
 // evidence alone never trips.
 type Evidence struct {
-	News News
+	// Detector is whose it is, and so which of the fields are filled in.
+	Detector Detector
 	// Span brought the news, at Time in span time, from a run of Agent if that is known.
 	Span  SpanRef
 	Time  int64
 	Agent string
 	// GuessesHeld says that a guess would not be reported now, so a rule need not put one into words.
 	GuessesHeld bool
-	// Corrects, if set, says that this is the evidence of that detector's last trip, as it is now known.
+	// Corrects says that this is the evidence of the detector's last trip, as it is now known.
 	// The trip is lifted unless the rule still fires on it.
-	Corrects Detector
+	Corrects bool
 
 	// RunCalls is one run's recent tool calls, and SessionCalls the session's.
 	RunCalls, SessionCalls []Call
@@ -51,11 +39,16 @@ type Evidence struct {
 	Failures []Failure
 	Nesting  Nesting
 	Turns    []Turn
-	// Progress is the session's replies, and Streak what they end in.
+	// Progress is the session's replies.
 	Progress *Progress
-	Streak   Streak
 	// Spend is the session's, and SpendReported the highest mark already reported.
 	Spend, SpendReported pricing.Nanos
+
+	// from is told when the evidence has been judged, if it needs to know.
+	from tracker
+	// streak is what the replies end in, once hasStreak is set.
+	streak    Streak
+	hasStreak bool
 }
 
 // Earliest returns the span time of the oldest fresh item.

@@ -40,7 +40,6 @@ func (c *NoProgressConfig) check() []error {
 
 var noProgressRule = Rule{
 	Detector: NoProgress,
-	Reads:    NewReplies,
 	Yields:   true,
 	Action: func(c *Config) Action {
 		switch {
@@ -76,10 +75,18 @@ var noProgressRule = Rule{
 		}
 		return "keep checking on something that does not change, and each check costs money"
 	},
+	outlastsTurns: true,
+}
+
+func (e *Evidence) streakUnder(c *Config) *Streak {
+	if !e.hasStreak {
+		e.streak, e.hasStreak = e.Progress.Streak(c), true
+	}
+	return &e.streak
 }
 
 func judgeNoProgress(config *Config, e *Evidence) *Finding {
-	c, s := &config.NoProgress, &e.Streak
+	c, s := &config.NoProgress, e.streakUnder(config)
 	var f *Finding
 	switch {
 	case s.Stale >= c.Replies:
@@ -88,7 +95,7 @@ func judgeNoProgress(config *Config, e *Evidence) *Finding {
 		case last.Failed:
 			f.Pattern = "errors"
 			f.Reason = fmt.Sprintf("%d model calls in a row brought nothing new, and the provider refused the last; stop the retries or back off.", s.Stale)
-		case len(last.Deeds) == 0:
+		case len(last.Calls) == 0:
 			f.Pattern = "text"
 			f.Reason = fmt.Sprintf("%d replies in a row had no new input and said nothing new; the agent is not making progress.", s.Stale)
 		default:
@@ -108,19 +115,19 @@ func judgeNoProgress(config *Config, e *Evidence) *Finding {
 }
 
 func streakFinding(e *Evidence, observed, threshold float64) *Finding {
-	last := e.Streak.Counted[0]
+	last := e.streak.Counted[0]
 	f := &Finding{Detector: NoProgress, Observed: observed, Threshold: threshold, Agent: e.Agent, Span: last.Span, Time: max(e.Time, last.End)}
-	for _, r := range slices.Backward(e.Streak.Counted) {
+	for _, r := range slices.Backward(e.streak.Counted) {
 		f.Evidence = append(f.Evidence, r.Span)
 	}
-	if len(last.Deeds) > 0 {
-		f.Tool = last.Deeds[0].Tool
+	if len(last.Calls) > 0 {
+		f.Tool = last.Calls[0].Tool
 	}
 	return f
 }
 
 // streakGoesOn keeps a warning while a reply's calls are late, since a model call's span may overtake them.
-func streakGoesOn(_ *Config, e *Evidence, f *Finding) bool {
+func streakGoesOn(c *Config, e *Evidence, f *Finding) bool {
 	replies := e.Progress.Replies
-	return e.Streak.Unsure && slices.ContainsFunc(replies[max(0, len(replies)-lateReplies):], func(r Reply) bool { return r.Span == f.Span })
+	return e.streakUnder(c).Unsure && slices.ContainsFunc(replies[max(0, len(replies)-lateReplies):], func(r Reply) bool { return r.Span == f.Span })
 }

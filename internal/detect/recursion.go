@@ -24,7 +24,6 @@ func (c *RecursionConfig) check() []error {
 
 var recursionRule = Rule{
 	Detector: Recursion,
-	Reads:    NewNesting,
 	Action:   func(c *Config) Action { return c.Recursion.Action },
 	Judge:    judgeRecursion,
 	// A shallow run says nothing of the deep one beside it. The warning ends with a later turn.
@@ -34,6 +33,21 @@ var recursionRule = Rule{
 	reaches:   func(c *Config, f *Finding) bool { return f.Observed > float64(c.Recursion.MaxDepth) },
 	repeating: func(*Finding) string { return "keep handing the task on to another agent" },
 }
+
+// depthTracker remembers nothing, since a trace's tree knows how deep its runs are.
+type depthTracker struct{}
+
+func (depthTracker) take(event any, v *View) {
+	if nested, ok := event.(*Nested); ok {
+		_, lastEnd := v.Session.LastSpan()
+		e := v.Offer(Recursion)
+		e.Span, e.Time, e.Agent, e.Nesting = nested.Span, cmp.Or(nested.Time, lastEnd), nested.Agent, nested.Nesting
+	}
+}
+
+func (depthTracker) review(int64, *View, func())     {}
+func (depthTracker) judged(*Evidence, *Config, bool) {}
+func (depthTracker) bytes() int                      { return 0 }
 
 func judgeRecursion(c *Config, e *Evidence) *Finding {
 	limit, n := c.Recursion.MaxDepth, &e.Nesting

@@ -24,7 +24,7 @@ type ToolOutageConfig struct {
 	Window time.Duration `mapstructure:"window"`
 }
 
-// An outage belongs to no session, so the rule reads no news of one. JudgeToolOutage is its judgement.
+// An outage belongs to no session, so it has no tracker. JudgeToolOutage is its judgement.
 var toolOutageRule = Rule{
 	Detector: ToolOutage,
 	Action:   func(c *Config) Action { return c.ToolOutage.Action },

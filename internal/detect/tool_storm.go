@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -106,7 +107,6 @@ func (c *ToolStormConfig) recurs(earlier, later *Call) bool {
 
 var toolStormRule = Rule{
 	Detector: ToolStorm,
-	Reads:    NewCalls,
 	Action:   func(c *Config) Action { return c.ToolStorm.Action },
 	Judge:    judgeToolStorm,
 	GoesOn:   stormGoesOn,
@@ -123,6 +123,8 @@ var toolStormRule = Rule{
 		return f.Observed >= float64(limit) || f.Pattern == "cycle" && f.Observed >= float64(limit-1)
 	},
 	repeating: func(f *Finding) string { return "keep calling " + f.toolPhrase() + " and getting the same result" },
+	// A tool call that ends before its reply does is first taken for one more of the reply before.
+	recounts: true,
 }
 
 // stormGoesOn allows for a few other calls, which may be a parallel agent's or lie between two failures.
@@ -145,11 +147,11 @@ func judgeToolStorm(config *Config, e *Evidence) *Finding {
 			continue
 		}
 		calls := sincePause(c.runSequence(buffer[:0], e.RunCalls[:end+1], e.SessionCalls), config.NoProgress.WaitAfter)
-		if found := c.repeat(calls, e.GuessesHeld); found != nil && !found.Guess {
-			return found.by(e.Agent)
-		} else if found != nil {
-			guess = found
+		repeat := c.repeat(calls, e.GuessesHeld)
+		if repeat != nil && !repeat.Guess {
+			return repeat.by(e.Agent)
 		}
+		guess = cmp.Or(repeat, guess)
 		if found := c.cycle(calls); found != nil {
 			return found.by(e.Agent)
 		}
@@ -162,9 +164,8 @@ func judgeToolStorm(config *Config, e *Evidence) *Finding {
 		for _, found := range [...]*Finding{c.repeat(calls, e.GuessesHeld), c.failing(calls), c.sameError(calls)} {
 			if found != nil && !found.Guess {
 				return found.by(e.Agent)
-			} else if found != nil {
-				guess = found
 			}
+			guess = cmp.Or(found, guess)
 		}
 	}
 	return guess.by(e.Agent)

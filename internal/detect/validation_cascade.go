@@ -22,7 +22,6 @@ func (c *ValidationCascadeConfig) check() []error {
 
 var validationCascadeRule = Rule{
 	Detector: ValidationCascade,
-	Reads:    NewFailures,
 	Action:   func(c *Config) Action { return c.ValidationCascade.Action },
 	Judge:    judgeValidationCascade,
 	defaults: func(c *Config) { c.ValidationCascade = ValidationCascadeConfig{Action: Block, Failures: 3} },
@@ -31,6 +30,7 @@ var validationCascadeRule = Rule{
 	repeating: func(*Finding) string {
 		return "keep giving answers that fail validation, and they are not getting closer"
 	},
+	endsWhenRunRecovers: true,
 }
 
 // judgeValidationCascade counts the retries since the last progress: a reply

@@ -112,7 +112,7 @@ type Tool struct {
 	// text. It is zero when that was not recorded, was redacted or was cut short.
 	Outcome Digest
 	// Result is the outcome again, in the looser forms that no_progress compares.
-	Result Gist
+	Result Fingerprint
 	// Wording digests the words of the arguments, whatever their order.
 	Wording Mark
 	// Long is set when the result is too long to be a mere acknowledgement.
@@ -144,8 +144,8 @@ func (m Mark) With(other Mark) Mark { return markOf(chain(uint64(m), uint64(othe
 // Inputs is the marks of some messages, followed by zeros.
 type Inputs [maxInputs]Mark
 
-// Gist is a text without its noise.
-type Gist struct {
+// Fingerprint is a text without its noise.
+type Fingerprint struct {
 	// Masked leaves out ids, timestamps and durations, and Digitless every number as well.
 	Masked, Digitless Mark
 }
@@ -153,7 +153,7 @@ type Gist struct {
 // Reply is what a model call heard and said. RunGuard's own warnings are left out.
 type Reply struct {
 	// Heard is the new input, apart from tool results. It is zero when there is none.
-	Heard Gist
+	Heard Fingerprint
 	// Withheld is set when some of that input was not recorded.
 	Withheld bool
 	// Cancelled is set when the call failed because its caller gave it up.
@@ -176,6 +176,14 @@ type Reply struct {
 // Words is the smallest hashes of a text's distinct word tokens, in ascending order. It is never changed.
 type Words []uint32
 
+// Bytes returns about how much memory the words, which may be nil, keep alive.
+func (w *Words) Bytes() int {
+	if w == nil {
+		return 0
+	}
+	return 24 + 4*len(*w)
+}
+
 // Validation is the field paths that one reply got wrong. It is never changed.
 type Validation struct {
 	// Fields is sorted, distinct and bounded. It holds RootField when no field was named.
@@ -187,6 +195,15 @@ type Validation struct {
 	Blind bool
 	// Tool is set if it was that tool's arguments that failed.
 	Tool string
+}
+
+// Bytes returns about how much memory v keeps alive.
+func (v *Validation) Bytes() int {
+	bytes := 64 + len(v.Tool)
+	for _, field := range v.Fields {
+		bytes += 24 + len(field)
+	}
+	return bytes
 }
 
 // RootField stands for a failure that names no field.

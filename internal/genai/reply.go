@@ -32,17 +32,17 @@ func (r *reading) readHeard(news []part) {
 			r.Reply.Withheld = true
 			continue
 		}
-		gist := Gist{Masked: markOf(xxh3.HashString(p.body))}
-		if gist.Digitless = gist.Masked; p.kind == textPart {
-			gist = gistOf(p.body)
+		fingerprint := Fingerprint{Masked: markOf(xxh3.HashString(p.body))}
+		if fingerprint.Digitless = fingerprint.Masked; p.kind == textPart {
+			fingerprint = fingerprintOf(p.body)
 		}
-		masked, digitless = chain(masked, uint64(gist.Masked)), chain(digitless, uint64(gist.Digitless))
+		masked, digitless = chain(masked, uint64(fingerprint.Masked)), chain(digitless, uint64(fingerprint.Digitless))
 		if r.AskedForTools && r.Prompt != 0 && p.role == userRole && r.Reply.Task[0] == 0 {
 			r.Reply.Task.add(r.opening(p))
 		}
 	}
 	if masked != 0 {
-		r.Reply.Heard = Gist{Masked: markOf(masked), Digitless: markOf(digitless)}
+		r.Reply.Heard = Fingerprint{Masked: markOf(masked), Digitless: markOf(digitless)}
 	}
 }
 
@@ -151,7 +151,7 @@ func (r *reading) digestMessage(parts []part) (mark Mark, whole bool) {
 		p := &parts[i]
 		if p.kind == resultPart && p.recorded {
 			// It may be all that shows of a call, as when a reply is code that the agent runs.
-			hash = chain(hash, uint64(gistOf(p.body).Masked))
+			hash = chain(hash, uint64(fingerprintOf(p.body).Masked))
 		}
 		if p.kind == thoughtPart || p.kind == resultPart {
 			continue

@@ -61,7 +61,7 @@ func (r *reading) reduce(name string, arguments, outcome content, failed bool) T
 		tool.Wording = wordingOf(arguments.text, tool.Arguments)
 	}
 	if outcome.recorded && r.isWhole(outcome.text) {
-		tool.Result, tool.Long = gistOf(outcome.text), len(outcome.text) >= longResult
+		tool.Result, tool.Long = fingerprintOf(outcome.text), len(outcome.text) >= longResult
 		tool.OnlyStatus = tool.Failed && saysOnlyStatus(outcome.text)
 		switch {
 		case !tool.Failed:

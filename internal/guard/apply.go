@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -88,7 +89,7 @@ func (b *batch) holdSessions() {
 	b.g.sessions.table.Prefetch(b.hashes)
 	for _, s := range held {
 		s.take(b.g.sessions.hold(b, s.key))
-		s.Expect(s.coming, &b.news)
+		s.Own.Data.Memory.Reserve(s.coming, b.news.CallWindow)
 	}
 }
 
@@ -106,7 +107,7 @@ func (b *batch) putSessions() {
 		}
 		if s.turnsChanged.Change != nil {
 			b.follow(s.turnsChanged)
-			s.Corrected(&b.news)
+			s.Tell(&detect.TurnsCorrected{}, &b.news)
 			b.judge(s, s.turnsChanged)
 		}
 	})

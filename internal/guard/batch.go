@@ -4,7 +4,6 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/reuse"
-	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -32,7 +31,7 @@ type batch struct {
 	// hashes is room for those of the records that are about to be held.
 	hashes []uint64
 	streak [detect.MaxStreak]detect.ToolFailure
-	news   session.News
+	news   detect.View
 	// forgotten are traces that have left the table, and are yet to be finished.
 	forgotten []*Trace
 
@@ -54,7 +53,7 @@ func newBatch(g *Guard) *batch {
 		traces:  traceSorter{byID: map[detect.TraceID]*traceWork{}},
 		steps:   stepSorter{byHash: map[uint64]*heldSession{}},
 		builder: tracetree.Builder{CallWindow: g.runWindow, Charges: len(g.budgets) > 0, Links: g.links},
-		news:    session.News{CallWindow: g.sessionWindow},
+		news:    detect.View{CallWindow: g.sessionWindow},
 	}
 }
 

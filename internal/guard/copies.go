@@ -25,9 +25,9 @@ type copies struct {
 	limits      genai.Limits
 }
 
-func (c *copies) tightened(base *detect.Config, limits *tracetree.AppLimits) *detect.Config {
-	if base != c.base || limits.Limits != c.limits {
-		c.base, c.limits, c.tight = base, limits.Limits, new(*base)
+func (c *copies) tightened(base *detect.Config, limits *genai.Limits) *detect.Config {
+	if base != c.base || *limits != c.limits {
+		c.base, c.limits, c.tight = base, *limits, new(*base)
 		c.tight.Tighten(&c.limits)
 	}
 	return c.tight

@@ -8,39 +8,32 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
-// judge runs the rules on the news of a session.
+// judge runs the rules on the evidence that a session's detectors have offered.
 func (b *batch) judge(s *heldSession, from cause) {
 	if len(b.news.Evidence) == 0 {
 		return
 	}
-	defer s.Judged(&b.news)
 	terms := b.terms(s.Session)
+	defer func() { b.news.Judged(terms.Settings, s.Breaker().HoldsLoop(terms)) }()
 	for i := range b.news.Evidence {
 		e := &b.news.Evidence[i]
-		if e.Corrects != "" {
-			latest := *s.Breaker().Latest(e.Corrects)
-			if now := detect.RuleOf(e.Corrects).Judge(terms.Settings, e); now == nil || now.Guess && !latest.Finding.Guess {
-				b.noteLifted(s, s.Lift(func(r *breaker.Report) bool { return r.Finding.Detector == e.Corrects && r.At == latest.At }))
-			}
-			continue
-		}
-		if b.g.options.Synced {
+		if b.g.options.Synced && !e.Corrects {
 			s.entry.Value.peers.noteSource(b, from, e.Earliest())
 		}
-		if e.Progress != nil {
-			e.Streak = e.Progress.Streak(terms.Settings)
+		switch rule := detect.RuleOf(e.Detector); {
+		case e.Corrects:
+			b.judgeAgainBy(rule, s, e, terms)
+		case rule != nil:
+			b.judgeBy(rule, s, e, terms, from)
 		}
-		for j := range detect.Rules {
-			if rule := &detect.Rules[j]; rule.Reads&e.News != 0 {
-				b.judgeBy(rule, s, e, terms, from)
-			}
-		}
-		if e.Progress != nil {
-			s.Own.Data.Progress.Trim(terms.Settings, &e.Streak, false)
-			if s.Breaker().HoldsLoop(terms) {
-				s.Own.Data.Progress.Stop(e.Time)
-			}
-		}
+	}
+}
+
+// judgeAgainBy lifts the rule's last trip unless its evidence, as it is now known, still gives it.
+func (b *batch) judgeAgainBy(rule *detect.Rule, s *heldSession, e *detect.Evidence, terms breaker.Terms) {
+	latest := *s.Breaker().Latest(rule.Detector)
+	if now := rule.Judge(terms.Settings, e); now == nil || now.Guess && !latest.Finding.Guess {
+		b.noteLifted(s, s.Lift(func(r *breaker.Report) bool { return r.Finding.Detector == rule.Detector && r.At == latest.At }))
 	}
 }
 
@@ -55,7 +48,7 @@ func (b *batch) judgeBy(rule *detect.Rule, s *heldSession, e *detect.Evidence, t
 		}
 		return
 	}
-	if e.News&detect.NewSpend != 0 {
+	if rule.Detector == detect.Budget {
 		e.Spend, e.SpendReported = s.Spend(), record.SpendReported(action)
 	}
 	e.GuessesHeld = record.Ignores(rule.Detector, detect.Alert, terms)

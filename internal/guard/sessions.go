@@ -45,9 +45,7 @@ var sessionKind = kind[*tracetree.Key, session.Data]{
 	judgeAgain: func(b *batch, e *sessionEntry, since int64) {
 		var s heldSession
 		if s.take(e); s.Own.Data.LastEnd != 0 {
-			for range s.Since(since, &b.news) {
-				b.judge(&s, cause{})
-			}
+			s.Review(since, &b.news, func() { b.judge(&s, cause{}) })
 		}
 	},
 	loss: func(b *batch, r *session.Record) Forgotten {
@@ -65,7 +63,7 @@ type heldSession struct {
 	turnsChanged cause
 	// steps counts its changes, and next is where the next one goes as they are put in order.
 	steps, next int
-	coming      session.Coming
+	coming      detect.Coming
 	// moves is set if the batch moves spans to it or from it.
 	moves bool
 	// tookBack is set if the batch has corrected its spend downward.
@@ -99,8 +97,8 @@ func (b *batch) change(s *heldSession, from cause) {
 		s.turnsChanged = from
 		terms := b.terms(s.Session)
 		b.noteLifted(s, s.Recover(from.Change, terms))
-		s.TrimReplies(terms.Settings)
-	case *tracetree.RunEnded:
+		s.Tell(detect.TurnOver{Settings: terms.Settings}, &b.news)
+	case *detect.RunEnded:
 		b.noteLifted(s, s.Recover(from.Change, b.terms(s.Session)))
 	}
 }

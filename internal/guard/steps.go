@@ -39,7 +39,7 @@ func (s *stepSorter) add(from cause) {
 	next := s.added.Add()
 	next.cause, next.session = from, s.session(from.Session)
 	next.session.steps++
-	next.session.coming.Count(from.Change)
+	next.session.coming.Count(from.What)
 	if moved, ok := from.What.(*tracetree.Moved); ok {
 		next.session.moves, s.session(moved.From).moves = true, true
 	}

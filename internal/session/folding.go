@@ -19,20 +19,24 @@ type Sums struct {
 // Keep adds what must outlast an old part to the fold that replaces it.
 func Keep(fold *Data, part *state.Part[Data]) {
 	old, sums := &part.Data, Sums{Writer: part.Writer}
-	if len(old.Leads) > 0 && (len(fold.Leads) == 0 || old.Leads[0].before(&fold.Leads[0])) {
-		fold.Leads = old.Leads[:1]
+	if len(old.EarlyTraces) > 0 && (len(fold.EarlyTraces) == 0 || old.EarlyTraces[0].before(&fold.EarlyTraces[0])) {
+		fold.EarlyTraces = old.EarlyTraces[:1]
 	}
-	fold.Limits, fold.Accounts = fold.Limits.Newer(old.Limits), fold.Accounts.Join(old.Accounts)
+	fold.Limits = fold.Limits.Tightest(old.Limits)
+	fold.Accounts = fold.Accounts.Join(old.Accounts)
 	if old.Hooks != nil {
 		hooks := fold.hooks()
-		hooks.At, hooks.Calls, sums.HookCalls = max(hooks.At, old.Hooks.At), hooks.Calls+old.Hooks.Calls, old.Hooks.Calls
+		hooks.At = max(hooks.At, old.Hooks.At)
+		hooks.Calls += old.Hooks.Calls
+		sums.HookCalls = old.Hooks.Calls
 	}
 	if old.Breaker != nil {
 		fold.Breaker = cmp.Or(fold.Breaker, &breaker.Record{})
 		fold.Breaker.Join(old.Breaker)
 		sums.Carried, sums.CarriedAfter = old.Breaker.Carried, old.Breaker.CarriedAfter
 	}
-	if fold.Sums = append(fold.Sums, old.Sums...); part.Folded == nil && (sums.HookCalls != 0 || sums.Carried != 0) {
+	fold.Sums = append(fold.Sums, old.Sums...)
+	if part.Folded == nil && (sums.HookCalls != 0 || sums.Carried != 0) {
 		fold.Sums = append(fold.Sums, sums)
 	}
 	fold.Sums = fold.Sums[max(0, len(fold.Sums)-state.MaxFolded):]

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -55,12 +54,11 @@ func (d *Data) hooks() *Hooks {
 }
 
 // applyHooked takes in a change to a trace that was made from hooks.
-func (s Session) applyHooked(change *tracetree.Change, news *News) {
+func (s Session) applyHooked(change *tracetree.Change, view *detect.View) {
 	own := &s.Own.Data
 	if !s.leftToHooks(change.Time) {
 		// The spans of this very call may have come first.
-		own.Calls = slices.DeleteFunc(own.Calls, func(c detect.Call) bool { return !s.leftToHooks(c.End) })
-		own.Progress.Replies = slices.DeleteFunc(own.Progress.Replies, func(r detect.Reply) bool { return !s.leftToHooks(r.End) })
+		s.Tell(&detect.Superseded{Keeps: s.leftToHooks}, view)
 	}
 	hooks := own.hooks()
 	hooks.At = max(hooks.At, change.Time)
@@ -68,16 +66,15 @@ func (s Session) applyHooked(change *tracetree.Change, news *News) {
 	case *tracetree.Spent:
 		hooks.Calls += c.Totals.ToolCalls
 		// A hook's service is only its program's name, so any span's comes before it.
-		own.noteLead(Lead{Service: c.Service, Since: math.MaxInt64, Rooted: true})
+		own.noteTrace(EarlyTrace{Service: c.Service, Since: math.MaxInt64, Rooted: true})
 		if c.End >= own.LastEnd {
 			own.Last, own.LastEnd = c.Last, c.End
 		}
-	case *tracetree.Called:
-		s.called(c, news)
-	case *tracetree.Replied:
-		c.Cost, hooks.Cost = hooks.Cost, 0
-		s.replied(c, news)
-	case *tracetree.FailedValidation:
-		s.failedValidation(c, news)
+	case *detect.Replied:
+		c.Cost = hooks.Cost
+		hooks.Cost = 0
+		s.Tell(c, view)
+	case *detect.Called, *detect.FailedValidation:
+		s.Tell(c, view)
 	}
 }

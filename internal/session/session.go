@@ -1,5 +1,5 @@
-// Package session applies a trace's changes to a session, and says what the rules
-// must now look at. Nothing here takes a lock or reads a clock.
+// Package session applies a trace's changes to a session, and passes them on to
+// the detectors. Nothing here takes a lock or reads a clock.
 package session
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -21,28 +22,25 @@ type Session struct{ *Record }
 
 // Data is what one collector knows of a session, beside its totals.
 type Data struct {
-	// Leads has the earliest traces, as far as one of them may yet be the first.
-	Leads []Lead
+	// EarlyTraces is in order of start.
+	EarlyTraces []EarlyTrace
 	// Last is the span that ended last, at LastEnd.
 	Last    detect.SpanRef
 	LastEnd int64
-	Limits  *tracetree.AppLimits
+	Limits  *genai.Limits
 	// Accounts is empty without budgets.
 	Accounts tracetree.Accounts
-	Calls    []detect.Call
-	Turns    []detect.Turn
-	Endings  []Ending
-	Progress detect.Progress
+	Memory   detect.Memory
 	Breaker  *breaker.Record
 	Hooks    *Hooks
 	// Sums is set in a fold, for the latest of its writers that had any.
 	Sums []Sums
 }
 
-// Limits returns those that the app last asked for, or nil.
-func (s Session) Limits() (limits *tracetree.AppLimits) {
+// Limits returns the tightest that the app has asked for, or nil.
+func (s Session) Limits() (limits *genai.Limits) {
 	for part := range s.Parts() {
-		limits = limits.Newer(part.Data.Limits)
+		limits = limits.Tightest(part.Data.Limits)
 	}
 	return limits
 }
@@ -99,33 +97,20 @@ func (s Session) Status(terms breaker.Terms) breaker.Status {
 	return s.Breaker().Status(terms, s.Cost())
 }
 
-// gather returns all parts' items in order, for reading only.
-func gather[T any](s Session, of func(*Data) []T, order func(a, b T) int) []T {
-	if len(s.Others) == 0 {
-		return of(&s.Own.Data)
-	}
-	var all []T
-	for part := range s.Parts() {
-		all = append(all, of(&part.Data)...)
-	}
-	slices.SortStableFunc(all, order)
-	return all
-}
-
 // Empty reports whether nothing is left of the session, as when all of it has moved to another.
 func (s Session) Empty() bool {
 	for part := range s.Parts() {
 		d := &part.Data
-		if len(d.Calls)+len(d.Turns)+len(d.Endings) > 0 || d.Breaker != nil && (len(d.Breaker.Reports) > 0 || d.Breaker.Order.At != 0) {
+		if !d.Memory.Empty() || d.Breaker != nil && (len(d.Breaker.Reports) > 0 || d.Breaker.Order.At != 0) {
 			return false
 		}
 	}
 	return s.Cost() == 0 && s.Totals() == pricing.Totals{}
 }
 
-func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
+var partBytes, earlyTraceBytes, hooksBytes = sizeOf[state.Part[Data]](), sizeOf[EarlyTrace](), sizeOf[Hooks]()
 
-var partBytes, leadBytes, turnBytes, endingBytes = sizeOf[state.Part[Data]](), sizeOf[Lead](), sizeOf[detect.Turn](), sizeOf[Ending]()
+func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
 
 // Bytes returns about how much memory the record keeps alive beyond itself.
 func (s Session) Bytes() int {
@@ -133,18 +118,13 @@ func (s Session) Bytes() int {
 	bytes := keyBytes + len(s.ID.ID) + len(s.ID.Scope) + len(s.Others)*partBytes
 	for part := range s.Parts() {
 		d := &part.Data
-		bytes += (len(part.Folded)+len(d.Sums))*foldedBytes + cap(d.Leads)*leadBytes + tracetree.CallBytes(d.Calls) + cap(d.Turns)*turnBytes + cap(d.Endings)*endingBytes
-		bytes += d.Progress.Bytes() + len(d.Accounts)*accountBytes
-		for i := range d.Endings {
-			for _, failure := range d.Endings[i].Failures {
-				bytes += 48 + tracetree.ValidationBytes(failure.Invalid)
-			}
-		}
+		bytes += (len(part.Folded)+len(d.Sums))*foldedBytes + cap(d.EarlyTraces)*earlyTraceBytes
+		bytes += d.Memory.Bytes() + len(d.Accounts)*accountBytes
 		if d.Breaker != nil {
 			bytes += len(d.Breaker.Reports) * reportBytes
 		}
 		if d.Hooks != nil {
-			bytes += sizeOf[Hooks]()
+			bytes += hooksBytes
 		}
 	}
 	return bytes

@@ -35,11 +35,11 @@ func (t *trace) spent(cost pricing.Nanos) tracetree.Spent {
 }
 
 func (t *trace) spend(s Session, cost pricing.Nanos) {
-	s.Apply(&tracetree.Change{What: new(t.spent(cost)), Tree: t.tree}, &t.receipts, &News{})
+	s.Apply(&tracetree.Change{What: new(t.spent(cost)), Tree: t.tree}, &t.receipts, &detect.View{})
 }
 
 func (t *trace) move(from, to Session, cost pricing.Nanos) {
-	to.Move(from, &tracetree.Moved{From: from.ID, Spent: t.spent(cost), Left: true}, t.tree, &t.receipts, 10, &News{})
+	to.Move(from, &tracetree.Moved{From: from.ID, Spent: t.spent(cost), Left: true}, t.tree, &t.receipts, 10, &detect.View{})
 }
 
 func reset(s Session) { s.OwnBreaker().ResetAt, s.OwnBreaker().Baseline = 5, s.Totals().Cost }
@@ -88,7 +88,8 @@ func TestAnOrderFollowsSpansIfItCanHaveMeantNothingElse(t *testing.T) {
 		if c.before {
 			c.from.OwnBreaker().Order = order
 		}
-		if moving.spend(c.from, 1); c.others {
+		moving.spend(c.from, 1)
+		if c.others {
 			newTrace(2, "app").spend(c.from, 1)
 		}
 		c.from.OwnBreaker().Order = order

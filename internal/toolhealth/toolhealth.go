@@ -102,7 +102,8 @@ func (h Health) Succeeded(end int64) {
 
 // Failed records a failed call, and reports whether it lengthens the streak.
 func (h Health) Failed(failure detect.ToolFailure) bool {
-	own, success := &h.Own.Data, h.lastSuccess(failure.End)
+	own := &h.Own.Data
+	success := h.lastSuccess(failure.End)
 	h.endStreak(success, failure.End)
 	if failure.End <= success {
 		own.remember(1, 1)

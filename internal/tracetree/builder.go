@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/reuse"
 )
@@ -19,10 +20,10 @@ type Builder struct {
 	Changes reuse.List[Change]
 	// These hold what the commonest changes point to.
 	spents    reuse.List[Spent]
-	replieds  reuse.List[Replied]
-	calleds   reuse.List[Called]
+	replieds  reuse.List[detect.Replied]
+	calleds   reuse.List[detect.Called]
 	toolUses  reuse.List[ToolUsed]
-	runEnds   reuse.List[RunEnded]
+	runEnds   reuse.List[detect.RunEnded]
 	turnEnds  reuse.List[TurnEnded]
 	chargings reuse.List[Charged]
 	indexes   []int

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -20,7 +21,7 @@ type Group struct {
 	Tally               Tally
 	Service             string
 	Start, End          int64
-	Limits              *AppLimits
+	Limits              *genai.Limits
 	Accounts            Accounts
 
 	// Home is the session that has been given Given and GivenTurn.
@@ -134,7 +135,7 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 			}
 			into.Tally.add(&from.Tally)
 			into.Given.Add(from.Given)
-			into.Limits, into.Accounts, into.changed = into.Limits.Newer(from.Limits), into.Accounts.Join(from.Accounts), true
+			into.Limits, into.Accounts, into.changed = into.Limits.Tightest(from.Limits), into.Accounts.Join(from.Accounts), true
 			from.Last, merged = 0, true
 		}
 	}

@@ -33,7 +33,7 @@ func (b *Builder) recordDepth(span *Span, p *path, home *Key) {
 		if r := b.Nodes[p.holder()].run(); agent == "" && r != nil && span.Kind != genai.Run {
 			agent = r.Agent
 		}
-		b.emit(home, &Nested{Agent: agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Reported: span.Depth}})
+		b.emit(home, &detect.Nested{Agent: agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Reported: span.Depth}})
 	}
 }
 
@@ -76,7 +76,7 @@ func (b *Builder) tellOfDepth(n Ref, home *Key) {
 		}
 	}
 	slices.Reverse(nesting.Runs)
-	b.emit(home, &Nested{Agent: b.Nodes[n].Name(), Span: b.spanRef(n), Nesting: nesting})
+	b.emit(home, &detect.Nested{Agent: b.Nodes[n].Name(), Span: b.spanRef(n), Nesting: nesting})
 }
 
 func (t *Tree) noteUnended(holder Ref) {
@@ -99,7 +99,7 @@ func (b *Builder) tellOfDescent(span *Span, holder Ref) {
 		r = caller
 	}
 	if slices.Reverse(chain); len(chain) >= shortestDescent {
-		b.emit(b.homeOf(outermost), &Nested{Agent: span.Agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Descent: chain, Unended: len(b.Unended)}})
+		b.emit(b.homeOf(outermost), &detect.Nested{Agent: span.Agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Descent: chain, Unended: len(b.Unended)}})
 	}
 }
 

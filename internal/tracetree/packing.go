@@ -5,6 +5,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -111,8 +112,7 @@ func (p packer) account(a *Account) {
 	}
 }
 
-func (p packer) limits(l *AppLimits) {
-	p.Times(&l.At)
+func (p packer) limits(l *genai.Limits) {
 	p.Float(&l.CostDriftRatio)
 	compact.Numbers(p.Codec, &l.Budget)
 	compact.Numbers(p.Codec, &l.ValidationFailures, &l.ToolRepeats, &l.MaxDepth)

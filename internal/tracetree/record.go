@@ -43,7 +43,7 @@ func (b *Builder) record(span *Span) {
 		g.Last, g.End = n, span.End
 	}
 	if span.Limits != (genai.Limits{}) {
-		g.Limits = g.Limits.Newer(&AppLimits{span.Limits, span.End})
+		g.Limits = g.Limits.Tightest(new(span.Limits))
 	}
 	b.spend(g)
 	b.recordDepth(span, p, g.Home)

@@ -204,7 +204,7 @@ func copiesOf(call *detect.Call, others []detect.Call) (copies uint8) {
 
 // tellOfRun tells of the run's fresh calls and failures. cause is the span that brought them.
 func (b *Builder) tellOfRun(r *Run, cause Ref) {
-	var called *Called
+	var called *detect.Called
 	var session *Key
 	var first int
 	for i := range r.Calls {
@@ -268,7 +268,7 @@ func (b *Builder) dropEcho(call detect.SpanRef, outer Ref) {
 	b.edit(n).Below |= countsTool
 	b.edit(outer).Flags |= wrapsItself
 	b.outbid = append(b.outbid, n)
-	b.emit(b.homeOf(n), &CallEchoed{call})
+	b.emit(b.homeOf(n), &detect.CallEchoed{Span: call})
 }
 
 // repliedBetween reports whether a reply started strictly between the two times.

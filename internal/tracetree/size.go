@@ -53,12 +53,12 @@ func (t *Tree) overfull() bool { return t.Spans() >= 2*MaxSpans || len(t.Groups)
 // weigh charges the tree for what a span keeps alive beyond its node, so that
 // limits.max_spans bounds memory however large that is.
 func (t *Tree) weigh(span *Span) {
-	t.ExtraBytes += wordBytes(span.Tool.Words)
+	t.ExtraBytes += span.Tool.Words.Bytes()
 	for i := range span.Quoted {
-		t.ExtraBytes += callBytes + wordBytes(span.Quoted[i].Words)
+		t.ExtraBytes += callBytes + span.Quoted[i].Words.Bytes()
 	}
 	if span.Invalid != nil {
-		t.ExtraBytes += ValidationBytes(span.Invalid)
+		t.ExtraBytes += span.Invalid.Bytes()
 	}
 	if span.Labels != nil {
 		t.ExtraBytes += keyBytes
@@ -83,29 +83,4 @@ func (t *Tree) weighRun(r *Run) {
 		bytes += briefBytes
 	}
 	t.runBytes, r.bytes = t.runBytes+bytes-r.bytes, bytes
-}
-
-// CallBytes returns about how much memory calls keep alive.
-func CallBytes(calls []detect.Call) int {
-	bytes := cap(calls) * callBytes
-	for i := range calls {
-		bytes += wordBytes(calls[i].Words)
-	}
-	return bytes
-}
-
-func wordBytes(words *genai.Words) int {
-	if words == nil {
-		return 0
-	}
-	return 24 + 4*len(*words)
-}
-
-// ValidationBytes returns about how much memory a validation failure keeps alive.
-func ValidationBytes(v *genai.Validation) int {
-	bytes := 64 + len(v.Tool)
-	for _, field := range v.Fields {
-		bytes += 24 + len(field)
-	}
-	return bytes
 }

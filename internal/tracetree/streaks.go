@@ -86,7 +86,7 @@ func (b *Builder) tellOfFailures(r *Run) {
 		if !slices.ContainsFunc(streak.failures, func(f detect.Failure) bool { return f.Fresh }) {
 			continue
 		}
-		failed := &FailedValidation{Agent: r.Agent, Failures: streak.failures}
+		failed := &detect.FailedValidation{Agent: r.Agent, Failures: streak.failures}
 		if i == 0 {
 			failed.RunStart = cmp.Or(r.Start, r.Failures[0].At)
 		}

@@ -1,9 +1,24 @@
 package wire
 
+import (
+	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/state"
+)
+
 type budgetRecord struct {
 	ID     budgetID      `cbor:"1,keyasint"`
 	Own    budgetPart    `cbor:"2,keyasint"`
 	Others []*budgetPart `cbor:"3,keyasint,omitempty"`
+}
+
+func saveBudget(r *budget.Record) *budgetRecord {
+	return &budgetRecord{ID: saveBudgetID(&r.ID), Own: saveBudgetPart(&r.Own), Others: eachPointer(r.Others, saveBudgetPart)}
+}
+
+func loadBudget(r *budgetRecord) *budget.Record {
+	return &budget.Record{ID: loadBudgetID(&r.ID), Own: loadBudgetPart(&r.Own), Others: eachPointer(r.Others, loadBudgetPart)}
 }
 
 type budgetID struct {
@@ -13,35 +28,37 @@ type budgetID struct {
 	End   int64  `cbor:"4,keyasint"`
 }
 
+func saveBudgetID(v *budget.ID) budgetID {
+	return budgetID{Name: v.Name, Key: v.Key, Start: v.Start, End: v.End}
+}
+
+func loadBudgetID(v *budgetID) budget.ID {
+	return budget.ID{Name: v.Name, Key: v.Key, Window: budget.Window{Start: v.Start, End: v.End}}
+}
+
 type budgetPart struct {
 	Version  version  `cbor:"1,keyasint"`
 	Totals   totals   `cbor:"2,keyasint,omitzero"`
-	Raised   int64    `cbor:"3,keyasint,omitempty" live:"Data.Raised"`
-	RaisedAt int64    `cbor:"4,keyasint,omitempty" live:"Data.RaisedAt"`
-	Near     int64    `cbor:"5,keyasint,omitempty" live:"Data.Near"`
-	Spent    int64    `cbor:"6,keyasint,omitempty" live:"Data.Spent"`
-	Last     spanRef  `cbor:"7,keyasint,omitzero" live:"Data.Last"`
+	Raised   int64    `cbor:"3,keyasint,omitempty"`
+	RaisedAt int64    `cbor:"4,keyasint,omitempty"`
+	Near     int64    `cbor:"5,keyasint,omitempty"`
+	Spent    int64    `cbor:"6,keyasint,omitempty"`
+	Last     spanRef  `cbor:"7,keyasint,omitzero"`
 	Folded   []folded `cbor:"8,keyasint,omitempty"`
 }
 
+func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
+	d := &p.Data
+	return budgetPart{
+		Version: version(p.Version), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last),
+	}
+}
+
+func loadBudgetPart(p *budgetPart) state.Part[budget.Data] {
+	return loadPart(p.Version, p.Totals, p.Folded, budget.Data{
+		Raised: pricing.Nanos(p.Raised), RaisedAt: p.RaisedAt, Near: pricing.Nanos(p.Near), Spent: pricing.Nanos(p.Spent), Last: detect.SpanRef(p.Last),
+	})
+}
+
 func (p *budgetPart) sound() bool { return p != nil }
-
-type tripRecord struct {
-	ID     uint64      `cbor:"1,keyasint"`
-	Own    tripPart    `cbor:"2,keyasint"`
-	Others []*tripPart `cbor:"3,keyasint,omitempty"`
-}
-
-type tripPart struct {
-	Version     version   `cbor:"1,keyasint"`
-	Finding     finding   `cbor:"2,keyasint,omitzero" live:"Data.Finding"`
-	Action      string    `cbor:"3,keyasint,omitempty" live:"Data.Action"`
-	Session     *key      `cbor:"4,keyasint,omitempty" live:"Data.Session"`
-	SessionCost int64     `cbor:"5,keyasint,omitempty" live:"Data.SessionCost"`
-	Breaker     string    `cbor:"6,keyasint,omitempty" live:"Data.Breaker"`
-	Budget      *budgetID `cbor:"7,keyasint,omitempty" live:"Data.Budget"`
-	Parent      spanRef   `cbor:"8,keyasint,omitzero" live:"Data.Parent"`
-	Service     string    `cbor:"9,keyasint,omitempty" live:"Data.Service"`
-}
-
-func (p *tripPart) sound() bool { return p != nil }

@@ -1,5 +1,13 @@
 package wire
 
+import (
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/state"
+	"github.com/otel-runguard/runguard/internal/tracetree"
+)
+
 type version struct {
 	Writer uint64 `cbor:"1,keyasint"`
 	Seq    uint64 `cbor:"2,keyasint"`
@@ -10,12 +18,34 @@ type folded struct {
 	Totals totals `cbor:"2,keyasint,omitzero"`
 }
 
+func saveFolded(v *state.Folded) folded {
+	return folded{Writer: v.Writer, Totals: saveTotals(&v.Totals)}
+}
+
+func loadFolded(v *folded) state.Folded {
+	return state.Folded{Writer: v.Writer, Totals: loadTotals(&v.Totals)}
+}
+
 type totals struct {
 	Cost         int64 `cbor:"1,keyasint,omitempty"`
 	InputTokens  int64 `cbor:"2,keyasint,omitempty"`
 	OutputTokens int64 `cbor:"3,keyasint,omitempty"`
 	ModelCalls   int64 `cbor:"4,keyasint,omitempty"`
 	ToolCalls    int64 `cbor:"5,keyasint,omitempty"`
+}
+
+func saveTotals(v *pricing.Totals) totals {
+	return totals{
+		Cost: int64(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
+		ToolCalls: v.ToolCalls,
+	}
+}
+
+func loadTotals(v *totals) pricing.Totals {
+	return pricing.Totals{
+		Cost: pricing.Nanos(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
+		ToolCalls: v.ToolCalls,
+	}
 }
 
 type key struct {
@@ -30,8 +60,12 @@ type spanRef struct {
 	Span  uint64   `cbor:"2,keyasint"`
 }
 
+func saveSpanRef(v *detect.SpanRef) spanRef { return spanRef(*v) }
+func loadSpanRef(v *spanRef) detect.SpanRef { return detect.SpanRef(*v) }
+
+// appLimits has no use for At any more.
 type appLimits struct {
-	At                 int64   `cbor:"1,keyasint"`
+	At                 int64   `cbor:"1,keyasint" live:"-"`
 	Budget             int64   `cbor:"2,keyasint,omitempty"`
 	CostDriftRatio     float64 `cbor:"3,keyasint,omitempty"`
 	ValidationFailures int32   `cbor:"4,keyasint,omitempty"`
@@ -39,9 +73,37 @@ type appLimits struct {
 	MaxDepth           int32   `cbor:"6,keyasint,omitempty"`
 }
 
+func saveLimits(v *genai.Limits) appLimits {
+	return appLimits{
+		Budget: int64(v.Budget), CostDriftRatio: v.CostDriftRatio, ValidationFailures: v.ValidationFailures,
+		ToolRepeats: v.ToolRepeats, MaxDepth: v.MaxDepth,
+	}
+}
+
+func loadLimits(v *appLimits) genai.Limits {
+	return genai.Limits{
+		Budget: pricing.Nanos(v.Budget), CostDriftRatio: v.CostDriftRatio, ValidationFailures: v.ValidationFailures,
+		ToolRepeats: v.ToolRepeats, MaxDepth: v.MaxDepth,
+	}
+}
+
 type label struct {
 	Name  string `cbor:"1,keyasint"`
 	Value string `cbor:"2,keyasint"`
+}
+
+func saveLabels(v *tracetree.Labels) []label {
+	if v == nil {
+		return nil
+	}
+	return each(*v, func(l *tracetree.Label) label { return label(*l) })
+}
+
+func loadLabels(v []label) *tracetree.Labels {
+	if v == nil {
+		return nil
+	}
+	return new(tracetree.Labels(each(v, func(l *label) tracetree.Label { return tracetree.Label(*l) })))
 }
 
 type account struct {
@@ -50,6 +112,16 @@ type account struct {
 	Resource []label `cbor:"3,keyasint,omitempty"`
 	End      int64   `cbor:"4,keyasint,omitempty"`
 	Root     []label `cbor:"5,keyasint,omitempty"`
+}
+
+func saveAccount(v *tracetree.Account) account {
+	return account{Service: v.Service, Labels: saveLabels(v.Labels), Resource: saveLabels(v.Resource), Root: saveLabels(v.Root), End: v.End}
+}
+
+func loadAccount(v *account) tracetree.Account {
+	return tracetree.Account{
+		Service: v.Service, Labels: loadLabels(v.Labels), Resource: loadLabels(v.Resource), Root: loadLabels(v.Root), End: v.End,
+	}
 }
 
 type call struct {
@@ -73,6 +145,24 @@ type call struct {
 	OnlyStatus   bool      `cbor:"18,keyasint,omitempty"`
 	Near         uint32    `cbor:"19,keyasint,omitempty"`
 	Long         bool      `cbor:"20,keyasint,omitempty"`
+}
+
+func saveCall(v *detect.Call) call {
+	return call{
+		Span: spanRef(v.Span), Start: v.Start, End: v.End, Run: v.Run, Reply: v.Reply, ReplyEnd: v.ReplyEnd, Tool: v.Tool,
+		Arguments: uint64(v.Arguments), Outcome: uint64(v.Outcome), Words: (*[]uint32)(v.Words), Same: uint32(v.Same),
+		Near: uint32(v.Near), Task: uint32(v.Task), Prompt: v.Prompt, Quote: v.Quote, Copies: v.Copies, Failed: v.Failed,
+		Long: v.Long, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
+	}
+}
+
+func loadCall(v *call) detect.Call {
+	return detect.Call{
+		Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Run: v.Run, Reply: v.Reply, ReplyEnd: v.ReplyEnd, Tool: v.Tool,
+		Arguments: genai.Digest(v.Arguments), Outcome: genai.Digest(v.Outcome), Words: (*genai.Words)(v.Words),
+		Same: genai.Mark(v.Same), Near: genai.Mark(v.Near), Task: genai.Mark(v.Task), Prompt: v.Prompt, Quote: v.Quote,
+		Copies: v.Copies, Failed: v.Failed, Long: v.Long, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
+	}
 }
 
 type validation struct {
@@ -99,4 +189,20 @@ type finding struct {
 	WarnsFirst bool      `cbor:"14,keyasint,omitempty"`
 	OnlyWarns  bool      `cbor:"15,keyasint,omitempty"`
 	Since      int64     `cbor:"16,keyasint,omitempty"`
+}
+
+func saveFinding(v *detect.Finding) finding {
+	return finding{
+		Detector: string(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
+		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
+		Path: v.Path, Span: spanRef(v.Span), Time: v.Time, Since: v.Since, Evidence: each(v.Evidence, saveSpanRef),
+	}
+}
+
+func loadFinding(v *finding) detect.Finding {
+	return detect.Finding{
+		Detector: detect.Detector(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
+		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
+		Path: v.Path, Span: detect.SpanRef(v.Span), Time: v.Time, Since: v.Since, Evidence: each(v.Evidence, loadSpanRef),
+	}
 }

@@ -3,50 +3,93 @@ package wire
 import (
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 type progress struct {
-	Replies  []pastReply  `cbor:"1,keyasint,omitempty"`
-	Marks    []uint32     `cbor:"2,keyasint,omitempty"`
-	Texts    [][32]uint16 `cbor:"3,keyasint,omitempty"`
-	Since    int64        `cbor:"4,keyasint,omitempty"`
-	Idle     int          `cbor:"5,keyasint,omitempty"`
-	IdleCost int64        `cbor:"6,keyasint,omitempty"`
-	Task     uint32       `cbor:"7,keyasint,omitempty"`
-	From     int64        `cbor:"8,keyasint,omitempty"`
+	Replies  []pastReply    `cbor:"1,keyasint,omitempty"`
+	Marks    []genai.Mark   `cbor:"2,keyasint,omitempty"`
+	Texts    []genai.Sketch `cbor:"3,keyasint,omitempty"`
+	Since    int64          `cbor:"4,keyasint,omitempty"`
+	Idle     int            `cbor:"5,keyasint,omitempty"`
+	IdleCost int64          `cbor:"6,keyasint,omitempty"`
+	Task     uint32         `cbor:"7,keyasint,omitempty"`
+	From     int64          `cbor:"8,keyasint,omitempty"`
+}
+
+func saveProgress(v *detect.Progress) progress {
+	return progress{
+		Replies: each(v.Replies, savePastReply), Marks: v.Marks, Texts: v.Texts, Since: v.Since, Idle: v.Idle,
+		IdleCost: int64(v.IdleCost), Task: uint32(v.Task), From: v.From,
+	}
+}
+
+func loadProgress(v *progress) detect.Progress {
+	return detect.Progress{
+		Replies: each(v.Replies, loadPastReply), Marks: v.Marks, Texts: v.Texts, Since: v.Since, Idle: v.Idle,
+		IdleCost: pricing.Nanos(v.IdleCost), Task: genai.Mark(v.Task), From: v.From,
+	}
 }
 
 func (p *progress) sound() bool {
 	return max(len(p.Replies), len(p.Marks), len(p.Texts)) <= tracetree.LongestList && p.Idle >= 0 &&
-		!slices.ContainsFunc(p.Replies, func(r pastReply) bool { return len(r.Deeds) > tracetree.LongestList })
+		!slices.ContainsFunc(p.Replies, func(r pastReply) bool { return len(r.Calls) > tracetree.LongestList })
 }
 
 type pastReply struct {
-	Span           spanRef `cbor:"1,keyasint"`
-	Start          int64   `cbor:"2,keyasint"`
-	End            int64   `cbor:"3,keyasint"`
-	Cost           int64   `cbor:"4,keyasint,omitempty"`
-	Run            uint64  `cbor:"5,keyasint,omitempty"`
-	HeardMasked    uint32  `cbor:"6,keyasint,omitempty" live:"Heard.Masked"`
-	HeardDigitless uint32  `cbor:"7,keyasint,omitempty" live:"Heard.Digitless"`
-	Text           *text   `cbor:"8,keyasint,omitempty"`
-	Deeds          []deed  `cbor:"9,keyasint,omitempty"`
-	AskedForTools  bool    `cbor:"10,keyasint,omitempty"`
-	Prompted       bool    `cbor:"11,keyasint,omitempty"`
-	Withheld       bool    `cbor:"12,keyasint,omitempty"`
-	Failed         bool    `cbor:"13,keyasint,omitempty"`
-	Implied        bool    `cbor:"14,keyasint,omitempty"`
+	Span           spanRef     `cbor:"1,keyasint"`
+	Start          int64       `cbor:"2,keyasint"`
+	End            int64       `cbor:"3,keyasint"`
+	Cost           int64       `cbor:"4,keyasint,omitempty"`
+	Run            uint64      `cbor:"5,keyasint,omitempty"`
+	HeardMasked    uint32      `cbor:"6,keyasint,omitempty"`
+	HeardDigitless uint32      `cbor:"7,keyasint,omitempty"`
+	Text           *text       `cbor:"8,keyasint,omitempty"`
+	Calls          []replyCall `cbor:"9,keyasint,omitempty"`
+	AskedForTools  bool        `cbor:"10,keyasint,omitempty"`
+	Prompted       bool        `cbor:"11,keyasint,omitempty"`
+	Withheld       bool        `cbor:"12,keyasint,omitempty"`
+	Failed         bool        `cbor:"13,keyasint,omitempty"`
+	Implied        bool        `cbor:"14,keyasint,omitempty"`
+}
+
+func savePastReply(v *detect.Reply) pastReply {
+	return pastReply{
+		Span: spanRef(v.Span), Start: v.Start, End: v.End, Cost: int64(v.Cost), Run: v.Run, Text: optional(v.Text, saveText),
+		Calls: each(v.Calls, saveReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted, Withheld: v.Withheld,
+		Failed: v.Failed, Implied: v.Implied,
+		HeardMasked: uint32(v.Heard.Masked), HeardDigitless: uint32(v.Heard.Digitless),
+	}
+}
+
+func loadPastReply(v *pastReply) detect.Reply {
+	return detect.Reply{
+		Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Cost: pricing.Nanos(v.Cost), Run: v.Run,
+		Text: optional(v.Text, loadText), Calls: each(v.Calls, loadReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted,
+		Withheld: v.Withheld, Failed: v.Failed, Implied: v.Implied,
+		Heard: genai.Fingerprint{Masked: genai.Mark(v.HeardMasked), Digitless: genai.Mark(v.HeardDigitless)},
+	}
 }
 
 type text struct {
-	Said   uint32     `cbor:"1,keyasint"`
-	CutAt  uint32     `cbor:"2,keyasint,omitempty"`
-	Inputs [7]uint32  `cbor:"3,keyasint"`
-	Words  [32]uint16 `cbor:"4,keyasint"`
+	Said   uint32        `cbor:"1,keyasint"`
+	CutAt  uint32        `cbor:"2,keyasint,omitempty"`
+	Inputs [7]genai.Mark `cbor:"3,keyasint"`
+	Words  [32]uint16    `cbor:"4,keyasint"`
 }
 
-type deed struct {
+func saveText(v *detect.Text) text {
+	return text{Said: uint32(v.Said), CutAt: uint32(v.CutAt), Inputs: v.Inputs, Words: v.Words}
+}
+
+func loadText(v *text) detect.Text {
+	return detect.Text{Said: genai.Mark(v.Said), CutAt: genai.Mark(v.CutAt), Inputs: v.Inputs, Words: v.Words}
+}
+
+type replyCall struct {
 	Span     uint64   `cbor:"1,keyasint,omitempty"`
 	Quote    uint8    `cbor:"2,keyasint,omitempty"`
 	Tool     string   `cbor:"3,keyasint"`
@@ -55,10 +98,18 @@ type deed struct {
 	End      int64    `cbor:"6,keyasint,omitempty"`
 }
 
+func saveReplyCall(v *detect.ReplyCall) replyCall {
+	return replyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: likeness(v.Likeness), Failed: v.Failed, End: v.End}
+}
+
+func loadReplyCall(v *replyCall) detect.ReplyCall {
+	return detect.ReplyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: detect.Likeness(v.Likeness), Failed: v.Failed, End: v.End}
+}
+
 type likeness struct {
-	Same   uint32 `cbor:"1,keyasint,omitempty"`
-	Near   uint32 `cbor:"2,keyasint,omitempty"`
-	Result uint32 `cbor:"3,keyasint,omitempty"`
+	Same   genai.Mark `cbor:"1,keyasint,omitempty"`
+	Near   genai.Mark `cbor:"2,keyasint,omitempty"`
+	Result genai.Mark `cbor:"3,keyasint,omitempty"`
 }
 
 type askedCall struct {

@@ -1,3 +1,4 @@
+// Package wire is the stored format: its structs, and the way between them and the engine's. A field's number is never reused.
 package wire
 
 import (
@@ -29,13 +30,13 @@ func Save(value any, used int64) *Record {
 	case *guard.Trace:
 		r.Trace = saveTrace(v)
 	case *session.Record:
-		r.Session = save[*sessionRecord](v)
+		r.Session = saveSession(v)
 	case *toolhealth.Record:
-		r.Tool = save[*toolRecord](v)
+		r.Tool = saveTool(v)
 	case *budget.Record:
-		r.Budget = save[*budgetRecord](v)
+		r.Budget = saveBudget(v)
 	case *guard.PastTrip:
-		r.Trip = save[*tripRecord](v)
+		r.Trip = saveTrip(v)
 	}
 	return r
 }
@@ -55,14 +56,14 @@ func (r *Record) Load() (any, error) {
 	case r.Trace != nil:
 		return loadTrace(r.Trace)
 	case r.Session != nil:
-		live := load[session.Record](r.Session)
+		live := loadSession(r.Session)
 		return checked(live, live.ID.Sound() && sound(&r.Session.Own, r.Session.Others))
 	case r.Tool != nil:
-		return checked(load[toolhealth.Record](r.Tool), sound(&r.Tool.Own, r.Tool.Others))
+		return checked(loadTool(r.Tool), sound(&r.Tool.Own, r.Tool.Others))
 	case r.Budget != nil:
-		return checked(load[budget.Record](r.Budget), sound(&r.Budget.Own, r.Budget.Others))
+		return checked(loadBudget(r.Budget), sound(&r.Budget.Own, r.Budget.Others))
 	case r.Trip != nil:
-		return checked(load[guard.PastTrip](r.Trip), sound(&r.Trip.Own, r.Trip.Others))
+		return checked(loadTrip(r.Trip), sound(&r.Trip.Own, r.Trip.Others))
 	}
 	return nil, errInconsistent
 }

@@ -3,8 +3,9 @@ package wire
 import (
 	"slices"
 
-	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -16,25 +17,67 @@ type sessionRecord struct {
 	Others []*sessionPart `cbor:"3,keyasint,omitempty"`
 }
 
-// sessionPart no longer has key 13.
+func saveSession(r *session.Record) *sessionRecord {
+	return &sessionRecord{ID: (*key)(r.ID), Own: saveSessionPart(&r.Own), Others: eachPointer(r.Others, saveSessionPart)}
+}
+
+func loadSession(r *sessionRecord) *session.Record {
+	return &session.Record{ID: (*tracetree.Key)(r.ID), Own: loadSessionPart(&r.Own), Others: eachPointer(r.Others, loadSessionPart)}
+}
+
+// sessionPart no longer has key 13. Service and Since are the first early trace's, and all that the first release kept of those.
 type sessionPart struct {
-	Version  version        `cbor:"1,keyasint"`
-	Totals   totals         `cbor:"2,keyasint"`
-	Service  string         `cbor:"3,keyasint,omitempty" live:"-"`
-	Since    int64          `cbor:"4,keyasint,omitempty" live:"-"`
-	Last     spanRef        `cbor:"5,keyasint" live:"Data.Last"`
-	LastEnd  int64          `cbor:"6,keyasint,omitempty" live:"Data.LastEnd"`
-	Limits   *appLimits     `cbor:"7,keyasint,omitempty" live:"Data.Limits"`
-	Calls    []call         `cbor:"8,keyasint,omitempty" live:"Data.Calls"`
-	Turns    []turn         `cbor:"9,keyasint,omitempty" live:"Data.Turns"`
-	Endings  []ending       `cbor:"10,keyasint,omitempty" live:"Data.Endings"`
-	Breaker  *breakerRecord `cbor:"11,keyasint,omitempty" live:"Data.Breaker"`
-	Leads    []lead         `cbor:"12,keyasint,omitempty" live:"Data.Leads"`
-	Folded   []folded       `cbor:"14,keyasint,omitempty"`
-	Progress progress       `cbor:"15,keyasint,omitzero" live:"Data.Progress"`
-	Hooks    *hooks         `cbor:"16,keyasint,omitempty" live:"Data.Hooks"`
-	Sums     []sums         `cbor:"17,keyasint,omitempty" live:"Data.Sums"`
-	Accounts []*account     `cbor:"18,keyasint,omitempty" live:"Data.Accounts"`
+	Version     version        `cbor:"1,keyasint"`
+	Totals      totals         `cbor:"2,keyasint"`
+	Service     string         `cbor:"3,keyasint,omitempty"`
+	Since       int64          `cbor:"4,keyasint,omitempty"`
+	Last        spanRef        `cbor:"5,keyasint"`
+	LastEnd     int64          `cbor:"6,keyasint,omitempty"`
+	Limits      *appLimits     `cbor:"7,keyasint,omitempty"`
+	Calls       []call         `cbor:"8,keyasint,omitempty"`
+	Turns       []turn         `cbor:"9,keyasint,omitempty"`
+	Endings     []ending       `cbor:"10,keyasint,omitempty"`
+	Breaker     *breakerRecord `cbor:"11,keyasint,omitempty"`
+	EarlyTraces []earlyTrace   `cbor:"12,keyasint,omitempty"`
+	Folded      []folded       `cbor:"14,keyasint,omitempty"`
+	Progress    progress       `cbor:"15,keyasint,omitzero"`
+	Hooks       *hooks         `cbor:"16,keyasint,omitempty"`
+	Sums        []sums         `cbor:"17,keyasint,omitempty"`
+	Accounts    []*account     `cbor:"18,keyasint,omitempty"`
+}
+
+func saveSessionPart(p *state.Part[session.Data]) sessionPart {
+	d := &p.Data
+	stored := sessionPart{
+		Version: version(p.Version), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+		EarlyTraces: each(d.EarlyTraces, func(t *session.EarlyTrace) earlyTrace { return earlyTrace(*t) }),
+		Last:        spanRef(d.Last), LastEnd: d.LastEnd, Limits: optional(d.Limits, saveLimits), Accounts: eachPointer(d.Accounts, saveAccount),
+		Calls: each(d.Memory.Storm.Calls, saveCall), Endings: each(d.Memory.Cascade.Endings, saveEnding),
+		Progress: saveProgress(&d.Memory.Progress), Turns: each(d.Memory.Drift.Turns, saveTurn),
+		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums),
+	}
+	if len(d.EarlyTraces) > 0 {
+		stored.Service, stored.Since = d.EarlyTraces[0].Service, d.EarlyTraces[0].Since
+	}
+	return stored
+}
+
+func loadSessionPart(p *sessionPart) state.Part[session.Data] {
+	d := session.Data{
+		EarlyTraces: each(p.EarlyTraces, func(t *earlyTrace) session.EarlyTrace { return session.EarlyTrace(*t) }),
+		Last:        detect.SpanRef(p.Last), LastEnd: p.LastEnd, Limits: optional(p.Limits, loadLimits), Accounts: eachPointer(p.Accounts, loadAccount),
+		Memory: detect.Memory{
+			Storm:    detect.StormMemory{Calls: each(p.Calls, loadCall)},
+			Cascade:  detect.CascadeMemory{Endings: each(p.Endings, loadEnding)},
+			Progress: loadProgress(&p.Progress),
+			Drift:    detect.DriftMemory{Turns: each(p.Turns, loadTurn)},
+		},
+		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums),
+	}
+	if len(p.EarlyTraces) == 0 && p.Since != 0 {
+		d.EarlyTraces = []session.EarlyTrace{{Service: p.Service, Since: p.Since, Rooted: true}}
+	}
+	return loadPart(p.Version, p.Totals, p.Folded, d)
 }
 
 type sums struct {
@@ -44,29 +87,32 @@ type sums struct {
 	CarriedAfter int64  `cbor:"4,keyasint,omitempty"`
 }
 
+func saveSums(v *session.Sums) sums {
+	return sums{Writer: v.Writer, HookCalls: v.HookCalls, Carried: int64(v.Carried), CarriedAfter: v.CarriedAfter}
+}
+
+func loadSums(v *sums) session.Sums {
+	return session.Sums{Writer: v.Writer, HookCalls: v.HookCalls, Carried: pricing.Nanos(v.Carried), CarriedAfter: v.CarriedAfter}
+}
+
 type hooks struct {
 	At    int64 `cbor:"1,keyasint,omitempty"`
 	Calls int64 `cbor:"2,keyasint,omitempty"`
 	Cost  int64 `cbor:"3,keyasint,omitempty"`
 }
 
-// Service and Since are the first lead's, and all that a record without Leads has of them.
-func (p *sessionPart) save(live any) {
-	if leads := live.(*state.Part[session.Data]).Data.Leads; len(leads) > 0 {
-		p.Service, p.Since = leads[0].Service, leads[0].Since
-	}
+func saveHooks(v *session.Hooks) hooks {
+	return hooks{At: v.At, Calls: v.Calls, Cost: int64(v.Cost)}
 }
 
-func (p *sessionPart) load(live any) {
-	if len(p.Leads) == 0 && p.Since != 0 {
-		live.(*state.Part[session.Data]).Data.Leads = []session.Lead{{Service: p.Service, Since: p.Since, Rooted: true}}
-	}
+func loadHooks(v *hooks) session.Hooks {
+	return session.Hooks{At: v.At, Calls: v.Calls, Cost: pricing.Nanos(v.Cost)}
 }
 
 func (p *sessionPart) sound() bool {
 	// mostTurns keeps a count of turns from overflowing.
 	const mostTurns = 1 << 30
-	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.Leads), len(p.Sums)) > tracetree.LongestList {
+	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.EarlyTraces), len(p.Sums)) > tracetree.LongestList {
 		return false
 	}
 	if len(p.Accounts) > tracetree.MaxAccounts || slices.Contains(p.Accounts, nil) {
@@ -74,7 +120,8 @@ func (p *sessionPart) sound() bool {
 	}
 	var turns int64
 	for _, turn := range p.Turns {
-		if turns += int64(turn.Count); turn.Count <= 0 || turns > mostTurns {
+		turns += int64(turn.Count)
+		if turn.Count <= 0 || turns > mostTurns {
 			return false
 		}
 	}
@@ -83,7 +130,7 @@ func (p *sessionPart) sound() bool {
 	})
 }
 
-type lead struct {
+type earlyTrace struct {
 	Service string `cbor:"1,keyasint,omitempty"`
 	Since   int64  `cbor:"2,keyasint,omitempty"`
 	Trace   uint64 `cbor:"3,keyasint,omitempty"`
@@ -99,6 +146,17 @@ type turn struct {
 	Count    int32   `cbor:"6,keyasint"`
 }
 
+func saveTurn(v *detect.Turn) turn {
+	return turn{Span: spanRef(v.Span), End: v.End, Cost: int64(v.Cost), CallCost: int64(v.CallCost), Calls: v.Calls, Count: v.Count}
+}
+
+func loadTurn(v *turn) detect.Turn {
+	return detect.Turn{
+		Span: detect.SpanRef(v.Span), End: v.End, Cost: pricing.Nanos(v.Cost), CallCost: pricing.Nanos(v.CallCost), Calls: v.Calls,
+		Count: v.Count,
+	}
+}
+
 type ending struct {
 	Agent     string    `cbor:"1,keyasint,omitempty"`
 	Span      spanRef   `cbor:"2,keyasint"`
@@ -108,49 +166,30 @@ type ending struct {
 	Continues bool      `cbor:"6,keyasint,omitempty"`
 }
 
+func saveEnding(v *detect.RunEnded) ending {
+	return ending{
+		Agent: v.Agent, Span: spanRef(v.Span), Start: v.Start, End: v.End, Failures: each(v.Failures, saveFailure),
+		Continues: v.Continues,
+	}
+}
+
+func loadEnding(v *ending) detect.RunEnded {
+	return detect.RunEnded{
+		Agent: v.Agent, Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Failures: each(v.Failures, loadFailure),
+		Continues: v.Continues,
+	}
+}
+
 type failure struct {
 	Span    spanRef     `cbor:"1,keyasint"`
 	Time    int64       `cbor:"2,keyasint"`
 	Invalid *validation `cbor:"3,keyasint"`
 }
 
-type breakerRecord struct {
-	Reports      []report `cbor:"1,keyasint,omitempty"`
-	RecoveredAt  int64    `cbor:"2,keyasint,omitempty"`
-	ResetAt      int64    `cbor:"3,keyasint,omitempty"`
-	Baseline     int64    `cbor:"4,keyasint,omitempty"`
-	Order        order    `cbor:"5,keyasint,omitzero"`
-	Carried      int64    `cbor:"6,keyasint,omitempty"`
-	CarriedAfter int64    `cbor:"7,keyasint,omitempty"`
+func saveFailure(v *detect.Failure) failure {
+	return failure{Span: spanRef(v.Span), Time: v.Time, Invalid: (*validation)(v.Invalid)}
 }
 
-type order struct {
-	At     int64 `cbor:"1,keyasint"`
-	Until  int64 `cbor:"2,keyasint"`
-	Exempt bool  `cbor:"3,keyasint,omitempty"`
-}
-
-type report struct {
-	Finding  finding `cbor:"1,keyasint"`
-	At       int64   `cbor:"2,keyasint"`
-	Blocks   bool    `cbor:"3,keyasint,omitempty" live:"-"`
-	Lifted   bool    `cbor:"4,keyasint,omitempty"`
-	Warns    bool    `cbor:"5,keyasint,omitempty" live:"-"`
-	Recurred int     `cbor:"6,keyasint,omitempty"`
-}
-
-func (r *report) save(live any) {
-	action := live.(*breaker.Report).Action
-	r.Blocks, r.Warns = action == detect.Block, action == detect.Warn
-}
-
-func (r *report) load(live any) {
-	switch action := &live.(*breaker.Report).Action; {
-	case r.Blocks:
-		*action = detect.Block
-	case r.Warns:
-		*action = detect.Warn
-	default:
-		*action = detect.Alert
-	}
+func loadFailure(v *failure) detect.Failure {
+	return detect.Failure{Span: detect.SpanRef(v.Span), Time: v.Time, Invalid: (*genai.Validation)(v.Invalid)}
 }

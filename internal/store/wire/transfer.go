@@ -1,8 +1,7 @@
-// Package wire is the stored format: its structs, and the way between them and the engine's.
-//
-// A field here is filled from the engine's field of the same name, or of the path in its live
-// tag. With live:"-" it is left to the struct's save and load methods. A number is never reused.
 package wire
+
+// This fills a trace's stored fields from the engine's fields of the same name, or of the path in
+// their live tag. With live:"-" a field is left to its struct's save and load methods.
 
 import (
 	"cmp"

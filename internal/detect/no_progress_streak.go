@@ -103,18 +103,18 @@ func (s *Streak) count(r *Reply, exact, unpaused bool) {
 func (p *Progress) isIncomplete(i int, level novelty) bool {
 	r := &p.Replies[i]
 	last := len(p.Replies) - 1
-	return (level == unknown || len(r.Deeds) > 0) && (i == last || p.Replies[last].Start < r.End)
+	return (level == unknown || len(r.Calls) > 0) && (i == last || p.Replies[last].Start < r.End)
 }
 
 // isToldTwice reports whether a second instrumentation's span says more of the same reply.
 func (p *Progress) isToldTwice(i int) bool {
 	r := &p.Replies[i]
-	if len(r.Deeds) > 0 {
+	if len(r.Calls) > 0 {
 		return false
 	}
 	tells := func(o *Reply) bool {
 		nested := o.Start <= r.Start && r.End <= o.End || r.Start <= o.Start && o.End <= r.End
-		return nested && o.Span.Trace == r.Span.Trace && (o.Text != nil || len(o.Deeds) > 0)
+		return nested && o.Span.Trace == r.Span.Trace && (o.Text != nil || len(o.Calls) > 0)
 	}
 	return i > 0 && tells(&p.Replies[i-1]) || i+1 < len(p.Replies) && tells(&p.Replies[i+1])
 }
@@ -125,18 +125,18 @@ func (p *Progress) noveltyOf(i int, c *Config) novelty {
 	switch {
 	case r.Failed:
 		return stale
-	case len(r.Deeds) == 0 && r.Text != nil:
+	case len(r.Calls) == 0 && r.Text != nil:
 		if earlier.knowsAll(r.Text.Inputs[:]) && (earlier.knows(r.Text.CutAt) || earlier.knows(r.Text.Said) || p.saysNothingNew(i)) {
 			return stale
 		}
 		return fresh
 	}
 	level := stale
-	if r.Withheld || len(r.Deeds) == 0 {
+	if r.Withheld || len(r.Calls) == 0 {
 		level = unknown
 	}
-	for j := range r.Deeds {
-		d := &r.Deeds[j]
+	for j := range r.Calls {
+		d := &r.Calls[j]
 		switch allowed := c.ToolStorm.allowed(d.Tool); {
 		case d.Same == 0:
 			level = unknown
@@ -173,12 +173,13 @@ func (p *Progress) saysNothingNew(i int) bool {
 // pauseBefore returns the reply that this one follows, and whether the agent waited between the two.
 func (p *Progress) pauseBefore(i int, least time.Duration) (before *Reply, paused bool) {
 	r := &p.Replies[i]
-	if before = p.replyBefore(i); before == nil {
+	before = p.replyBefore(i)
+	if before == nil {
 		return nil, p.Since != 0 && r.Start-p.Since >= int64(least)
 	}
 	from, busyUntil := before.End, before.End
-	for j := range before.Deeds {
-		d := &before.Deeds[j]
+	for j := range before.Calls {
+		d := &before.Calls[j]
 		if d.Failed && d.End == 0 {
 			return before, false
 		}
@@ -234,26 +235,24 @@ func (p *past) knowsOften(mark genai.Mark, times int) bool {
 	if mark == 0 {
 		return false
 	}
-	for i := len(p.Replies) - 1; i >= 0; i-- {
+	for i := len(p.Replies) - 1; i >= 0 && times > 0; i-- {
 		if r := &p.Replies[i]; r.End <= p.Until && r.has(mark) {
-			if times--; times == 0 {
-				return true
-			}
+			times--
 		}
 	}
-	for _, known := range p.Marks {
-		if known == mark {
-			if times--; times == 0 {
-				return true
-			}
+	for rest := p.Marks; times > 0; times-- {
+		at := slices.Index(rest, mark)
+		if at < 0 {
+			return false
 		}
+		rest = rest[at+1:]
 	}
-	return false
+	return true
 }
 
 func (r *Reply) has(mark genai.Mark) bool {
-	for i := range r.Deeds {
-		if d := &r.Deeds[i]; d.Same == mark || d.Near == mark || d.Result == mark {
+	for i := range r.Calls {
+		if d := &r.Calls[i]; d.Same == mark || d.Near == mark || d.Result == mark {
 			return true
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestNoiseDoesNotChangeAGist(t *testing.T) {
+func TestNoiseDoesNotChangeAFingerprint(t *testing.T) {
 	rows := strings.Repeat(`{"row":17,"total":20.5},`, 200)
 	for _, pair := range [][2]string{
 		{`{"ok":true,"message_id":"m_8322ea2aba47"}`, `{"ok":true,"message_id":"m_940538419062"}`},
@@ -25,11 +25,11 @@ func TestNoiseDoesNotChangeAGist(t *testing.T) {
 		{"seen 1772359259.25", "seen 1772359301.5"},
 		{`{"took":9,"hits":[` + rows + `],"elapsed":0.1}`, `{"took":112,"hits":[` + rows + `],"elapsed":10.25}`},
 	} {
-		assert.Equal(t, gistOf(pair[0]), gistOf(pair[1]), pair[0])
+		assert.Equal(t, fingerprintOf(pair[0]), fingerprintOf(pair[1]), pair[0])
 	}
 }
 
-func TestOtherNumbersChangeOnlyTheMaskedGist(t *testing.T) {
+func TestOtherNumbersChangeOnlyTheMaskedFingerprint(t *testing.T) {
 	for _, pair := range [][2]string{
 		{`{"percent":3}`, `{"percent":12.5}`},
 		{"Step 9 of 200.", "Step 10 of 200."},
@@ -39,13 +39,13 @@ func TestOtherNumbersChangeOnlyTheMaskedGist(t *testing.T) {
 		{"due on 2026-03-01", "due on 2026-03-02"},
 		{"5 steps left", "4 steps left"},
 	} {
-		a, b := gistOf(pair[0]), gistOf(pair[1])
+		a, b := fingerprintOf(pair[0]), fingerprintOf(pair[1])
 		assert.NotEqual(t, a.Masked, b.Masked, pair[0])
 		assert.Equal(t, a.Digitless, b.Digitless, pair[0])
 	}
 }
 
-func TestWordsChangeAGist(t *testing.T) {
+func TestWordsChangeAFingerprint(t *testing.T) {
 	table := func(middle string) string {
 		return strings.Repeat("row 1\n", 100) + middle + strings.Repeat("row 2\n", 100)
 	}
@@ -54,7 +54,7 @@ func TestWordsChangeAGist(t *testing.T) {
 		{"the same start...[sha256:31a896fd25ede9c1]", "the same start...[sha256:ec1c128f9b4f1d83]"},
 		{table("passed"), table("failed")},
 	} {
-		assert.NotEqual(t, gistOf(pair[0]).Digitless, gistOf(pair[1]).Digitless, pair[0])
+		assert.NotEqual(t, fingerprintOf(pair[0]).Digitless, fingerprintOf(pair[1]).Digitless, pair[0])
 	}
 }
 
@@ -84,15 +84,15 @@ func TestWordingIgnoresOnlyOrder(t *testing.T) {
 	assert.NotEqual(t, wording("page 1"), wording("page 2"))
 }
 
-func FuzzGist(f *testing.F) {
+func FuzzFingerprint(f *testing.F) {
 	f.Add(`{"id":"m_12","t":"2026-03-01 10:00"} 0a1b2c3d-0000-4000-8000-0123456789ab 5 µs` + strings.Repeat("1 ", 70) + "[sha256:1]")
 	f.Fuzz(func(t *testing.T, text string) {
-		assert.NotZero(t, gistOf(text).Masked)
+		assert.NotZero(t, fingerprintOf(text).Masked)
 	})
 }
 
 func TestAUUIDIsNoiseThoughItStartsWithLetters(t *testing.T) {
-	usual := gistOf("sent 1b4e28ba-2fa1-41d2-883f-0016d3cca427.")
-	assert.Equal(t, usual, gistOf("sent deadbeef-2fa1-41d2-883f-0016d3cca427."))
-	assert.Equal(t, usual, gistOf("sent deadbeef-cafe-41d2-883f-0016d3cca427."))
+	usual := fingerprintOf("sent 1b4e28ba-2fa1-41d2-883f-0016d3cca427.")
+	assert.Equal(t, usual, fingerprintOf("sent deadbeef-2fa1-41d2-883f-0016d3cca427."))
+	assert.Equal(t, usual, fingerprintOf("sent deadbeef-cafe-41d2-883f-0016d3cca427."))
 }

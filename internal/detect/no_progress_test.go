@@ -32,13 +32,13 @@ func (p *player) reply(r Reply) Streak {
 	p.span++
 	r.Span, r.Start, r.End, r.Cost = SpanRef{Span: p.span}, p.now, p.now+int64(time.Second), pricing.Nanos(1e7)
 	p.now = r.End
-	p.AddReply(&r)
+	p.addReply(&r)
 	return p.judge()
 }
 
 func (p *player) judge() Streak {
 	p.last = p.Streak(&p.config)
-	p.Trim(&p.config, &p.last, false)
+	p.trim(&p.config, &p.last, false)
 	return p.last
 }
 
@@ -47,7 +47,7 @@ func (p *player) call(l Likeness, takes time.Duration, failed bool) Streak {
 	start := p.now
 	p.reply(Reply{AskedForTools: true})
 	p.span++
-	p.AddCall(&Call{Span: SpanRef{Span: p.span}, Run: p.run, Reply: start, Start: p.now, End: p.now + int64(takes), Tool: "t", Failed: failed, Same: l.Same, Near: l.Near, Long: l.Result != 0, Outcome: genai.Digest(l.Result), Task: p.task})
+	p.addCall(&Call{Span: SpanRef{Span: p.span}, Run: p.run, Reply: start, Start: p.now, End: p.now + int64(takes), Tool: "t", Failed: failed, Same: l.Same, Near: l.Near, Long: l.Result != 0, Outcome: genai.Digest(l.Result), Task: p.task})
 	p.pause(takes)
 	return p.judge()
 }
@@ -174,10 +174,11 @@ func TestOrderOfArrivalAndOfCollectorsDoesNotMatter(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50 {
-		var parts [2]Progress
+		var parts [2]Memory
 		for _, i := range random.Perm(len(whole.Replies)) {
-			parts[random.IntN(2)].AddReply(&whole.Replies[i])
+			parts[random.IntN(2)].Progress.addReply(&whole.Replies[i])
 		}
-		assert.Equal(t, 8, Merged(&parts[0], &parts[1]).Streak(&whole.config).Stale)
+		both := Memories{Own: &parts[0], Others: []*Memory{&parts[1]}}
+		assert.Equal(t, 8, both.progress().Streak(&whole.config).Stale)
 	}
 }

@@ -15,8 +15,8 @@ const (
 	lastNumbers  = 8
 )
 
-// gistOf digests a text without its noise. All noise has digits, so it goes from one to the next.
-func gistOf(text string) Gist {
+// fingerprintOf digests a text without its noise. All noise has digits, so it goes from one to the next.
+func fingerprintOf(text string) Fingerprint {
 	var masked, digitless uint64
 	kept := 0
 	// What follows is the hash of the content that was cut off.
@@ -40,7 +40,7 @@ func gistOf(text string) Gist {
 		kept, at = stop, stop
 	}
 	rest := xxh3.HashString(text[kept:])
-	return Gist{Masked: markOf(chain(masked, rest)), Digitless: markOf(chain(digitless, rest))}
+	return Fingerprint{Masked: markOf(chain(masked, rest)), Digitless: markOf(chain(digitless, rest))}
 }
 
 // nextDigit returns the index of the first digit from i on, or the text's length.
