@@ -53,7 +53,7 @@ func describeFiles(found *report.Replay, files []*input.File, hasGenAI map[*inpu
 	note("skipped the lines that are not spans in ", mixed)
 	if i := slices.IndexFunc(files, func(f *input.File) bool { return f.Continues }); i >= 0 && !slices.ContainsFunc(files, func(f *input.File) bool { return f.Ends }) {
 		found.Partial = true
-		note("spans are missing, since no last page follows the next_cursor in ", []string{files[i].Name})
+		note("spans are missing, since the last page is not there of the list that goes on after ", []string{files[i].Name})
 	}
 	note("no spans in ", empty)
 	note("no GenAI spans in ", withoutGenAI)

@@ -91,6 +91,10 @@ var instrumentations = []advice{
 		scopes: []string{"gemini-cli"}, content: turnOn("GEMINI_TELEMETRY_TRACES_ENABLED=true"),
 		fixes: map[string]string{Usage: "Set GEMINI_TELEMETRY_TRACES_ENABLED=true, without which its token counts are only in log events."},
 	},
+	{
+		scopes:  []string{"langfuse-sdk", "mlflow"},
+		content: "Export the inputs and outputs too. Langfuse's API needs io among its fields.", fixes: sessionBy("give each trace its session's id, and export that too"),
+	},
 	{scopes: []string{"codex*"}, content: "Codex puts content only in log events, which RunGuard does not read. Send its calls through RunGuard's proxy."},
 	{scopes: []string{"copilot*", "github.copilot*"}, content: turnOn("COPILOT_OTEL_CAPTURE_CONTENT=true in VS Code, and " + capture + "=true for the CLI")},
 }

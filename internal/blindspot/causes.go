@@ -169,7 +169,7 @@ var causes = [causeCount]cause{
 		sureAt: never,
 		judge: func(t *tally) (int64, bool) {
 			shown := t.runs+t.namingAgent > 0
-			return onlyIf(!shown, t.toolCalls+t.quotedCalls+t.unseenRequests), shown
+			return onlyIf(!shown, max(t.toolCalls, t.quotedCalls, t.unseenRequests)), shown
 		},
 	},
 }

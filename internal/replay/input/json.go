@@ -36,6 +36,10 @@ func jsonPieces(text io.Reader) iter.Seq[piece] {
 				s.emit(errCutShort)
 			}
 			s.feed(chunk)
+			// No string of JSON goes on in the next line, so the lines that follow are objects of their own.
+			if err == nil && s.inString && s.object.line == s.line {
+				s.emit(errCutShort)
+			}
 			if lineStart = err == nil; lineStart {
 				s.line, s.skipping, s.inString, s.escaped = s.line+1, false, false, false
 			} else if !errors.Is(err, bufio.ErrBufferFull) {

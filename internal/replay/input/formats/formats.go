@@ -41,10 +41,11 @@ func (o object) has(keys ...string) bool {
 	return true
 }
 
-// format is known by an object that has all the keys of one of its marks.
+// format is known by an object that has all the keys of one of its marks, or that it says it is.
 type format struct {
 	name  string
 	marks [][]string
+	is    func(object) bool
 	read  func(data []byte) (Decoded, error)
 }
 
@@ -54,10 +55,13 @@ func (f *format) fits(o object) bool {
 			return true
 		}
 	}
-	return false
+	return f.is != nil && f.is(o)
 }
 
-var readable = []*format{&otlp, &tempo, &otlpSpan, &jaeger, &phoenix, &pythonConsole}
+// readable is tried in order.
+var readable = []*format{
+	&otlp, &otlpResource, &tempo, &jaeger, &phoenix, &pythonConsole, &mlflow, &otlpSpan, &javaScriptSpan, &clickHouse, &clickHouseCompact, &langfuse,
+}
 
 // envelopes are the keys under which query APIs give an item or a list of them.
 var envelopes = []string{"data", "result", "trace", "traces", "spans"}
@@ -92,17 +96,16 @@ func (all *Decoded) add(data []byte, depth int) error {
 			continue
 		}
 		part, err := f.read(data)
-		if err != nil {
+		if part.Traces != (ptrace.Traces{}) {
+			part.ResourceSpans().MoveAndAppendTo(all.ResourceSpans())
+			all.Unordered, all.Console = all.Unordered || part.Unordered || depth > 0, all.Console || part.Console
+		}
+		if _, unread := errors.AsType[*UnreadError](err); err != nil && !unread {
 			return fmt.Errorf("it is not valid %s: %w", f.name, err)
 		}
-		part.ResourceSpans().MoveAndAppendTo(all.ResourceSpans())
-		all.Unordered, all.Console = all.Unordered || part.Unordered || depth > 0, all.Console || part.Console
-		return nil
+		return err
 	}
-	if cursor := fields["next_cursor"]; cursor != nil {
-		all.Ends = string(cursor) == "null"
-		all.Continues = !all.Ends
-	}
+	all.notePage(fields)
 	for _, key := range envelopes {
 		if fields.has(key) && depth < maxEnvelopes {
 			return all.addEach(fields[key], depth+1)
@@ -111,8 +114,27 @@ func (all *Decoded) add(data []byte, depth int) error {
 	return ErrUnknown
 }
 
-// addEach takes an item or a list of them, and returns the first error.
+// notePage reads whether Phoenix's or Langfuse's list goes on.
+func (all *Decoded) notePage(fields object) {
+	var meta record
+	_ = json.Unmarshal(fields["meta"], &meta) // Other tools have other things there.
+	switch cursor := fields["next_cursor"]; {
+	case cursor != nil:
+		all.Continues = string(cursor) != "null"
+	case meta != nil:
+		all.Continues = meta.get("cursor") != nil || meta.number("page") < meta.number("totalPages")
+	default:
+		return
+	}
+	all.Ends = !all.Continues
+}
+
+// addEach takes an item, its JSON as text or a list of items, and returns the first error.
 func (all *Decoded) addEach(data json.RawMessage, depth int) (first error) {
+	var text string
+	if bytes.HasPrefix(data, []byte(`"{`)) && json.Unmarshal(data, &text) == nil {
+		return all.add([]byte(text), depth)
+	}
 	var items []json.RawMessage
 	if json.Unmarshal(data, &items) != nil {
 		return all.add(data, depth)

@@ -106,8 +106,9 @@ func TestABrokenItemIsNamedAndItsNeighboursAreRead(t *testing.T) {
 func TestFormatsThatAreNotReadAreNamed(t *testing.T) {
 	for text, name := range map[string]string{
 		`{"traceId": "1", "id": "2", "localEndpoint": {}}`:          "zipkin receiver",
-		`{"data": [{"id": "1", "observations": []}]}`:               "Langfuse",
-		`{"info": {}, "data": {"spans": [` + hexSpan + `]}}`:        "MLflow",
+		`{"data": [{"id": "1", "observations": ["2"]}]}`:            "/v2/observations",
+		`{"id": "1", "timestamp": "", "bookmarked": false}`:         "/v2/observations",
+		`{"traces": [{"trace_id": "tr-1", "trace_location": {}}]}`:  "to_json()",
 		`{"traces": [{"traceID": "1", "rootServiceName": "shop"}]}`: "GET /api/traces/ID",
 		`{"name": "search", "context.span_id": "00000000000000fb"}`: "GET /v1/projects/NAME/spans",
 	} {
@@ -116,6 +117,7 @@ func TestFormatsThatAreNotReadAreNamed(t *testing.T) {
 	}
 	for head, name := range map[string]string{
 		"\xfd7zXZ\x00": "xz", "name,span_kind,context.span_id\n": "Phoenix", "{\n  resource: {\n": "Node",
+		"Timestamp\tSpanAttributes\n": "JSONEachRow", "id,parentObservationId\n": "Langfuse",
 		"2026-01-01T00:00:00Z\tinfo\tResourceSpans #0\n":        "debug exporter",
 		"a.jsonl" + strings.Repeat("\x00", 250) + "ustar\x0000": "tar",
 	} {

@@ -28,9 +28,12 @@ func readPhoenix(data []byte) (Decoded, error) {
 	}
 	from.Attributes = flat
 	request, span, err := from.toOTLP(nil)
+	if err != nil {
+		return Decoded{}, err
+	}
 	span.Status().SetCode(statusCodes[from.StatusCode])
 	span.Status().SetMessage(from.StatusMessage)
-	return Decoded{Traces: request, Unordered: true}, err
+	return Decoded{Traces: request, Unordered: true}, nil
 }
 
 // flatten gives back the dotted names of attributes, which Phoenix stores as a tree and some exports leave so.

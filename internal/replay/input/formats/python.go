@@ -57,11 +57,14 @@ func readPythonConsole(data []byte) (Decoded, error) {
 		from.Resource = attributes
 	}
 	request, span, err := from.toOTLP(from.Resource)
+	if err != nil {
+		return Decoded{}, err
+	}
 	span.SetKind(spanKinds[from.Kind])
 	span.Status().SetCode(statusCodes[from.Status.Code])
 	span.Status().SetMessage(from.Status.Description)
 	// People also save these as a list, in any order.
-	return Decoded{Traces: request, Unordered: true, Console: true}, err
+	return Decoded{Traces: request, Unordered: true, Console: true}, nil
 }
 
 func (s *pythonSpan) toOTLP(resource map[string]any) (ptrace.Traces, ptrace.Span, error) {

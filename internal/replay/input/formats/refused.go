@@ -22,6 +22,7 @@ const (
 
 var otherSignals = format{marks: [][]string{
 	{"resourceMetrics"}, {"resourceLogs"}, {"resourceProfiles"}, {"resource_metrics"}, {"resource_logs"}, {"body", "severity_number"},
+	{"scopeMetrics"}, {"scopeLogs"}, {"dataPoints"}, {"hrTime"},
 }}
 
 var unreadJSON = []struct {
@@ -32,9 +33,12 @@ var unreadJSON = []struct {
 		format{name: "Zipkin's JSON", marks: [][]string{{"traceId", "id", "localEndpoint"}, {"traceId", "id", "timestamp", "duration"}}},
 		"post it to a collector with the zipkin receiver and the file exporter, and replay what that writes",
 	},
-	{format{name: "a Langfuse export", marks: [][]string{{"observations"}, {"traceId", "parentObservationId"}, {"htmlPath"}}}, HowToGetOTLP},
 	{format{name: "a LangSmith export", marks: [][]string{{"run_type"}, {"dotted_order"}}}, HowToGetOTLP},
-	{format{name: "an MLflow trace", marks: [][]string{{"info", "data"}}}, HowToGetOTLP},
+	{format{name: errLangfuseList.Format, is: isBareLangfuseTrace}, errLangfuseList.Fix},
+	{
+		format{name: "MLflow's traces without their spans", is: func(o object) bool { return o.has("trace_location") && !o.has("spans") }},
+		"save to_json() of each trace from mlflow.search_traces(return_type=\"list\") instead",
+	},
 	{format{name: "the OpenAI Agents SDK's own trace format", marks: [][]string{{"span_data"}, {"object", "workflow_name"}}}, HowToGetOTLP},
 	{format{name: "Datadog's spans", marks: [][]string{{"span_id", "meta"}}}, HowToGetOTLP},
 	{format{name: "AWS X-Ray's segments", marks: [][]string{{"Segments"}, {"Traces"}, {"trace_id", "subsegments"}}}, HowToGetOTLP},
@@ -67,6 +71,8 @@ var unreadFiles = []struct {
 	{regexp.MustCompile(`^PAR1`), UnreadError{"Parquet", HowToGetOTLP}},
 	{regexp.MustCompile(`^SQLite format 3`), UnreadError{"an SQLite database", HowToGetOTLP}},
 	{regexp.MustCompile(`^[^{\n]*,"?context\.span_id\b`), UnreadError{"a Phoenix data frame", usePhoenixAPI}},
+	{regexp.MustCompile(`^[^{\n]*\bSpanAttributes\b`), UnreadError{"ClickHouse's rows as a table", "add FORMAT JSONEachRow to the query"}},
+	{regexp.MustCompile(`^[^{\n]*\bparent_?[oO]bservation_?[iI]d\b`), UnreadError{"Langfuse's observations as CSV", "export them as JSON or JSONL"}},
 	{regexp.MustCompile(`(?m)^[^{"\n]*ResourceSpans #\d+\r?$`), UnreadError{"the debug exporter's text", "use the file exporter instead"}},
 	{regexp.MustCompile(`(?m)^\{\r?\n  (resource: \{|traceId: ')`), UnreadError{"the output of Node's ConsoleSpanExporter", HowToGetOTLP}},
 }
