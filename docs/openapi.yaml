@@ -102,7 +102,8 @@ paths:
       summary: Take one of Claude Code's HTTP hooks
       description: |
         It reads `UserPromptSubmit`, `SubagentStart`, `PostToolUse`, `PostToolUseFailure` and `PostToolBatch`, and can stop
-        the first and the last. Any other event gets an empty answer. It takes the parameters of `/v1/gate`.
+        the first, the last, `Stop` and `SubagentStop`. Any other event gets an empty answer, but for a refused session's `SessionEnd`.
+        It takes the parameters of `/v1/gate`.
       requestBody:
         required: true
         content:
@@ -131,6 +132,10 @@ paths:
                       additionalContext: {type: string}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "403":
+          description: The session has ended while it is refused. Claude Code prints a failed `SessionEnd` hook even under `--print`.
+          content:
+            application/json: {schema: {type: object, required: [error], properties: {error: {$ref: "#/components/schemas/Error"}}}}
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/WrongType"}
         "503": {$ref: "#/components/responses/Busy"}
@@ -443,11 +448,11 @@ components:
             required: [error]
             properties:
               error: {$ref: "#/components/schemas/Error"}
-    Unauthorized: {description: The listener's auth extension refused the request., content: *failure}
-    OtherSite: {description: "The request came from another site's page, or names a host that is not expected.", content: *failure}
+    Unauthorized: {description: "The listener's auth extension refused the request, or an action lacks `admin_token`.", content: *failure}
+    OtherSite: {description: "The request came from another site's page, or names a host that is not expected, or is an action while `admin_token` is empty.", content: *failure}
     UnknownSession: {description: This collector knows no such session or budget., content: *failure}
-    TooLarge: {description: "The body is over `max_request_body_size` at the gate, or 1 KiB here.", content: *failure}
-    Busy: {description: Too many large bodies are being read at once. The spans have not been read., content: *failure}
+    TooLarge: {description: "The body is over `max_request_body_size` or holds too many spans or items at the gate, or is over 1 KiB here.", content: *failure}
+    Busy: {description: "The gate has no room for the body, or it came too slowly. The spans have not been read.", content: *failure}
     WrongType: {description: The Content-Type is not one that the route takes., content: *failure}
 
   schemas:

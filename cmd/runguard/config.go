@@ -19,12 +19,13 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/replay"
+	"github.com/otel-runguard/runguard/internal/settings"
 )
 
 const processorType = "runguard"
 
 // collectorOnlyKeys are the processor's keys that mean nothing outside a collector.
-var collectorOnlyKeys = []string{"gate", "admin", "storage", "shared_state"}
+var collectorOnlyKeys = []string{"gate", "admin", "admin_token", "admin_behind_proxy", "storage", "shared_state"}
 
 var providers = map[string]confmap.ProviderFactory{
 	"file": fileprovider.NewFactory(), "env": envprovider.NewFactory(), "yaml": yamlprovider.NewFactory(),
@@ -43,12 +44,12 @@ func loadConfig(ctx context.Context, locations []string, id string, warn func(st
 			return nil, fmt.Errorf("--config %s: %w", location, err)
 		}
 	}
-	id, settings, err := findProcessor(ctx, whole, id, warn)
+	id, written, err := findProcessor(ctx, whole, id, warn)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
-	if err = settings.Unmarshal(&config); err == nil {
-		err = errors.Join(config.Check(), confmap.Validate(&config))
+	if err = written.Unmarshal(&config); err == nil {
+		err = errors.Join(settings.CheckNoneEmpty(written.ToStringMap(), guard.DefaultConfig()), config.Check(), confmap.Validate(&config))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--config: processors::%s: %w", id, err)
@@ -73,8 +74,8 @@ func mergeFrom(ctx context.Context, whole *confmap.Conf, location string) error 
 }
 
 func findProcessor(ctx context.Context, whole *confmap.Conf, id string, warn func(string)) (string, *confmap.Conf, error) {
-	processors, written := whole.Get("processors").(map[string]any)
-	if !written {
+	processors, isMap := whole.Get("processors").(map[string]any)
+	if !isMap {
 		// The whole section is a reference, or is missing.
 		expanded, err := expand(ctx, whole.Get("processors"), warn)
 		if err != nil {
@@ -83,8 +84,8 @@ func findProcessor(ctx context.Context, whole *confmap.Conf, id string, warn fun
 		if id, err = chooseProcessor(expanded.ToStringMap(), id); err != nil {
 			return "", nil, err
 		}
-		settings, err := expanded.Sub(id)
-		return id, withoutCollectorKeys(settings), err
+		written, err := expanded.Sub(id)
+		return id, withoutCollectorKeys(written), err
 	}
 	id, err := chooseProcessor(processors, id)
 	if err != nil {
@@ -94,20 +95,20 @@ func findProcessor(ctx context.Context, whole *confmap.Conf, id string, warn fun
 	if keys, ok := section.(map[string]any); ok {
 		section = withoutCollectorKeys(confmap.NewFromStringMap(keys)).ToStringMap()
 	}
-	settings, err := expand(ctx, section, warn)
+	written, err := expand(ctx, section, warn)
 	if err != nil {
 		return "", nil, fmt.Errorf("processors::%s: %w", id, err)
 	}
-	return id, withoutCollectorKeys(settings), nil
+	return id, withoutCollectorKeys(written), nil
 }
 
-func withoutCollectorKeys(settings *confmap.Conf) *confmap.Conf {
+func withoutCollectorKeys(written *confmap.Conf) *confmap.Conf {
 	for _, key := range collectorOnlyKeys {
-		if settings != nil {
-			settings.Delete(key)
+		if written != nil {
+			written.Delete(key)
 		}
 	}
-	return settings
+	return written
 }
 
 func chooseProcessor(processors map[string]any, wanted string) (string, error) {

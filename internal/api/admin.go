@@ -20,6 +20,8 @@ type Admin struct {
 	Hosts []string
 	// AnyHost is for a listener whose TLS or authentication already defeats DNS rebinding.
 	AnyHost bool
+	// Token, if set, is what an action needs. While it is empty, every action is refused.
+	Token *string
 	// Started is when the collector did, and Durable whether its state outlasts it.
 	Started time.Time
 	Durable bool
@@ -29,7 +31,7 @@ type Admin struct {
 func (a Admin) Handler() http.Handler {
 	mux := a.routes().mux()
 	a.servePages(mux)
-	return a.refuseOtherSites(mux)
+	return a.refuseOtherSites(a.requireToken(mux))
 }
 
 func (a Admin) routes() routes {

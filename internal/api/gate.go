@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -28,7 +29,18 @@ type Gate struct {
 
 // Handler serves the gate and its hooks, and nothing else, because agents can reach it.
 func (g Gate) Handler() http.Handler {
-	return boundBodies(cmp.Or(g.PostedBytes, defaultPostedBytes), g.routes().mux())
+	return boundBodies(cmp.Or(g.PostedBytes, defaultPostedBytes), ignoreCallersPath(g.routes().mux()))
+}
+
+// ignoreCallersPath keeps the mux from redirecting a path with // in it, which Envoy would pass on to its caller.
+func ignoreCallersPath(next http.Handler) http.Handler {
+	const beneath = "/v1/gate/"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, beneath) {
+			r.URL.Path, r.URL.RawPath = beneath, ""
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func (g Gate) routes() routes {
@@ -45,9 +57,28 @@ func (g Gate) routes() routes {
 // get knows no bad request, since nginx turns any status but 2xx, 401 and 403 into a 500 for its caller.
 func (g Gate) get(w http.ResponseWriter, r *http.Request) { g.answer(w, r, g.identify(r)) }
 
-var decoders = map[string]ptrace.Unmarshaler{
-	protobufType: &ptrace.ProtoUnmarshaler{},
-	jsonType:     &ptrace.JSONUnmarshaler{},
+type decoder struct {
+	ptrace.Unmarshaler
+	count func(*census, []byte) error
+}
+
+var decoders = map[string]decoder{
+	protobufType: {&ptrace.ProtoUnmarshaler{}, (*census).countProtobuf},
+	jsonType:     {&ptrace.JSONUnmarshaler{}, (*census).countJSON},
+}
+
+func (d decoder) decode(r *http.Request, body []byte) (ptrace.Traces, error) {
+	// A usual post is too short to pass a limit.
+	if len(body) > usualPost {
+		var held census
+		if err := d.count(&held, body); err != nil {
+			return ptrace.Traces{}, err
+		}
+		if err := reserve(r, int64(held.items)*itemBytes); err != nil {
+			return ptrace.Traces{}, err
+		}
+	}
+	return d.UnmarshalTraces(body)
 }
 
 func (g Gate) post(w http.ResponseWriter, r *http.Request) {
@@ -63,7 +94,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 			WriteError(w, http.StatusUnsupportedMediaType, "Content-Type must be "+protobufType+" or "+jsonType)
 			return
 		}
-		traces, err := decoder.UnmarshalTraces(body)
+		traces, err := decoder.decode(r, body)
 		if err != nil {
 			writeBodyError(w, fmt.Errorf("the body is not an OTLP trace export: %w", err))
 			return

@@ -32,6 +32,10 @@ func (g Gate) claudeCode(w http.ResponseWriter, r *http.Request) {
 	}
 	var answer claudeCodeAnswer
 	switch v := g.judge(r, event); {
+	case v.Decision == guard.Refuse && event.Name == "SessionEnd":
+		// Under --print a stop shows nothing, and this is the one hook whose failure is printed.
+		WriteError(w, http.StatusForbidden, stopReason(v))
+		return
 	case v.Decision == guard.Refuse:
 		answer = claudeCodeAnswer{Continue: new(false), StopReason: stopReason(v)}
 	case v.Warning != nil && g.Hooks.Warns(event, v.Warning.ID):

@@ -301,7 +301,7 @@ func TestClaudeCodeRefusesAPromptWhileTheBreakerIsOpen(t *testing.T) {
 	answer := c.send("UserPromptSubmit", nil)
 	assert.Equal(t, false, answer.body["continue"])
 	assert.Contains(t, answer.body["stopReason"], "in 1m30s")
-	assert.Empty(t, c.send("Stop", nil).body)
+	assert.Equal(t, false, c.send("Stop", nil).body["continue"], "another hook may say to keep going")
 	r.wait(2 * time.Minute)
 	assert.Empty(t, c.send("UserPromptSubmit", nil).body)
 }

@@ -63,6 +63,10 @@ func writeBodyError(w http.ResponseWriter, err error) {
 		WriteError(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", tooLarge.Limit))
 		return
 	}
+	if errors.Is(err, errTooMany) {
+		WriteError(w, http.StatusRequestEntityTooLarge, errTooMany.Error())
+		return
+	}
 	if errors.Is(err, errBusy) {
 		w.Header().Set("Retry-After", "1")
 		WriteError(w, http.StatusServiceUnavailable, errBusy.Error())

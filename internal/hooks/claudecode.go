@@ -43,6 +43,11 @@ func (r *Reader) ClaudeCode(body []byte) (*Event, error) {
 		r.notes.put(e.run.with(callID), note{
 			start: now.Add(-milliseconds(took)), end: now, failed: e.Name != "PostToolUse", cancelled: interrupted == "true",
 		})
+	case "Stop", "SubagentStop":
+		// Another hook may tell the agent to keep going, and then no tool call need ever come.
+		e.Asks = true
+	case "SessionEnd":
+		e.Asks = true
 	case "PostToolBatch":
 		e.Asks, e.step = true, r.claudeCodeStep(e.run, calls, now)
 	}

@@ -42,3 +42,55 @@ func TestAListReplacesItsDefault(t *testing.T) {
 	assert.Equal(t, []string{"thread"}, config.Session.Keys)
 	assert.Equal(t, []string{"cursor"}, config.Detectors.ToolStorm.VolatileKeys)
 }
+
+func loadYAML(t *testing.T, text string) error {
+	retrieved, err := confmap.NewRetrievedFromYAML([]byte(text))
+	require.NoError(t, err)
+	conf, err := retrieved.AsConf()
+	require.NoError(t, err)
+	config := createDefaultConfig().(*Config)
+	if err := conf.Unmarshal(config); err != nil {
+		return err
+	}
+	return config.Validate()
+}
+
+func TestASettingThatIsLeftEmptyIsRefused(t *testing.T) {
+	for text, key := range map[string]string{
+		`budgets: [{name: a, period: day, limit_usd: }]`:                     "budgets[0].limit_usd",
+		`budgets: [{name: a, period: day, by: }]`:                            "budgets[0].by",
+		`budgets: [{name: a, period: day, by: [c], limits: {acme: }}]`:       "budgets[0].limits.acme",
+		`detectors: {budget: {session_usd: }}`:                               "detectors.budget.session_usd",
+		`overrides: [{services: [a], detectors: {budget: {session_usd: }}}]`: "overrides[0].detectors.budget.session_usd",
+		`pricing: {models: {mine: {input: 1, output: 2, cache_read: }}}`:     "pricing.models.mine.cache_read",
+		`session: {scope: [null]}`:                                           "session.scope[0]",
+		`budgets:`:                                                           "budgets",
+		`storage:`:                                                           "storage",
+	} {
+		assert.ErrorContains(t, loadYAML(t, text), key+" is empty", text)
+	}
+	for _, text := range []string{``, `detectors:`, `detectors: {tool_storm: {tools: }}`, `pricing: {models: }`, `limits:`, `gate:`, `budgets: []`} {
+		assert.NoError(t, loadYAML(t, text), text)
+	}
+}
+
+func TestAnAdminListenerOnTheNetworkNeedsAGuard(t *testing.T) {
+	for _, text := range []string{
+		`admin: {endpoint: "0.0.0.0:4391"}`,
+		`admin: {endpoint: ":4391"}`,
+		`admin: {endpoint: "collector:4391", tls: {cert_file: c, key_file: k}}`,
+		`{admin: {endpoint: "[::]:4391"}, admin_token: reading-needs-none}`,
+	} {
+		assert.ErrorContains(t, loadYAML(t, text), "admin.endpoint is open to the network", text)
+	}
+	for _, text := range []string{
+		`admin: {endpoint: "[::1]:4391"}`,
+		`admin: {endpoint: /run/admin.sock, transport: unix}`,
+		`admin: {endpoint: ":4391", tls: {cert_file: c, key_file: k, client_ca_file: a}}`,
+		`{admin: {endpoint: ":4391", auth: {authenticator: basicauth}}, admin_token: }`,
+		`{admin: {endpoint: ":4391"}, admin_behind_proxy: true}`,
+	} {
+		assert.NoError(t, loadYAML(t, text), text)
+	}
+	assert.ErrorContains(t, loadYAML(t, `{admin: {auth: {authenticator: basicauth}}, admin_token: a}`), "admin_token cannot be used with admin.auth")
+}

@@ -25,25 +25,50 @@ import (
 
 func (e *engine) startListeners(ctx context.Context, host component.Host) error {
 	if config := e.config.Gate.Get(); config != nil {
-		gate := api.Gate{
-			Guard: e.guard, Observe: e.observePosted, Answered: e.telemetry.gateAnswered, Hooks: hooks.NewReader(time.Now), PostedBytes: e.postedBytes(),
-		}
-		if err := e.listen(ctx, host, "gate", config, gate.Handler()); err != nil {
-			return err
+		if err := e.startGate(ctx, host, config); err != nil {
+			return fmt.Errorf("gate: %w", err)
 		}
 	}
 	if config := e.config.Admin.Get(); config != nil {
-		admin := api.Admin{
-			Guard:   e.guard,
-			Logger:  e.settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return unsampled{core} })),
-			Started: e.guard.Now(),
-			Durable: e.config.Storage != nil || e.config.SharedState != nil,
-			Hosts:   hostNames(config),
-			AnyHost: config.TLS.HasValue() || config.Auth.HasValue(),
+		if err := e.startAdmin(ctx, host, config); err != nil {
+			return fmt.Errorf("admin: %w", err)
 		}
-		return e.listen(ctx, host, "admin", config, admin.Handler())
 	}
 	return nil
+}
+
+func (e *engine) startGate(ctx context.Context, host component.Host, config *confighttp.ServerConfig) error {
+	gate := api.Gate{
+		Guard: e.guard, Observe: e.observePosted, Answered: e.telemetry.gateAnswered, Hooks: hooks.NewReader(time.Now), PostedBytes: e.postedBytes(),
+	}
+	onError := confighttp.WithErrorHandler(e.reportLockedOut(errorWriter(config)))
+	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, gate.Handler(), onError)
+	if err != nil {
+		return err
+	}
+	if config.Auth.HasValue() {
+		server.Handler = api.TokenAsBearer(server.Handler)
+	}
+	return e.listen(ctx, host, "gate", config, server)
+}
+
+func (e *engine) startAdmin(ctx context.Context, host component.Host, config *confighttp.ServerConfig) error {
+	admin := api.Admin{
+		Guard:   e.guard,
+		Logger:  e.settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return unsampled{core} })),
+		Started: e.guard.Now(),
+		Durable: e.config.Storage != nil || e.config.SharedState != nil,
+		Hosts:   hostNames(config),
+		AnyHost: config.TLS.HasValue() || config.Auth.HasValue(),
+	}
+	if !config.Auth.HasValue() {
+		admin.Token = (*string)(e.config.AdminToken)
+	}
+	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, admin.Handler(), confighttp.WithErrorHandler(errorWriter(config)))
+	if err != nil {
+		return err
+	}
+	return e.listen(ctx, host, "admin", config, server)
 }
 
 // observePosted forwards only the trips. The spans themselves reach the pipeline by the app's own export.
@@ -51,27 +76,41 @@ func (e *engine) observePosted(ctx context.Context, traces ptrace.Traces) {
 	e.dispatch(e.guard.Observe(traces, guard.Source{Gate: true, Route: &route{client: client.FromContext(ctx)}}))
 }
 
-func (e *engine) listen(ctx context.Context, host component.Host, name string, config *confighttp.ServerConfig, handler http.Handler) error {
-	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, handler, confighttp.WithErrorHandler(errorWriter(config)))
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
+func (e *engine) listen(ctx context.Context, host component.Host, name string, config *confighttp.ServerConfig, server *http.Server) error {
 	listener, err := config.ToListener(ctx)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return err
 	}
 	e.settings.Logger.Info("RunGuard is listening", zap.String("listener", name), zap.Stringer("endpoint", listener.Addr()))
 	e.serve(host, name, server, listener)
 	return nil
 }
 
+type errorHandler func(w http.ResponseWriter, r *http.Request, message string, status int)
+
+// reportLockedOut tells operators of the callers that the gate's authenticator turns away, most of which go on unguarded.
+func (e *engine) reportLockedOut(next errorHandler) errorHandler {
+	logger := e.settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, warnEvery, 1, 0)
+	}))
+	return func(w http.ResponseWriter, r *http.Request, message string, status int) {
+		if status == http.StatusUnauthorized {
+			e.telemetry.gateAnswered("unauthorized")
+			logger.Warn("RunGuard's gate turned away a caller, whose agents may be unguarded; give it RUNGUARD_TOKEN",
+				zap.String("remote_address", r.RemoteAddr))
+			message = "RunGuard's gate did not accept the credential, so check RUNGUARD_TOKEN: " + message
+		}
+		next(w, r, message, status)
+	}
+}
+
 // errorWriter adds the challenge that the basicauth extension leaves out, without which a browser asks for no password.
-func errorWriter(config *confighttp.ServerConfig) func(http.ResponseWriter, *http.Request, string, int) {
+func errorWriter(config *confighttp.ServerConfig) errorHandler {
 	auth := config.Auth.Get()
 	basic := auth != nil && auth.Config.AuthenticatorID.Type().String() == "basicauth"
 	return func(w http.ResponseWriter, _ *http.Request, message string, status int) {
 		if basic && status == http.StatusUnauthorized {
-			w.Header().Set("WWW-Authenticate", `Basic realm="RunGuard"`)
+			w.Header().Set("WWW-Authenticate", api.Challenge)
 		}
 		api.WriteError(w, status, message)
 	}

@@ -136,9 +136,37 @@ func TestListenersUseAnAuthExtensionAndLogItsUser(t *testing.T) {
 	assert.Equal(t, http.StatusOK, r.fetch(signedIn+block, order, "Host: runguard.example.com").status)
 	assert.Equal(t, http.StatusForbidden, r.fetch(signedIn+ask, "").status)
 
+	assert.EqualValues(t, 2, r.counter("gate_requests", "decision")["unauthorized"])
+	assert.Equal(t, 1, r.logs.FilterMessageSnippet("turned away a caller").Len())
 	logged := r.logs.FilterMessage("RunGuard admin action").All()
 	require.Len(t, logged, 1)
 	assert.Equal(t, "oncall", logged[0].ContextMap()["user"])
+}
+
+func TestActionsNeedTheAdminTokenAndPagesDoNot(t *testing.T) {
+	const order = `{"duration": "1h"}`
+	start := func(token any) *listenerRig {
+		r := newListenerRig(t, nil)
+		require.NoError(t, confmap.NewFromStringMap(map[string]any{"admin_token": token}).Unmarshal(r.config))
+		r.mustStart()
+		assert.Equal(t, http.StatusOK, r.fetch("http://"+r.admin, "").status)
+		return r
+	}
+	for _, unset := range []any{nil, ""} {
+		r := start(unset)
+		refused := r.fetch("http://anyone:@"+r.admin+"/v1/sessions/s/exempt", order)
+		assert.Equal(t, http.StatusForbidden, refused.status)
+		assert.Contains(t, refused.body, "RUNGUARD_ADMIN_TOKEN")
+	}
+
+	r := start("sesame")
+	for _, action := range []string{"sessions/s/reset", "sessions/s/block", "sessions/s/exempt", "budgets/raise"} {
+		for _, headers := range [][]string{nil, {"Authorization: Bearer sesam"}} {
+			assert.Equal(t, http.StatusUnauthorized, r.fetch("http://"+r.admin+"/v1/"+action, order, headers...).status, action)
+		}
+	}
+	assert.Equal(t, http.StatusOK, r.fetch("http://"+r.admin+"/v1/sessions/s/block", order, "Authorization: Bearer sesame").status)
+	assert.Equal(t, http.StatusOK, r.fetch("http://anyone:sesame@"+r.admin+"/v1/sessions/s/reset", "{}").status)
 }
 
 func TestListenersServeTLS(t *testing.T) {
