@@ -1,6 +1,15 @@
 # The second tier, behind router.yaml: any number of bin/otelcol-runguard with this config.
-# Set POD_IP, VALKEY_ENDPOINT (host:port), VALKEY_PASSWORD and OTLP_BACKEND. docs/cluster.md has the limits.
+# Set POD_IP, VALKEY_ENDPOINT (host:port), VALKEY_PASSWORD, RUNGUARD_TOKEN and OTLP_BACKEND, and give each collector
+# a volume of its own at /var/lib/runguard. docs/cluster.md has the limits.
 extensions:
+  file_storage:
+    directory: &state ${env:RUNGUARD_STATE_DIR:-/var/lib/runguard}
+    create_directory: true
+    fsync: true
+    recreate: true
+    compaction: {on_start: true, cleanup_on_start: true, directory: *state}
+  # What agents send to the gate and with their spans. The collector does not start without one.
+  bearertokenauth: {token: "${env:RUNGUARD_TOKEN}"}
   runguard_valkey:
     endpoints: ["${env:VALKEY_ENDPOINT}"]
     username: runguard
@@ -9,17 +18,20 @@ extensions:
 
 receivers:
   otlp:
+    # 64 MiB. At the defaults, a batch of long prompts is lost whole.
     protocols:
-      grpc: {endpoint: "${env:POD_IP}:4317"}
-      http: {endpoint: "${env:POD_IP}:4318"}
+      grpc: {endpoint: "${env:POD_IP}:4317", max_recv_msg_size_mib: 64, auth: {authenticator: bearertokenauth}}
+      http: {endpoint: "${env:POD_IP}:4318", max_request_body_size: 67108864, auth: {authenticator: bearertokenauth}}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
   runguard:
     shared_state: runguard_valkey
-    gate: {endpoint: "${env:POD_IP}:4390"}
-    # Anyone who reaches this can reset a breaker. Add `auth` before opening it to the network.
+    storage: file_storage
+    gate: {endpoint: "${env:POD_IP}:4390", auth: {authenticator: bearertokenauth}}
     admin: {endpoint: localhost:4391}
+    # Without it the pages can be read, and nobody can lift a breaker. Agents must not have it.
+    admin_token: ${env:RUNGUARD_ADMIN_TOKEN:-}
   batch: {}
 
 exporters:
@@ -27,9 +39,11 @@ exporters:
     endpoint: ${env:OTLP_BACKEND}
 
 service:
-  extensions: [runguard_valkey]
+  extensions: [file_storage, bearertokenauth, runguard_valkey]
   telemetry:
     metrics:
+      # Only this level counts the exports that are refused for their size or their token.
+      level: detailed
       readers:
         - pull:
             exporter:

@@ -1,22 +1,31 @@
 # One collector in a container. The image, the Compose file and the Kubernetes manifests all run this.
 extensions:
   health_check: {endpoint: 0.0.0.0:13133}
-  file_storage: {directory: /var/lib/runguard, fsync: true}
+  file_storage:
+    directory: &state ${env:RUNGUARD_STATE_DIR:-/var/lib/runguard}
+    create_directory: true
+    fsync: true
+    recreate: true
+    compaction: {on_start: true, cleanup_on_start: true, directory: *state}
+  # What agents send to the gate and with their spans. The collector does not start without one.
+  bearertokenauth: {token: "${env:RUNGUARD_TOKEN}"}
+  # Operators' passwords, which agents must not have.
   basicauth:
     htpasswd: {file: /run/secrets/runguard/htpasswd}
 
 receivers:
   otlp:
+    # 64 MiB. At the defaults, a batch of long prompts is lost whole.
     protocols:
-      grpc: {endpoint: 0.0.0.0:4317}
-      http: {endpoint: 0.0.0.0:4318}
+      grpc: {endpoint: 0.0.0.0:4317, max_recv_msg_size_mib: 64, auth: {authenticator: bearertokenauth}}
+      http: {endpoint: 0.0.0.0:4318, max_request_body_size: 67108864, auth: {authenticator: bearertokenauth}}
 
 processors:
   # Refuses spans from 80% of the container's memory. Keep GOMEMLIMIT below that.
   memory_limiter: {check_interval: 1s, limit_percentage: 90, spike_limit_percentage: 10}
   runguard:
     storage: file_storage
-    gate: {endpoint: 0.0.0.0:4390}
+    gate: {endpoint: 0.0.0.0:4390, auth: {authenticator: bearertokenauth}}
     # Whoever gets in here can lift a breaker, so by default only the container itself can connect.
     admin:
       endpoint: ${env:ADMIN_HOST:-127.0.0.1}:4391
@@ -28,9 +37,11 @@ exporters:
   debug: {}
 
 service:
-  extensions: [health_check, file_storage, basicauth]
+  extensions: [health_check, file_storage, bearertokenauth, basicauth]
   telemetry:
     metrics:
+      # Only this level counts the exports that are refused for their size or their token.
+      level: detailed
       readers:
         - pull:
             exporter:

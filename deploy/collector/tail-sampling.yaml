@@ -1,14 +1,23 @@
 # Keeps every trace that trips, and a share of the others. `make collector-contrib` builds a collector for it.
 # Set OTLP_BACKEND to your backend's OTLP/HTTP address. docs/alerting.md gives the limits.
+extensions:
+  file_storage:
+    directory: &state ${env:RUNGUARD_STATE_DIR:-runguard-state}
+    create_directory: true
+    fsync: true
+    recreate: true
+    compaction: {on_start: true, cleanup_on_start: true, directory: *state}
+
 receivers:
   otlp:
+    # 64 MiB. At the defaults, a batch of long prompts is lost whole.
     protocols:
-      grpc: {endpoint: localhost:4317}
-      http: {endpoint: localhost:4318}
+      grpc: {endpoint: localhost:4317, max_recv_msg_size_mib: 64}
+      http: {endpoint: localhost:4318, max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 3072}
-  runguard: {}
+  runguard: {storage: file_storage}
   tail_sampling:
     # The default strategy decides once, and then drops a trip that comes later. This one keeps
     # a trace as soon as a trip arrives, and judges afresh a trace that it has given up on.
@@ -36,6 +45,7 @@ exporters:
     endpoint: ${env:OTLP_BACKEND}
 
 service:
+  extensions: [file_storage]
   pipelines:
     traces:
       receivers: [otlp]

@@ -1,14 +1,23 @@
 # Turns trip spans into metrics and pushes them with the traces, for stacks that do not scrape the collector.
 # `make collector-contrib` builds a collector for it. Set OTLP_BACKEND to your backend's OTLP/HTTP address.
+extensions:
+  file_storage:
+    directory: &state ${env:RUNGUARD_STATE_DIR:-runguard-state}
+    create_directory: true
+    fsync: true
+    recreate: true
+    compaction: {on_start: true, cleanup_on_start: true, directory: *state}
+
 receivers:
   otlp:
+    # 64 MiB. At the defaults, a batch of long prompts is lost whole.
     protocols:
-      grpc: {endpoint: localhost:4317}
-      http: {endpoint: localhost:4318}
+      grpc: {endpoint: localhost:4317, max_recv_msg_size_mib: 64}
+      http: {endpoint: localhost:4318, max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
-  runguard: {}
+  runguard: {storage: file_storage}
   # The labels of the collector's own trips metric, and one that keeps collectors' series apart.
   transform/trip_labels:
     error_mode: ignore
@@ -51,6 +60,7 @@ exporters:
     endpoint: ${env:OTLP_BACKEND}
 
 service:
+  extensions: [file_storage]
   pipelines:
     traces:
       receivers: [otlp]

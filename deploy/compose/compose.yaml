@@ -10,6 +10,7 @@ services:
     cap_drop: [ALL]
     mem_limit: 2g
     environment:
+      RUNGUARD_TOKEN: ${RUNGUARD_TOKEN:?is the token that agents will send, such as the output of openssl rand -hex 32}
       # About three quarters of mem_limit. RunGuard's state takes at most a third of this.
       GOMEMLIMIT: 1500MiB
       # A published port cannot reach the container's loopback. Keep agents off this file's network.

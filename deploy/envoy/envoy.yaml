@@ -1,5 +1,5 @@
 # Guards a model endpoint with RunGuard's gate. Set the three addresses marked EDIT. See docs/gate.md.
-# Untested: it fits Envoy's v3 schema, but no Envoy has run it.
+# If the gate needs a token, set RUNGUARD_TOKEN in Envoy's environment. With a wrong one, every call gets the gate's 401.
 static_resources:
   listeners:
     # EDIT: what the agents use as their base URL, with /v1.
@@ -27,6 +27,8 @@ static_resources:
                         server_uri: {uri: "http://runguard", cluster: runguard, timeout: 0.25s}
                         # Envoy keeps the call's method and adds its path. The gate answers all of them.
                         path_prefix: /v1/gate
+                        authorization_request:
+                          headers_to_add: [{key: x-runguard-token, value: "%ENVIRONMENT(RUNGUARD_TOKEN)%"}]
                       allowed_headers:
                         patterns: [{prefix: x-runguard-}, {suffix: session-id}, {exact: baggage}, {exact: traceparent}]
                       disallowed_headers:

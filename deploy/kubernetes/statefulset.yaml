@@ -26,6 +26,9 @@ spec:
           image: runguard
           args: [--config, /etc/runguard/config.yaml]
           env:
+            # The pod waits until you have made this secret.
+            - name: RUNGUARD_TOKEN
+              valueFrom: {secretKeyRef: {name: runguard-token, key: token}}
             # About three quarters of the memory limit. RunGuard's state takes at most a third of this.
             - {name: GOMEMLIMIT, value: 1500MiB}
           resources:

@@ -1,4 +1,6 @@
 # The LiteLLM proxy, guarded by RunGuard. Copy all but model_list into your own config, and set the two addresses.
+# It needs LiteLLM 1.108 or later: 1.100 ignores the timeout, so its calls hang while the gate does.
+# If the collector needs a token, set RUNGUARD_TOKEN, and OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer $RUNGUARD_TOKEN".
 model_list:
   - model_name: gpt-4o
     litellm_params: {model: openai/gpt-4o, api_key: os.environ/OPENAI_API_KEY}
@@ -11,6 +13,7 @@ guardrails:
     litellm_params:
       guardrail: generic_guardrail_api
       api_base: http://localhost:4390
+      api_key: os.environ/RUNGUARD_TOKEN
       default_on: true
       # post_call tells RunGuard when a reply ended. Without it, an agent that waits between polls looks like a loop.
       mode: [pre_call, post_call]
@@ -19,6 +22,7 @@ guardrails:
       # Calls go through if the gate is down, slow or answers with an error.
       timeout: 1
       fail_on_error: false
+      unreachable_fallback: fail_open
 
 # Counts the dollars. It needs opentelemetry-sdk and opentelemetry-exporter-otlp-proto-http beside litellm[proxy].
 litellm_settings:
@@ -26,3 +30,5 @@ litellm_settings:
 environment_variables:
   OTEL_EXPORTER_OTLP_ENDPOINT: http://localhost:4318
   OTEL_BSP_SCHEDULE_DELAY: "500"
+  # Spans go on to your tracing backend, and by default they hold every prompt and reply.
+  OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: NO_CONTENT

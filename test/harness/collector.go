@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -47,14 +47,19 @@ type CollectorOptions struct {
 	Configs []string
 	// Bare leaves out the minimal pipeline.
 	Bare bool
-	Env  []string
+	// Shipped is for configs as the project ships them. It implies Bare, and moves their well-known ports to free ones on loopback.
+	Shipped bool
+	// Token is the collector's RUNGUARD_TOKEN, which Send then sends.
+	Token string
+	Env   []string
 }
 
 // Collector is the built collector, running.
 type Collector struct {
 	*Process
-	// OTLP, Gate, Admin and Metrics are host:port.
-	OTLP, Gate, Admin, Metrics string
+	// OTLP, Gate, Admin and Metrics are host:port. So are GRPC and Health, which only a shipped config serves.
+	OTLP, Gate, Admin, Metrics, GRPC, Health string
+	Token                                    string
 	// Output is the file exporter's path.
 	Output  string
 	command func() *exec.Cmd
@@ -73,27 +78,43 @@ func StartCollectorWith(t testing.TB, options CollectorOptions) *Collector {
 	folder := t.TempDir()
 	c := &Collector{
 		OTLP: FreeAddress(t), Gate: FreeAddress(t), Admin: FreeAddress(t), Metrics: FreeAddress(t),
+		GRPC: FreeAddress(t), Health: FreeAddress(t), Token: options.Token,
 		Output: filepath.Join(folder, "output.jsonl"),
 	}
-	_, metricsPort, err := net.SplitHostPort(c.Metrics)
-	require.NoError(t, err)
 	configs := options.Configs
-	if !options.Bare {
+	if !options.Bare && !options.Shipped {
 		configs = append([]string{baseConfig}, configs...)
 	}
 	var arguments []string
 	for _, config := range configs {
+		if options.Shipped {
+			config = c.onFreePorts(t, config)
+		}
 		arguments = append(arguments, "--config", "yaml:"+config)
 	}
 	c.command = func() *exec.Cmd {
 		command := exec.Command(binary, arguments...)
 		command.Dir = folder
-		command.Env = append(os.Environ(), "OTLP="+c.OTLP, "GATE="+c.Gate, "ADMIN="+c.Admin, "METRICS_PORT="+metricsPort, "OUTPUT="+c.Output)
+		command.Env = append(os.Environ(), "OTLP="+c.OTLP, "GATE="+c.Gate, "ADMIN="+c.Admin, "METRICS_PORT="+portOf(c.Metrics), "OUTPUT="+c.Output)
+		command.Env = append(command.Env, "RUNGUARD_TOKEN="+c.Token, "RUNGUARD_ADMIN_TOKEN=", "RUNGUARD_STATE_DIR="+filepath.Join(folder, "state"))
 		command.Env = append(command.Env, options.Env...)
 		return command
 	}
 	c.start(t)
 	return c
+}
+
+func portOf(address string) string { return address[strings.LastIndexByte(address, ':')+1:] }
+
+var wellKnownPort = regexp.MustCompile(`(:|port: )(43\d\d|8888|13133)\b`)
+
+func (c *Collector) onFreePorts(t testing.TB, config string) string {
+	addresses := map[string]string{"4317": c.GRPC, "4318": c.OTLP, "4390": c.Gate, "4391": c.Admin, "8888": c.Metrics, "13133": c.Health}
+	config = strings.ReplaceAll(config, "0.0.0.0", "127.0.0.1")
+	return wellKnownPort.ReplaceAllStringFunc(config, func(match string) string {
+		parts := wellKnownPort.FindStringSubmatch(match)
+		return parts[1] + portOf(cmp.Or(addresses[parts[2]], FreeAddress(t)))
+	})
 }
 
 func (c *Collector) start(t testing.TB) {
@@ -113,10 +134,13 @@ func (c *Collector) Restart() {
 func (c *Collector) Send(requests ...ptrace.Traces) {
 	c.t.Helper()
 	for _, request := range requests {
-		status, body := Fetch(c.t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", Protobuf(c.t, request))
+		status, body := Fetch(c.t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", Protobuf(c.t, request), c.Credential())
 		require.Equal(c.t, http.StatusOK, status, body)
 	}
 }
+
+// Credential is the header that carries the collector's token.
+func (c *Collector) Credential() string { return "Authorization: Bearer " + c.Token }
 
 // Scrape returns the collector's own metrics as Prometheus text.
 func (c *Collector) Scrape() string {
@@ -147,13 +171,17 @@ func (c *Collector) Trips() (trips []map[string]any) {
 	return trips
 }
 
-// Fetch makes one HTTP request, and returns the status and body.
-func Fetch(t testing.TB, method, url, contentType string, body []byte) (int, string) {
+// Fetch makes one HTTP request, with headers such as "Name: value", and returns the status and body.
+func Fetch(t testing.TB, method, url, contentType string, body []byte, headers ...string) (int, string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, url, bytes.NewReader(body))
 	require.NoError(t, err)
 	if contentType != "" {
 		request.Header.Set("Content-Type", contentType)
+	}
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
 	}
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)

@@ -34,9 +34,8 @@ service:
 // startAlertingExample runs a config of deploy/collector on free ports, with pairs of old and new text replaced.
 func startAlertingExample(t *testing.T, name string, backend *harness.Collector, env []string, pairs ...string) *harness.Collector {
 	t.Helper()
-	pairs = append(pairs, "localhost:4317", harness.FreeAddress(t), "localhost:4318", `"${env:OTLP}"`)
 	return harness.StartCollectorWith(t, harness.CollectorOptions{
-		Binary: alertingContrib, Bare: true,
+		Binary: alertingContrib, Shipped: true,
 		Configs: []string{alertingShipped(t, "deploy/collector/"+name, pairs...), alertingReader("without_type_suffix: true")},
 		Env:     append(env, "OTLP_BACKEND=http://"+backend.OTLP),
 	})

@@ -24,11 +24,7 @@ func alertingReader(settings string) string {
 
 func TestAlertingRunawaysReachTheWebhookAndHealthyAgentsDoNot(t *testing.T) {
 	t.Parallel()
-	collector := harness.StartCollectorWith(t, harness.CollectorOptions{Bare: true, Configs: []string{
-		alertingShipped(t, "collector-config.yaml",
-			"localhost:4317", harness.FreeAddress(t), "localhost:4318", `"${env:OTLP}"`, "8888", `"${env:METRICS_PORT}"`,
-			"localhost:4390", `"${env:GATE}"`, "localhost:4391", `"${env:ADMIN}"`, "host: localhost", "host: 127.0.0.1"),
-	}})
+	collector := harness.StartCollectorWith(t, harness.CollectorOptions{Shipped: true, Configs: []string{alertingShipped(t, "collector-config.yaml")}})
 	stack := startAlertingStack(t, collector.Admin, collector.Metrics)
 
 	var spans float64

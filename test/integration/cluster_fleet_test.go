@@ -64,7 +64,7 @@ func (f *clusterFleet) running() []*harness.Collector {
 }
 
 func clusterGate(t testing.TB, c *harness.Collector, session string) int {
-	status, _ := harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate?session="+session, "", nil)
+	status, _ := harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate?session="+session, "", nil, c.Credential())
 	return status
 }
 

@@ -122,15 +122,11 @@ func startClusterSecureValkey(t *testing.T) (server *clusterValkey, certificate 
 func TestClusterShippedConfigWorksWithTLSAndAuth(t *testing.T) {
 	server, certificate := startClusterSecureValkey(t)
 	backend := harness.StartCollector(t, `service: {pipelines: {traces: {processors: []}}}`)
-	shipped, err := os.ReadFile(harness.Path("deploy", "cluster", "runguard.yaml"))
-	require.NoError(t, err)
 	f := &clusterFleet{t: t, app: spantest.NewApp("app", time.Now())}
 	for range 2 {
-		onFreePorts := strings.NewReplacer("${env:POD_IP}:4317", harness.FreeAddress(t), "${env:POD_IP}:4318", "${env:OTLP}",
-			"${env:POD_IP}:4390", "${env:GATE}", "localhost:4391", `"${env:ADMIN}"`, "8888", `"${env:METRICS_PORT}"`)
 		f.collectors = append(f.collectors, harness.StartCollectorWith(t, harness.CollectorOptions{
-			Bare:    true,
-			Configs: []string{onFreePorts.Replace(string(shipped)), fmt.Sprintf(`extensions: {runguard_valkey: {tls: {ca_file: %q}}}`, certificate)},
+			Shipped: true, Token: shippedToken,
+			Configs: []string{alertingShipped(t, "deploy/cluster/runguard.yaml"), fmt.Sprintf(`extensions: {runguard_valkey: {tls: {ca_file: %q}}}`, certificate)},
 			Env:     []string{"POD_IP=127.0.0.1", "VALKEY_ENDPOINT=" + server.address, "VALKEY_PASSWORD=CHANGE_ME", "OTLP_BACKEND=http://" + backend.OTLP},
 		}))
 	}

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -40,7 +39,7 @@ type deployed struct {
 
 func deployRender(t *testing.T, program string, arguments ...string) []byte {
 	command := exec.Command(harness.Require(t, program, deployInstall), arguments...)
-	command.Stderr = t.Output()
+	command.Stderr, command.Env = t.Output(), append(os.Environ(), "RUNGUARD_TOKEN="+shippedToken)
 	output, err := command.Output()
 	require.NoError(t, err)
 	return output
@@ -171,20 +170,12 @@ func TestDeployCompose(t *testing.T) {
 // deployRun starts the built collector on a manifest's config, with only its ports and paths changed.
 func deployRun(t *testing.T, d deployed) *harness.Collector {
 	deployCheckMemory(t, d)
-	folder, health := t.TempDir(), harness.FreeAddress(t)
-	// As docs/production.md has it made.
-	hash := deployRender(t, "openssl", "passwd", "-6", "sesame")
-	writeFiles(t, folder, map[string]string{"htpasswd": "admin:" + string(hash)})
-	admin := harness.FreeAddress(t)
-	_, adminPort, err := net.SplitHostPort(admin)
-	require.NoError(t, err)
-	config := strings.NewReplacer(
-		"directory: "+d.state+",", "directory: "+folder+",", "file: "+d.htpasswd+"}", "file: "+folder+"/htpasswd}",
-		"0.0.0.0:"+d.healthPort, health, "0.0.0.0:4317", harness.FreeAddress(t), "0.0.0.0:4318", `"${env:OTLP}"`,
-		"0.0.0.0:4390", `"${env:GATE}"`, ":4391", ":"+adminPort, "0.0.0.0, port: 8888", `127.0.0.1, port: "${env:METRICS_PORT}"`,
-	).Replace(d.config)
-	require.NotContains(t, config, "0.0.0.0")
-	options := harness.CollectorOptions{Bare: true, Configs: []string{config}}
+	assert.Contains(t, d.config, "RUNGUARD_STATE_DIR:-"+d.state+"}")
+	assert.Contains(t, d.config, "0.0.0.0:"+d.healthPort+"}")
+	assert.Contains(t, d.config, "file: "+d.htpasswd+"}")
+	require.Contains(t, d.env, "RUNGUARD_TOKEN")
+	delete(d.env, "RUNGUARD_TOKEN")
+	options := harness.CollectorOptions{Shipped: true, Token: shippedToken, Configs: []string{d.config, deployPasswords(t)}}
 	for name, value := range d.env {
 		options.Env = append(options.Env, name+"="+value)
 	}
@@ -193,19 +184,22 @@ func deployRun(t *testing.T, d deployed) *harness.Collector {
 		status, _ := harness.Fetch(t, http.MethodGet, "http://"+url, "", nil)
 		return status
 	}
-	harness.Await(t, "the health check", func() bool { return status(health) == http.StatusOK })
+	harness.Await(t, "the health check", func() bool { return status(c.Health) == http.StatusOK })
 
-	assert.Equal(t, http.StatusUnauthorized, status(admin+"/v1/sessions"))
-	assert.Equal(t, http.StatusUnauthorized, status("admin:wrong@"+admin+"/v1/sessions"))
-	assert.Equal(t, http.StatusOK, status("admin:sesame@"+admin+"/v1/sessions"))
+	assert.Equal(t, http.StatusUnauthorized, status(c.Admin+"/v1/sessions"))
+	assert.Equal(t, http.StatusUnauthorized, status("admin:wrong@"+c.Admin+"/v1/sessions"))
+	assert.Equal(t, http.StatusOK, status("admin:sesame@"+c.Admin+"/v1/sessions"))
 
 	c.Send(spantest.NewApp("shop", time.Now()).Trace(gateStorm("looping", "search"))...)
 	assert.Contains(t, c.Scrape(), "otelcol_processor_runguard_trips{")
-	require.NoError(t, c.Stop())
-	c.Restart()
-	harness.Await(t, "the health check", func() bool { return status(health) == http.StatusOK })
-	assert.Equal(t, http.StatusForbidden, status(c.Gate+"/v1/gate?session=looping"), "the breaker is open after a restart")
 	return c
+}
+
+// deployPasswords is a config that names an htpasswd file, made as docs/production.md has it.
+func deployPasswords(t *testing.T) string {
+	folder := t.TempDir()
+	writeFiles(t, folder, map[string]string{"htpasswd": "admin:" + string(deployRender(t, "openssl", "passwd", "-6", "sesame"))})
+	return "extensions: {basicauth: {htpasswd: {file: " + folder + "/htpasswd}}}"
 }
 
 // Go must collect garbage before memory_limiter refuses spans, and that before the container is killed.

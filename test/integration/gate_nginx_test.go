@@ -64,6 +64,10 @@ func gateStartNginx(t *testing.T, gate, upstream string, edits ...string) *gateP
 	for i := 0; i < len(edits); i += 2 {
 		require.Contains(t, string(shipped), edits[i])
 	}
+	if token, set := os.LookupEnv("RUNGUARD_TOKEN"); set {
+		// As envsubst does.
+		edits = append(edits, "${RUNGUARD_TOKEN}", token)
+	}
 	for name, text := range map[string]string{"nginx.conf": gateNginxMain, "runguard.conf": strings.NewReplacer(edits...).Replace(string(shipped))} {
 		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
 	}
@@ -124,7 +128,7 @@ func gateModel(t *testing.T) (url string, calls *atomic.Int32) {
 	return gateServe(t, func(w http.ResponseWriter, r *http.Request) {
 		calls.Add(1)
 		assert.Equal(t, "POST /v1/chat/completions", r.Method+" "+r.URL.Path)
-		assert.Empty(t, r.Header.Get("X-RunGuard-Session"))
+		assert.Empty(t, r.Header.Get("X-RunGuard-Session")+r.Header.Get("X-RunGuard-Token"))
 		size, err := io.Copy(io.Discard, r.Body)
 		assert.NoError(t, err)
 		w.Header().Set("Content-Type", "application/json")
@@ -206,7 +210,7 @@ func TestGateNginxShowsTheGateNoSecretsAndPassesWhateverElseItAnswers(t *testing
 		w.WriteHeader(status)
 	})
 	nginx := gateStartNginx(t, gate.Listener.Addr().String(), model, gatePatient...)
-	for _, answer := range []string{"302", "400", "401", "404", "429", "500", "503"} {
+	for _, answer := range []string{"302", "400", "404", "429", "500", "503"} {
 		assert.Equal(t, http.StatusOK, nginx.status("X-RunGuard-Session="+answer, "Authorization=Bearer test-key"), answer)
 	}
 }

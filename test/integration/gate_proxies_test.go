@@ -5,6 +5,7 @@ package integration
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -49,9 +50,9 @@ func gateStartTraefik(t *testing.T, gate, model string, _ bool) *gateProxy {
 	traefik := harness.Start(t, exec.Command(harness.Require(t, "traefik", "micromamba install -c conda-forge traefik"),
 		"--entrypoints.web.address="+address, "--providers.file.directory="+folder, "--global.checknewversion=false"))
 	traefik.AwaitListening(address)
-	// It listens before it has its routes. This request names a session that every test refuses.
+	// It listens before it has its routes. This request names a session that every test refuses, or has a wrong token.
 	proxy := &gateProxy{traefik, t, "http://" + address + "/v1", folder}
-	harness.Await(t, "Traefik's routes", func() bool { return proxy.status(gateBlocked) == http.StatusForbidden })
+	harness.Await(t, "Traefik's routes", func() bool { return proxy.status(gateBlocked) != http.StatusNotFound })
 	return proxy
 }
 
@@ -60,8 +61,8 @@ var gateProgramHeaders = []string{"X-Claude-Code-Session-Id", "X-LiteLLM-Session
 
 const gateBlocked = "X-RunGuard-Session=blocked"
 
-func gateStartWithBlock(t *testing.T) *harness.Collector {
-	c := harness.StartCollector(t, harness.Listeners)
+func gateStartWithBlock(t *testing.T, configs ...string) *harness.Collector {
+	c := harness.StartCollector(t, append(configs, harness.Listeners)...)
 	status, body := harness.Fetch(t, http.MethodPost, "http://"+c.Admin+"/v1/sessions/blocked/block", "application/json", []byte(`{"duration": "1h"}`))
 	require.Equal(t, http.StatusOK, status, body)
 	return c
@@ -101,6 +102,36 @@ func TestGateProxiesShowTheGateNoSecrets(t *testing.T) {
 	}
 }
 
+func TestGateProxiesSendTheirTokenAndStopEveryCallWithoutIt(t *testing.T) {
+	c := gateStartWithBlock(t, `
+extensions: {bearertokenauth: {token: sesame}}
+processors: {runguard: {gate: {auth: {authenticator: bearertokenauth}}}}
+service: {extensions: [bearertokenauth]}`)
+	proxies := maps.Clone(gateProxies)
+	proxies["nginx"] = func(t *testing.T, gate, model string, _ bool) *gateProxy {
+		return gateStartNginx(t, gate, model, gatePatient...)
+	}
+	for name, start := range proxies {
+		t.Run(name, func(t *testing.T) {
+			model, calls := gateModel(t)
+			for _, wrong := range []string{"", "stale"} {
+				t.Setenv("RUNGUARD_TOKEN", wrong)
+				status, body := start(t, c.Gate, model, true).post("X-RunGuard-Session=healthy")
+				reply, err := io.ReadAll(body)
+				require.NoError(t, err)
+				assert.Equal(t, http.StatusUnauthorized, status)
+				assert.Contains(t, string(reply), "check RUNGUARD_TOKEN")
+			}
+			assert.Zero(t, calls.Load())
+
+			t.Setenv("RUNGUARD_TOKEN", "sesame")
+			proxy := start(t, c.Gate, model, true)
+			assert.Equal(t, http.StatusForbidden, proxy.status(gateBlocked, "Authorization=Bearer test-key"))
+			assert.Equal(t, gateOutcome{Reply: "Bearer test-key sent 3 MB"}, proxy.chat("X-RunGuard-Session=healthy"))
+		})
+	}
+}
+
 func TestGateCaddyFailsOpen(t *testing.T) {
 	c := gateStartWithBlock(t)
 	model, calls := gateModel(t)
@@ -111,8 +142,8 @@ func TestGateCaddyFailsOpen(t *testing.T) {
 	assert.Equal(t, gateOutcome{Reply: "Bearer test-key sent 3 MB"}, caddy.chat(gateBlocked), "the gate is down")
 	assert.EqualValues(t, 2, calls.Load())
 
-	locked := gateServe(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
-	status, body := gateStartCaddy(t, strings.TrimPrefix(locked.URL, "http://"), model, true).post(gateBlocked)
+	failing := gateServe(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	status, body := gateStartCaddy(t, strings.TrimPrefix(failing.URL, "http://"), model, true).post(gateBlocked)
 	reply, err := io.ReadAll(body)
 	require.NoError(t, err)
 	assert.Equal(t, http.StatusOK, status)
