@@ -28,6 +28,10 @@ func runReplay(stdin string, arguments ...string) outcome {
 }
 
 type output struct {
+	Summary struct {
+		Cost     float64 `json:"cost_usd"`
+		Unjudged float64 `json:"unjudged_usd"`
+	}
 	Sessions []struct {
 		ID           string
 		InputTokens  int     `json:"input_tokens"`

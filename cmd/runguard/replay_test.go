@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	st "github.com/otel-runguard/runguard/internal/spantest"
+	"github.com/otel-runguard/runguard/test/harness"
 )
 
 func TestRecordingsGiveTheirTripsAndTotals(t *testing.T) {
@@ -67,14 +69,14 @@ Costliest sessions
 func TestJSONKeepsItsKeys(t *testing.T) {
 	spans := st.NewApp("shop", start).Trace(st.Agent("agent", st.Chat(100, 10).Prompt("Go.").AsksForTool().Costing(6), st.Tool("search", "", ""), st.Chat(50, 5).Costing(1)).Session("s1"))
 	assert.JSONEq(t, `{
-		"summary": {"sessions": 1, "tripped_sessions": 1, "trips": 1, "cost_usd": 7, "cost_after_trip_usd": 1},
+		"summary": {"sessions": 1, "tripped_sessions": 1, "trips": 1, "cost_usd": 7, "cost_after_trip_usd": 1, "unjudged_usd": 7},
 		"sessions": [{"id": "s1", "service": "shop", "turns": 1, "model_calls": 2, "tool_calls": 1, "input_tokens": 150, "output_tokens": 15,
 			"cost_usd": 7, "trips": 1, "cost_after_trip_usd": 1}],
 		"trips": [{"detector": "budget", "pattern": "session", "action": "block", "session_id": "s1", "service": "shop",
 			"reason": "The session has spent $6.00, and its budget is $5.00; stop it, or reset it if the work is wanted.",
 			"observed": 6, "threshold": 5, "time": "2026-01-01T00:00:01.002Z",
 			"trace_id": "`+spans.At(0).TraceID().String()+`", "span_id": "`+spans.At(0).SpanID().String()+`", "cost_after_trip_usd": 1}],
-		"unseen": [{"kind": "content", "count": 1, "names": ["shop"], "detectors": ["no_progress", "tool_storm"],
+		"unseen": [{"kind": "content", "count": 1, "cost_usd": 7, "names": ["shop"], "detectors": ["no_progress", "tool_storm"],
 			"fixes": ["Turn on content capture: see the instrumentation's docs. Many have OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, which some want true and others SPAN_ONLY."]}],
 		"problems": []
 	}`, runReplay(jsonLines(t, spans.Batch()), "--format", "json").stdout)
@@ -85,8 +87,27 @@ func TestWhatCouldNotBeSeenComesWithItsFix(t *testing.T) {
 	text := strings.Join(strings.Fields(got.stdout), " ")
 	for _, words := range []string{
 		"No trips in what could be seen.", "The spans of shop lack something, which limits budget, cost_drift, no_progress, tool_storm and validation_cascade.",
-		"Tool calls have no arguments, so they cannot be compared (1 span of shop).", "content capture", "name no session", "session.keys",
+		"Tool calls have no arguments, so they cannot be compared (1 span of shop, with 100% of the spend).", "content capture", "name no session", "session.keys",
 		"Unpriced models: 1 model call (test-model)", "$0.0030 of the spend is a guess", "pricing.models",
+	} {
+		assert.Contains(t, text, words)
+	}
+}
+
+func TestAWellRecordedSessionHidesNoOthersBlindSpot(t *testing.T) {
+	storm, healthy := harness.Recording(t, "traces/openai-otel/storm.jsonl"), harness.Recording(t, "traces/langchain-openinference/healthy.jsonl")
+	for _, request := range append(storm, healthy...) {
+		for _, group := range request.ResourceSpans().All() {
+			group.Resource().Attributes().PutStr("service.name", "shop")
+		}
+	}
+	unseen, seen := replayJSON(t, jsonLines(t, storm...)).Summary.Cost, replayJSON(t, jsonLines(t, healthy...)).Summary.Cost
+	both := jsonLines(t, append(healthy, storm...)...)
+	assert.InDelta(t, unseen, replayJSON(t, both).Summary.Unjudged, 1e-9)
+	text := strings.Join(strings.Fields(runReplay(both).stdout), " ")
+	for _, words := range []string{
+		"No trips in what could be seen.", fmt.Sprintf("A loop would go unseen in %.0f%% of the spend.", 100*unseen/(unseen+seen)),
+		"@opentelemetry/instrumentation-openai: This instrumentation puts content only in log events",
 	} {
 		assert.Contains(t, text, words)
 	}

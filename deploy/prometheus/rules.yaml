@@ -38,12 +38,12 @@ groups:
       # The `unless` drops a dead process's samples, which linger if Prometheus restarted with it.
       - record: runguard:counter
         expr: |
-          sum by (job, instance, counter, action, decision, detector, kind, limit, missing, model, outcome, pattern, service, source, store, type) (
+          sum by (job, instance, counter, action, decision, detector, fixable, kind, limit, missing, model, outcome, pattern, service, source, store, type) (
             label_replace(
               label_replace(
-                {__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|warnings_ended)(_total)?"}
+                {__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"}
                 unless
-                timestamp({__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|warnings_ended)(_total)?"})
+                timestamp({__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"})
                   < on (job, instance) group_left () runguard:collector:start_time,
                 "counter", "$1", "__name__", "otelcol_processor_runguard_(.+?)(_total)?"
               ),
@@ -98,6 +98,15 @@ groups:
           runbook_url: &detector_runbook '{{ query "runguard:links" | first | label "runbook" }}#{{ $labels.detector }}'
           sessions_url: &service_sessions '{{ query "runguard:links" | first | label "admin" }}/?service={{ $labels.service | urlquery }}'
           trips_url: &service_trips '{{ query "runguard:links" | first | label "admin" }}/trips?service={{ $labels.service | urlquery }}&detector={{ $labels.detector }}'
+
+      - alert: RunGuardNotStopping
+        expr: sum by (service) (sum_over_time(runguard:counter:gain{counter="unstopped_usd"}[15m]))
+        labels: {severity: ticket}
+        annotations:
+          summary: '{{ $labels.service }} spent ${{ $value | printf "%.2f" }} in 15 minutes on sessions whose breaker was open'
+          description: The breaker has not stopped them. The service does not ask the gate before each call, or the mode is observe.
+          runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#a-session-is-not-stopped'
+          sessions_url: *service_sessions
 
       - alert: RunGuardTripped
         expr: runguard:tripped{action="alert", detector!="tool_outage"}
@@ -175,9 +184,9 @@ groups:
 
       # ---- RunGuard is blind. ----
 
-      # An app on a plain model client has no agent spans, which is no fault.
+      # An app on a plain model client has no agent spans, which is no fault. Nor is what its instrumentation cannot record.
       - alert: RunGuardBlind
-        expr: sum by (service, missing) (sum_over_time(runguard:counter:gain{counter="blind_spans", missing!="agents"}[1h])) >= 50
+        expr: sum by (service, missing) (sum_over_time(runguard:counter:gain{counter="blind_spans", missing!="agents", fixable!="false"}[1h])) >= 50
         labels: {severity: ticket}
         annotations:
           summary: "{{ $value }} spans of {{ $labels.service }} had no {{ $labels.missing }} in the last hour"

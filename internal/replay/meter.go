@@ -30,7 +30,7 @@ type Gap struct {
 	Count int64
 	// Names is the services, models or limits concerned, the most frequent first.
 	Names []string
-	// Cost is what the fallback price came to.
+	// Cost is what the fallback price came to, or what was spent where there is a blind spot.
 	Cost pricing.Nanos
 	// Detectors, Cause and Fixes are those of the services' blind spots.
 	Detectors, Fixes []string
@@ -46,8 +46,9 @@ type SpanCounts struct {
 type meter struct {
 	// Blind spots are read at the end, since later spans may clear one.
 	blindspot.NoMeter
-	spans SpanCounts
-	gaps  map[string]*gapCount
+	spans    SpanCounts
+	gaps     map[string]*gapCount
+	unjudged pricing.Nanos
 }
 
 type gapCount struct {
@@ -79,14 +80,24 @@ func (m *meter) Usage(_, model string, source pricing.Source, used pricing.Total
 	}
 }
 
-func (m *meter) addBlindSpots(spots []blindspot.Spot) {
+func (m *meter) addBlindSpots(services []blindspot.Service) {
 	union := func(a []string, b ...string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(append(a, b...))))
 	}
-	for _, spot := range spots {
-		gap := m.gap(spot.Missing)
-		gap.add(spot.Service, spot.Spans)
-		gap.Cause, gap.Detectors, gap.Fixes = spot.Cause, union(gap.Detectors, spot.Detectors...), union(gap.Fixes, spot.Fix)
+	for _, service := range services {
+		m.unjudged = m.unjudged.Plus(service.Unjudged)
+		for _, spot := range service.Spots {
+			gap, fix := m.gap(spot.Missing), spot.Fix
+			if spot.Instrumentation != "" {
+				fix = spot.Instrumentation + ": " + fix
+			}
+			gap.add(spot.Service, spot.Spans)
+			gap.Cost = gap.Cost.Plus(spot.Cost)
+			gap.Cause, gap.Detectors = spot.Cause, union(gap.Detectors, spot.Detectors...)
+			if len(gap.Fixes) < maxGapNames {
+				gap.Fixes = union(gap.Fixes, fix)
+			}
+		}
 	}
 }
 

@@ -100,7 +100,7 @@ func (r *Replay) Observe(request ptrace.Traces) bool {
 // Finish ends the replay. The Result must be closed.
 func (r *Replay) Finish() (*Result, error) {
 	r.take(r.engine.Finish())
-	r.meter.addBlindSpots(r.engine.BlindSpots())
+	r.meter.addBlindSpots(r.engine.Services())
 	r.engine = nil
 	for _, trips := range r.waiting {
 		for _, w := range trips {

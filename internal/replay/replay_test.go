@@ -123,7 +123,7 @@ func TestGapsNameWhatCouldNotBeSeen(t *testing.T) {
 		got = append(got, fmt.Sprint(gap.Kind, " ", gap.Count, gap.Names, gap.Cost.USD()))
 	}
 	assert.Equal(t, []string{
-		"content 1 [shop] 0", "messages 2 [shop] 0", "price 1 [test-model] 0.003", "session_id 2 [shop] 0", "usage 1 [shop] 0",
+		"content 1 [shop] 0.006", "messages 2 [shop] 0.006", "price 1 [test-model] 0.003", "session_id 2 [shop] 0", "usage 1 [shop] 0.003",
 	}, got)
 }
 

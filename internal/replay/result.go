@@ -77,6 +77,8 @@ type Result struct {
 	Start, End int64
 	// AfterTrips is the part of Spend that came after each session's first trip.
 	Spend, AfterTrips Spend
+	// UnjudgedCost is the spend of the sessions in which a loop would have gone unseen.
+	UnjudgedCost pricing.Nanos
 	// Patterns has the most trips first.
 	Patterns []*PatternCount
 	// Stories has the sessions that spent most after their first trip first.
@@ -128,7 +130,7 @@ func compareTrips(a, b *Reported) int {
 
 // addUp reads entries that are in the order of compareEntries.
 func addUp(entries iter.Seq[*entry], m *meter) *Result {
-	r := &Result{Spans: m.spans, Gaps: m.allGaps(), tuner: tuner{}}
+	r := &Result{Spans: m.spans, Gaps: m.allGaps(), UnjudgedCost: m.unjudged, tuner: tuner{}}
 	r.sessions.Compare, r.sessions.Size, r.trips.Compare = compareSessions, sessionSize, compareTrips
 	var current *account
 	failing := outages{byEvidence: map[detect.SpanRef][]*Outage{}}
@@ -158,6 +160,7 @@ func addUp(entries iter.Seq[*entry], m *meter) *Result {
 	}
 	r.addAccount(current)
 	r.trimStories()
+	r.UnjudgedCost = min(r.UnjudgedCost, r.Totals.Cost)
 	r.Outages, r.TightBudgets = failing.all, r.tuner.advise(r)
 	slices.SortFunc(r.Patterns, func(a, b *PatternCount) int {
 		return cmp.Or(cmp.Compare(b.Trips, a.Trips), cmp.Compare(a.Detector, b.Detector), cmp.Compare(a.Pattern, b.Pattern))

@@ -19,8 +19,8 @@ type Live struct {
 	// Durable is set if state outlasts a restart.
 	Durable bool
 	// ForgotAt is when spend or an order was last dropped for lack of room, or zero.
-	ForgotAt   time.Time
-	BlindSpots []blindspot.Spot
+	ForgotAt time.Time
+	Services []blindspot.Service
 }
 
 // liveView is the data of a live page's template.

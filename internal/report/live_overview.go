@@ -59,7 +59,7 @@ func (o *LiveOverview) Write(w io.Writer) error {
 		view.Notices = append(view.Notices, cell{Text: "Other services have " + plural(o.OpenElsewhere, "open breaker") + ".", Link: "./", Aside: outermost})
 	}
 	if o.Query.Search == "" && o.Query.Only == "" && o.Listed.Before == 0 {
-		view.Tables = []*table{o.openTable(), o.exemptTable(), o.trippedTable(), o.blindSpotTable()}
+		view.Tables = []*table{o.openTable(), o.exemptTable(), o.trippedTable(), o.protectionTable(), o.blindSpotTable()}
 	}
 	view.Tables = append(view.Tables, o.listTable())
 	return overviewPage(w, view)

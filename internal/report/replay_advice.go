@@ -24,14 +24,14 @@ func (r *Replay) leftOut() (sentences []string) {
 		}
 	}
 	if len(detectors) > 0 {
-		sentences = append(sentences, blindness(detectors, services))
+		sentences = append(sentences, blindness(detectors, services, r.UnjudgedCost, r.Totals.Cost))
 	}
 	return sentences
 }
 
 func (r *Replay) advice() (all []advice) {
 	for _, gap := range r.Gaps {
-		all = append(all, adviceOn(gap))
+		all = append(all, r.adviceOn(gap))
 	}
 	return all
 }
@@ -48,10 +48,14 @@ func (r *Replay) Unjudged() []string {
 	return lines
 }
 
-func adviceOn(gap replay.Gap) advice {
+func (r *Replay) adviceOn(gap replay.Gap) advice {
 	names := some(gap.Names)
 	if gap.Cause != "" {
-		what := fmt.Sprintf("%s (%s of %s). %s", strings.TrimSuffix(gap.Cause, "."), plural(gap.Count, "span"), names, affects(gap.Detectors))
+		extent := plural(gap.Count, "span") + " of " + names
+		if cost := min(gap.Cost, r.Totals.Cost); cost > 0 {
+			extent += ", with " + percent(cost, r.Totals.Cost) + " of the spend"
+		}
+		what := fmt.Sprintf("%s (%s). %s", strings.TrimSuffix(gap.Cause, "."), extent, affects(gap.Detectors))
 		return advice{what, strings.Join(gap.Fixes, " ")}
 	}
 	switch gap.Kind {

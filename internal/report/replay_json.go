@@ -30,6 +30,7 @@ type (
 		CostAfterTrip    float64 `json:"cost_after_trip_usd"`
 		Guessed          float64 `json:"guessed_usd,omitempty"`
 		GuessedAfterTrip float64 `json:"guessed_after_trip_usd,omitempty"`
+		Unjudged         float64 `json:"unjudged_usd,omitempty"`
 	}
 	sessionJSON struct {
 		ID            string  `json:"id"`
@@ -85,6 +86,7 @@ type (
 	unseenJSON struct {
 		Kind      string   `json:"kind"`
 		Count     int64    `json:"count"`
+		Cost      float64  `json:"cost_usd,omitempty"`
 		Names     []string `json:"names,omitempty"`
 		Detectors []string `json:"detectors,omitempty"`
 		Fixes     []string `json:"fixes,omitempty"`
@@ -96,6 +98,7 @@ func (r *Replay) WriteJSON(to io.Writer) error {
 	w := &jsonWriter{Writer: bufio.NewWriter(to)}
 	w.value(`{"summary": `, summaryJSON{
 		r.SessionCount, r.TrippedSessions, r.TripCount, r.Totals.Cost.USD(), r.AfterTrips.Cost.USD(), r.Spend.Guessed.USD(), r.AfterTrips.Guessed.USD(),
+		r.UnjudgedCost.USD(),
 	})
 	writeList(w, "sessions", r.Sessions(), func(s *replay.Session) any {
 		t := &s.Totals
@@ -110,7 +113,9 @@ func (r *Replay) WriteJSON(to io.Writer) error {
 			fromNanos(t.Time), hex.EncodeToString(t.Span.Trace[:]), fmt.Sprintf("%016x", t.Span.Span), t.CostAfter.USD(),
 		}
 	})
-	writeList(w, "unseen", slices.Values(r.Gaps), func(g replay.Gap) any { return unseenJSON{g.Kind, g.Count, g.Names, g.Detectors, g.Fixes} })
+	writeList(w, "unseen", slices.Values(r.Gaps), func(g replay.Gap) any {
+		return unseenJSON{g.Kind, g.Count, g.Cost.USD(), g.Names, g.Detectors, g.Fixes}
+	})
 	if len(r.Budgets) > 0 {
 		writeList(w, "budgets", r.Keys(), r.keyJSON)
 	}

@@ -7,17 +7,20 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
 func TestScrapedMetricsKeepTheirNamesAndLabels(t *testing.T) {
 	c := harness.StartCollector(t, harness.Listeners, `processors: {runguard: {limits: {max_traces: 1}}}`)
 	c.Send(harness.Recording(t, "traces/pydantic-ai/storm_in_one_run.jsonl")...)
-	c.Send(harness.Recording(t, "traces/pydantic-ai/polling_no_content.jsonl")...)
+	// What one span shows by itself is counted at once.
+	c.Send(spantest.NewApp("shop", time.Now()).Trace(spantest.Chat(100, 10).Dropping(40)).Batch())
 	harness.Fetch(t, "GET", "http://"+c.Gate+"/v1/gate?session=storm_in_one_run-1", "", nil)
 
 	scraped, labels := c.Scrape(), map[string][]string{}
@@ -30,7 +33,8 @@ func TestScrapedMetricsKeepTheirNamesAndLabels(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string][]string{
-		"blind_spans":   {"missing", "service"},
+		"blind_spans":   {"fixable", "missing", "service"},
+		"services":      {"protection", "service"},
 		"cost_usd":      {"model", "service", "source"},
 		"gate_requests": {"decision"},
 		"limit_hits":    {"limit"},

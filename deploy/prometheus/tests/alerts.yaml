@@ -114,12 +114,32 @@ tests:
         expr: *overspent
         exp_samples: [{labels: '{service="small"}', value: 1}, {labels: '{service="large"}', value: 1}]
 
+  - name: spend after a breaker has opened is a ticket, until it has ended
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - {series: 'otelcol_processor_runguard_unstopped_usd{job="otelcol", instance="a", service="shop"}', values: _ 0.25 1.5x30}
+    promql_expr_test:
+      - {eval_time: 18m, expr: *alerts, exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardNotStopping
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: ticket, service: shop}
+            exp_annotations:
+              summary: shop spent $1.50 in 15 minutes on sessions whose breaker was open
+              description: The breaker has not stopped them. The service does not ask the gate before each call, or the mode is observe.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-session-is-not-stopped
+              sessions_url: http://localhost:4391/?service=shop
+
   - name: many blind spans, or a dollar at the fallback price, are a ticket, and a few are not
     interval: 1m
     input_series:
       - *uptime
       - *dropped
-      - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="shop", missing="content"}', values: 0+5x20}
+      - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="shop", missing="content", fixable="true"}', values: 0+5x20}
+      - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="claude-code", missing="messages", fixable="false"}', values: 0+500x20}
       - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="ours", source="fallback"}', values: 0+0.11x20}
     promql_expr_test:
       - {eval_time: 9m, expr: *alerts, exp_samples: []}
