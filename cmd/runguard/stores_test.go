@@ -227,6 +227,7 @@ func observations(spans []stored, snake bool, usage object) (all []object) {
 }
 
 func mlflowSpans(spans []stored, version int) (all []object) {
+	seen := map[string]int{}
 	for _, s := range spans {
 		attributes := object{
 			"mlflow.spanType": asJSON(strings.Replace(s.kind, "MODEL", "CHAT_MODEL", 1)), "mlflow.spanInputs": asJSON(s.input), "mlflow.spanOutputs": asJSON(s.output),
@@ -245,6 +246,9 @@ func mlflowSpans(spans []stored, version int) (all []object) {
 		}
 		switch version {
 		case 2:
+			if seen[s.name]++; s.parent != "" {
+				s.name += fmt.Sprint("_", seen[s.name])
+			}
 			span = object{
 				"context": object{"trace_id": "0xab", "span_id": "0x" + s.id}, "parent_id": s.parent, "name": s.name, "attributes": attributes,
 				"start_time": s.start.UnixNano(), "end_time": s.end.UnixNano(), "status_code": "OK",
@@ -268,7 +272,22 @@ func storeShapes(spans []stored) map[string]string {
 	}
 	session := object{"mlflow.trace.session": "s1"}
 	whole := object{"info": object{"trace_metadata": session}, "data": object{"spans": mlflowSpans(spans, 3)}}
+	// Langfuse's second SDK has no span for the trace itself, and no type for tools.
+	var rootless []object
+	for _, o := range observations(spans, false, nil) {
+		delete(o, "parentObservationId")
+		if o["type"] == "TOOL" {
+			o["type"] = "SPAN"
+		} else {
+			o["usage"] = buckets
+			o["metadata"] = asJSON(object{"attributes": object{"gen_ai.usage.input_tokens": `{"intValue":1000}`}})
+		}
+		if o["type"] != "AGENT" {
+			rootless = append(rootless, o)
+		}
+	}
 	return map[string]string{
+		"Langfuse 2":               asJSON(object{"sessionId": "s1", "observations": rootless}),
 		"Langfuse's trace":         asJSON(trace(buckets)),
 		"Langfuse's download":      asJSON(object{"trace": object{"sessionId": "s1", "observations": []any{}}, "observations": observations(spans, false, buckets)}),
 		"Langfuse's list":          asJSON(object{"data": observations(spans, true, buckets), "meta": object{"cursor": nil}}),
@@ -296,7 +315,7 @@ func TestLangfuseAndMLflowGiveTheSpendAndTheLoop(t *testing.T) {
 				require.NoError(t, json.Unmarshal([]byte(got.stdout), &found), "%s: %s", name, got.stderr)
 				require.Len(t, found.Sessions, 1, name)
 				assert.Empty(t, got.stderr, name)
-				assert.Empty(t, found.Unseen, name)
+				assert.Empty(t, slices.DeleteFunc(found.Unseen, func(gap object) bool { return shape == "Langfuse 2" && gap["kind"] == "agents" }), name)
 				// 600 tokens at $2.50 a million, 400 at $1.25 and 100 at $10.
 				assert.Subset(t, found.Sessions[0], object{
 					"id": "s1", "model_calls": 7.0, "tool_calls": 6.0, "input_tokens": 7000.0, "output_tokens": 700.0, "cost_usd": 0.021,

@@ -106,9 +106,9 @@ func timeOf(value any) (pcommon.Timestamp, error) {
 		}
 		return pcommon.Timestamp(n * float64(unit)), nil
 	}
-	for _, zone := range [...]string{"", "Z"} {
-		if at, err := timestamp(text + zone); err == nil {
-			return at, nil
+	for _, zone := range [...]string{"Z07:00", "", "Z0700", "Z07"} {
+		if at, err := time.Parse(time.DateTime+zone, strings.Replace(text, "T", " ", 1)); err == nil {
+			return pcommon.NewTimestampFromTime(at), nil
 		}
 	}
 	return 0, errTime

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
@@ -30,10 +31,32 @@ func readMLflow(from record) (spans []*looseSpan, _ error) {
 	if info == nil {
 		info = from
 	}
-	for _, item := range append(from.list("spans"), from.record("data").list("spans")...) {
-		spans = append(spans, readMLflowSpan(recordOf(item), info.record("traceMetadata", "requestMetadata")))
+	items, metadata := append(from.list("spans"), from.record("data").list("spans")...), info.record("traceMetadata", "requestMetadata")
+	var all []record
+	for _, item := range items {
+		all = append(all, recordOf(item))
+	}
+	unnumber(all)
+	for _, span := range all {
+		spans = append(spans, readMLflowSpan(span, metadata))
 	}
 	return spans, nil
+}
+
+var numberedName = regexp.MustCompile(`^(.+)_\d+$`)
+
+// unnumber undoes what older releases do to spans of one name, search_1, search_2 and so on, which would hide a loop.
+func unnumber(spans []record) {
+	named := map[string]int{}
+	for _, span := range spans {
+		named[span.text("name")]++
+	}
+	for _, span := range spans {
+		match := numberedName.FindStringSubmatch(span.text("name"))
+		if match != nil && named[match[0]] == 1 && named[match[1]+"_1"] == 1 && named[match[1]+"_2"] == 1 {
+			span["name"] = match[1]
+		}
+	}
 }
 
 func readMLflowSpan(from, trace record) *looseSpan {

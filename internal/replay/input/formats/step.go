@@ -35,7 +35,7 @@ type step struct {
 func (s *step) describe(span *looseSpan) *looseSpan {
 	own := span.attributes
 	result, failed, isToolMessage := toolMessage(s.output)
-	if s.kind == "" && (isToolMessage || own.get("gen_ai.tool.name", "ai.toolCall.name") != nil) {
+	if s.kind == "" && (isToolMessage || own.get("gen_ai.tool.name", "ai.toolCall.name", "tool.name") != nil) {
 		s.kind = toolStep
 	}
 	if own.get("gen_ai.operation.name", "openinference.span.kind", "ai.operationId", "traceloop.span.kind") == nil {
@@ -87,12 +87,16 @@ func (s *step) describeUsage(own record) {
 	if s.cost > 0 {
 		own.fill("llm.cost.total", s.cost)
 	}
+	counted := false
 	for name := range own {
-		if strings.Contains(name, ".usage.") && strings.Contains(strings.ToLower(name), "tokens") || strings.HasPrefix(name, "llm.token_count.") {
-			return
+		switch isCount := strings.Contains(name, ".usage.") && strings.Contains(strings.ToLower(name), "tokens") || strings.HasPrefix(name, "llm.token_count."); {
+		case isCount && own.number(name) > 0:
+			counted = true
+		case isCount:
+			delete(own, name) // Langfuse has stored some as OTLP's JSON.
 		}
 	}
-	if s.usage != (pricing.Usage{}) {
+	if !counted && s.usage != (pricing.Usage{}) {
 		own["gen_ai.usage.input_tokens"], own["gen_ai.usage.output_tokens"] = s.usage.Input, s.usage.Output
 		own["gen_ai.usage.cache_read.input_tokens"], own["gen_ai.usage.cache_creation.input_tokens"] = s.usage.CacheRead, s.usage.CacheWrite
 		own["anthropic.usage.cache_creation.ephemeral_1h_input_tokens"] = s.usage.CacheWriteHour
