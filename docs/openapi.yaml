@@ -345,7 +345,7 @@ paths:
     get:
       tags: [admin]
       operationId: listBlindSpots
-      summary: List what has kept detectors from working in the last hour or two
+      summary: List what could not be seen or stopped in the last hour or two
       parameters:
         - {name: service, in: query, schema: {type: string}}
       responses:
@@ -355,20 +355,37 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [blind_spots]
+                required: [blind_spots, services]
                 properties:
                   blind_spots:
                     type: array
                     items:
                       type: object
-                      required: [service, missing, spans, detectors, cause, fix]
+                      required: [service, instrumentation, missing, spans, cost_usd, share, detectors, cause, fix, fixable]
                       properties:
                         service: {type: string}
+                        instrumentation: {type: string, description: The name of the spans' scope.}
                         missing: {type: string, description: As in the `blind_spans` metric.}
                         spans: {type: integer}
+                        cost_usd: {type: number, description: Spent where it is missing. It is 0 for `session_id`.}
+                        share: {type: number, description: That as a fraction of the service's spend.}
                         detectors: {type: array, items: {type: string}}
                         cause: {type: string}
                         fix: {type: string}
+                        fixable: {type: boolean, description: False if the instrumentation cannot record it.}
+                  services:
+                    type: array
+                    items:
+                      type: object
+                      required: [service, protection, reason, cost_usd, unjudged_usd, unjudged_share, unstopped_usd]
+                      properties:
+                        service: {type: string}
+                        protection: {type: string, enum: [stopped, leaking, watched]}
+                        reason: {type: string}
+                        cost_usd: {type: number}
+                        unjudged_usd: {type: number, description: Spent in sessions whose spans would not show a loop.}
+                        unjudged_share: {type: number}
+                        unstopped_usd: {type: number, description: Spent on calls that an open breaker should have stopped.}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/OtherSite"}
 
