@@ -1,0 +1,56 @@
+package provider
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+	"github.com/otel-runguard/runguard/internal/names"
+)
+
+// members returns the text of up to six members of an object, in one pass. A null is left empty.
+func members(object string, wanted ...string) (values [6]string) {
+	for name, value := range rawjson.Members(object) {
+		for i := range wanted {
+			if name == wanted[i] && value != "null" {
+				values[i] = value
+			}
+		}
+	}
+	return values
+}
+
+// plain returns a JSON string's text, and any other value as it is written. The result may be a part of value.
+func plain(value string) string {
+	if !rawjson.IsString(value) {
+		return value
+	}
+	inner := rawjson.Inner(value)
+	if !strings.Contains(inner, `\`) {
+		return inner
+	}
+	return string(rawjson.AppendUnescaped(make([]byte, 0, len(inner)), inner))
+}
+
+// keep gives place its own copy of an id or a name, unless there is none.
+func keep(place *string, value string) {
+	if rawjson.Inner(value) != "" && rawjson.Inner(value) != *place {
+		*place = strings.Clone(names.Clean(plain(value), names.MaxID))
+	}
+}
+
+func quote(text string) string { return string(rawjson.AppendQuoted(nil, text)) }
+
+func integer(value string) int {
+	n, _ := strconv.Atoi(value)
+	return n
+}
+
+func isArray(value string) bool { return strings.HasPrefix(value, "[") }
+
+func firstElement(array string) string {
+	for element := range rawjson.Elements(array) {
+		return element
+	}
+	return ""
+}
