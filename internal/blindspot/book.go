@@ -77,7 +77,7 @@ type Book struct {
 func NewBook(options Options) *Book {
 	return &Book{
 		options: options, services: map[string]*service{},
-		sessions: sessions{map[uint64]*session{}, map[uint64]*session{}},
+		sessions: sessions{newer: map[uint64]*session{}, older: map[uint64]*session{}},
 	}
 }
 

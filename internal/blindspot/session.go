@@ -80,10 +80,22 @@ func (s *session) book() *booked {
 }
 
 // sessions finds a session by the hash of its id or of any of its traces.
-type sessions struct{ newer, older map[uint64]*session }
+type sessions struct {
+	newer, older map[uint64]*session
+	// last is the answer to lastAsked, as a trace's spans mostly come together.
+	last      *session
+	lastAsked [2]uint64
+}
 
 // find returns the session of a trace, or else of an id, or else a new one. Either may be zero.
 func (all *sessions) find(trace, id uint64) *session {
+	if asked := [...]uint64{trace, id}; all.last == nil || asked != all.lastAsked {
+		all.last, all.lastAsked = all.lookUp(trace, id), asked
+	}
+	return all.last
+}
+
+func (all *sessions) lookUp(trace, id uint64) *session {
 	s := all.newer[trace]
 	if s != nil && (id == 0 || all.newer[id] != nil) {
 		return s
@@ -106,4 +118,5 @@ func (all *sessions) find(trace, id uint64) *session {
 func (all *sessions) age() {
 	clear(all.older)
 	all.newer, all.older = all.older, all.newer
+	all.last = nil
 }
