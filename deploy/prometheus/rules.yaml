@@ -239,6 +239,34 @@ groups:
           runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#no-metrics'
           sessions_url: *all_sessions
 
+      - alert: RunGuardCallersLockedOut
+        expr: sum by (job, instance) (sum_over_time(runguard:counter:gain{counter="gate_requests", decision="unauthorized"}[30m]))
+        labels: {severity: ticket}
+        annotations:
+          summary: "The gate at {{ $labels.instance }} turns away callers for their token"
+          description: Their agents are unguarded, or their proxy stops every call.
+          runbook_url: &turned_away '{{ query "runguard:links" | first | label "runbook" }}#requests-are-turned-away'
+          sessions_url: *all_sessions
+
+      # The Collector has these only at its metrics level `detailed`. Port 4391 is the admin listener.
+      - record: runguard:refused_requests
+        expr: |
+          sum by (job, instance) (
+            {__name__=~"rpc_server_call_duration(_seconds)?_count", rpc_response_status_code=~"RESOURCE_EXHAUSTED|UNAUTHENTICATED"}
+            or
+            {__name__=~"http_server_request_duration(_seconds)?_count", http_request_method="POST", http_response_status_code=~"400|401|413", server_port!="4391"}
+          )
+          and on (job) runguard:counter
+
+      - alert: RunGuardExportsRefused
+        expr: increase(runguard:refused_requests[30m]) > 0 or (runguard:refused_requests unless runguard:refused_requests offset 30m)
+        labels: {severity: ticket}
+        annotations:
+          summary: "The collector at {{ $labels.instance }} refused spans for their size, format or token"
+          description: They are lost, and their spend is not counted.
+          runbook_url: *turned_away
+          sessions_url: *all_sessions
+
       # ---- RunGuard is losing state. ----
 
       - alert: RunGuardForgetting

@@ -175,3 +175,18 @@ func TestShippedRouterPassesALargeExportToTheSecondTier(t *testing.T) {
 	router.Send(export)
 	assert.Equal(t, http.StatusForbidden, clusterGate(t, second, "s"))
 }
+
+func TestShippedAlertsTellOfRequestsThatAreTurnedAway(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCollectorWith(t, shippedSecondTier(t))
+	tooLarge := shippedExport(spantest.NewApp("shop", time.Now()), 1, 68)
+	assert.Equal(t, codes.ResourceExhausted, shippedSendGRPC(t, c, c.Token, tooLarge))
+	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", harness.Protobuf(t, tooLarge), c.Credential())
+	shippedSendGRPC(t, c, "wrong", ptrace.NewTraces())
+	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", nil)
+	harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate", "", nil)
+
+	stack := startAlertingStack(t, c.Admin, c.Metrics)
+	stack.await("runguard:refused_requests", 4)
+	stack.awaitWebhook("/ticket RunGuardExportsRefused  ", "/ticket RunGuardCallersLockedOut  ")
+}

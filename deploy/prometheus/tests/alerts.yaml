@@ -350,3 +350,39 @@ tests:
               sessions_url: http://localhost:4391/
               budgets_url: http://localhost:4391/budgets?name=
       - {alertname: RunGuardBudgetSpent, eval_time: 7m}
+
+  - name: a request that is turned away is a ticket for half an hour, unless it was an operator's or another program's
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - series: 'otelcol_processor_runguard_gate_requests{job="otelcol", instance="a", decision="unauthorized"}'
+        values: _ 1x60
+      - series: 'rpc_server_call_duration_count{job="otelcol", instance="a", rpc_response_status_code="RESOURCE_EXHAUSTED"}'
+        values: _ 1x49 2x10
+      - series: 'http_server_request_duration_count{job="otelcol", instance="a", http_request_method="POST", http_response_status_code="401", server_port="4391"}'
+        values: 1+1x60
+      - series: 'http_server_request_duration_count{job="shop", instance="b", http_request_method="POST", http_response_status_code="401"}'
+        values: 1+1x60
+    alert_rule_test:
+      - alertname: RunGuardCallersLockedOut
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The gate at a turns away callers for their token
+              description: Their agents are unguarded, or their proxy stops every call.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#requests-are-turned-away
+              sessions_url: http://localhost:4391/
+      - alertname: RunGuardExportsRefused
+        eval_time: 2m
+        exp_alerts: &exports_refused
+          - exp_labels: {severity: ticket, job: otelcol, instance: a}
+            exp_annotations:
+              summary: The collector at a refused spans for their size, format or token
+              description: They are lost, and their spend is not counted.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#requests-are-turned-away
+              sessions_url: http://localhost:4391/
+      - {alertname: RunGuardCallersLockedOut, eval_time: 45m}
+      - {alertname: RunGuardExportsRefused, eval_time: 45m}
+      - {alertname: RunGuardExportsRefused, eval_time: 55m, exp_alerts: *exports_refused}
