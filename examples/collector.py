@@ -47,9 +47,12 @@ def spans_of(request: Json) -> Iterator[Json]:
 
 
 class Collector:
-    """A collector with RunGuard between an OTLP receiver and a file. `settings` go under `runguard:`."""
+    """A collector with RunGuard between an OTLP receiver and a file.
 
-    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+    `settings` go under `runguard:`. With a `token`, the receiver and the gate take nothing without it.
+    """
+
+    def __init__(self, settings: Mapping[str, Any] | None = None, token: str = "") -> None:
         self._ports = otlp, gate, admin, metrics = free_ports(4)
         self.otlp_url, self.gate_url, self.admin_url, self._metrics_url = (
             f"http://127.0.0.1:{port}" for port in self._ports
@@ -62,11 +65,16 @@ class Collector:
         for listener, port in (("gate", gate), ("admin", admin)):
             runguard[listener] = {**runguard.get(listener, {}), "endpoint": f"127.0.0.1:{port}"}
         scrape = {"pull": {"exporter": {"prometheus": {"host": "127.0.0.1", "port": metrics}}}}
+        auth = {"auth": {"authenticator": "bearertokenauth"}} if token else {}
+        extensions = {"bearertokenauth": {"token": token}} if token else {}
+        runguard["gate"] |= auth
         config = {
-            "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{otlp}"}}}},
+            "extensions": extensions,
+            "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{otlp}", **auth}}}},
             "processors": {"runguard": runguard},
             "exporters": {"file": {"path": str(self._output), "flush_interval": "20ms"}},
             "service": {
+                "extensions": list(extensions),
                 "telemetry": {"metrics": {"readers": [scrape]}},
                 "pipelines": {"traces": {"receivers": ["otlp"], "processors": ["runguard"], "exporters": ["file"]}},
             },

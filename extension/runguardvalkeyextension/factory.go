@@ -49,6 +49,8 @@ func (p *provider) Start(ctx context.Context, _ component.Host) error {
 		Dialer: net.Dialer{Timeout: c.Timeout}, ConnWriteTimeout: c.Timeout,
 		// The processor tries again by itself, and nothing is read twice unchanged.
 		DisableRetry: true, DisableCache: true,
+		// Redis 7.0 has no CLIENT SETINFO, and does not start with an ACL that names it.
+		ClientSetInfo: valkey.DisableClientSetInfo,
 		// One caller needs one connection to each node.
 		PipelineMultiplex: -1,
 	}

@@ -1,5 +1,7 @@
 """The real LiteLLM proxy, with the shipped config, against the built collector. The application is not traced."""
 
+import json
+import signal
 import uuid
 
 import pytest
@@ -9,13 +11,16 @@ from recorder import guarded, programs
 from examples.collector import Collector, wait_until
 from examples.stacks.model import Model, healthy, runaway
 
+TOKEN = "agents-token"
+CREDENTIALS = {"RUNGUARD_TOKEN": TOKEN, "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer {TOKEN}"}
+
 
 class Stack:
     """One proxy serves all the tests, since it takes long to start."""
 
     def __init__(self):
         self.script, self.first_step = runaway, 0
-        self.collector = Collector()
+        self.collector = Collector(token=TOKEN)
         self.model = Model(lambda step, request: self.script(step - self.first_step, request), limit=1000)
 
     def begin(self, script):
@@ -37,7 +42,7 @@ def stack():
     with (
         stack.collector as collector,
         stack.model as model,
-        guarded.litellm_proxy(model.url, collector.gate_url, collector.otlp_url) as stack.url,
+        guarded.litellm_proxy(model.url, collector.gate_url, collector.otlp_url, **CREDENTIALS) as stack.url,
     ):
         yield stack
 
@@ -90,6 +95,16 @@ def test_a_healthy_run_finishes_and_is_charged_its_bill(stack):
     assert (stack.session()["model_calls"], stack.session()["tool_calls"]) == (6, 5)
 
 
+def test_no_prompt_or_result_goes_on_to_the_backend(stack):
+    assert guarded.ask_through(stack.url, stack.begin(ten_times))
+    # The refused call's spans come last.
+    wait_until(lambda: stack.session()["model_calls"] >= 4, "the proxy's spans")
+    wait_until(lambda: stack.collector.exported("BLOCKED") or stack.collector.exported("breaker_open"), "the refusal")
+    exported = json.dumps(stack.collector.exported())
+    assert stack.session_id in exported
+    assert "gift card" not in exported and "No pages match" not in exported
+
+
 def test_three_equal_calls_are_not_taken_for_six(stack):
     def patient(step, request):
         if step:
@@ -107,3 +122,12 @@ def test_calls_go_through_while_the_gate_is_down(stack):
         assert stack.steps == 11
     finally:
         stack.collector.start()
+
+
+def test_calls_go_through_while_the_gate_hangs(stack):
+    stack.collector.process.send_signal(signal.SIGSTOP)
+    try:
+        assert not guarded.ask_through(stack.url, stack.begin(lambda step, request: None))
+        assert stack.steps == 1
+    finally:
+        stack.collector.process.send_signal(signal.SIGCONT)

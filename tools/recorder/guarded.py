@@ -25,14 +25,14 @@ def claude_code_settings(gate_url: str, otlp_url: str) -> dict[str, Any]:
     return settings
 
 
-def litellm_proxy(model_url: str, gate_url: str, otlp_url: str) -> AbstractContextManager[str]:
+def litellm_proxy(model_url: str, gate_url: str, otlp_url: str, **environment: str) -> AbstractContextManager[str]:
     providers = {
         "OPENAI_BASE_URL": f"{model_url}/v1",
         "OPENAI_API_KEY": "unused",
         "ANTHROPIC_BASE_URL": model_url,
         "ANTHROPIC_API_KEY": "unused",
     }
-    return programs.litellm_proxy(shipped("litellm/config.yaml", gate_url, otlp_url), providers)
+    return programs.litellm_proxy(shipped("litellm/config.yaml", gate_url, otlp_url), providers | environment)
 
 
 def search(query: str) -> str:
