@@ -79,12 +79,12 @@ func (t *tally) addToolCall(fact *genai.Fact) (bare bool) {
 // unjudged reports whether a loop would go unseen: most tool calls cannot be compared, or with none, most replies cannot.
 func (t *tally) unjudged() bool {
 	calls := max(t.toolCalls, t.quotedCalls, t.unseenRequests)
-	comparable := max(t.toolCalls-t.withoutArguments-t.withoutResult, t.quotedCalls)
+	whole := max(t.toolCalls-t.withoutArguments-t.withoutResult, t.quotedCalls)
 	switch {
 	case t.hooked:
 		return false
 	case calls > 0:
-		return 2*comparable < calls
+		return 2*whole < calls
 	}
 	return ifMost(t.withoutMessages+t.withoutText, t.replies) > 0
 }
