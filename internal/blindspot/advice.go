@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/otel-runguard/runguard/internal/genai"
 )
 
 // advice is what to do about one instrumentation's blind spots.
@@ -52,7 +54,8 @@ var instrumentations = []advice{
 	{scopes: []string{"@mastra/*"}, lacks: []string{Replies}, content: turnOn("leave hideInput and hideOutput unset in tracingOptions")},
 	{
 		scopes:  []string{"litellm"},
-		content: turnOn("leave turn_off_message_logging unset"), fixes: sessionBy("have the apps send the header x-litellm-session-id"),
+		content: turnOn(capture + "=SPAN_ONLY, with turn_off_message_logging unset. The prompts then reach your tracing backend too"),
+		fixes:   sessionBy("have the apps send the header x-litellm-session-id"),
 	},
 	{scopes: []string{"opentelemetry.instrumentation.openai_v2"}, content: turnOn(capture + "=SPAN_ONLY together with " + optIn)},
 	{
@@ -94,6 +97,13 @@ var instrumentations = []advice{
 	{
 		scopes:  []string{"langfuse-sdk", "mlflow"},
 		content: "Export the inputs and outputs too. Langfuse's API needs io among its fields.", fixes: sessionBy("give each trace its session's id, and export that too"),
+	},
+	{
+		scopes: []string{genai.ProxyScope}, lacks: []string{ToolCalls, Content, Results, Messages, Replies},
+		fixes: map[string]string{
+			KnownFormat: "The proxy passed these calls on unread and uncharged, and its own metrics say why. " +
+				"Make them with an API that it reads, or guard them with a RunGuard client.",
+		},
 	},
 	{scopes: []string{"codex*"}, content: "Codex puts content only in log events, which RunGuard does not read. Send its calls through RunGuard's proxy."},
 	{scopes: []string{"copilot*", "github.copilot*"}, content: turnOn("COPILOT_OTEL_CAPTURE_CONTENT=true in VS Code, and " + capture + "=true for the CLI")},
