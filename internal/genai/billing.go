@@ -1,11 +1,10 @@
 package genai
 
 import (
+	"cmp"
 	"math"
 	"slices"
-	"strings"
-
-	"go.opentelemetry.io/collector/pdata/pcommon"
+	"strconv"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
@@ -37,8 +36,11 @@ type Billing struct {
 	GuessedInput, GuessedOutput int32
 	// Attributes counts a call's attributes, dropped ones too. It grows with a history that is spread over them.
 	Attributes int32
-	// Mode and Alias are as in pricing.Call.
-	Mode, Alias string
+	// These are as in pricing.Call.
+	Mode, Alias    string
+	Extras         *pricing.Extras
+	Server         pricing.Server
+	Regional, Free bool
 
 	// Recorder digests the name of the instrumentation that made the span, and
 	// Response the provider's id for the reply. They show one call recorded twice.
@@ -49,6 +51,7 @@ type Billing struct {
 func (f *Fact) Priced(end int64) pricing.Call {
 	call := pricing.Call{
 		Provider: f.Provider, Model: f.Model, Alias: f.Alias, Mode: f.Mode, Usage: f.Usage, Reported: f.Cost, At: end,
+		Extras: f.Extras, Server: f.Server, Regional: f.Regional, Free: f.Free,
 	}
 	if f.Unmetered {
 		call.Usage = pricing.Usage{Input: int64(f.GuessedInput), Output: int64(f.GuessedOutput)}
@@ -74,21 +77,35 @@ func (r *reading) presumeCall() {
 // readBilling follows readUsage on a model call.
 func (r *reading) readBilling() {
 	r.Recorder = r.scope.name
+	if r.flag(refetched) {
+		// Each fetch of a background response tells of the same call once more.
+		r.Recorder = digestOf(r.span.SpanID().String())
+	}
 	if id := r.str(responseID); id != "" && !isPlaceholder(id) {
 		r.Response = digestOf(id)
 	}
-	if r.Mode = r.str(serviceTier); r.str(speed) == "fast" {
+	r.Mode = cmp.Or(r.Mode, r.str(serviceTier))
+	if r.str(speed) == "fast" {
 		r.Mode = "fast"
 	}
+	r.readServer()
+	r.readExtras()
 	r.Truncated = r.lostAttributes()
 	r.Attributes = int32(min(r.span.Attributes().Len()+int(r.span.DroppedAttributesCount()), math.MaxInt32)) //nolint:gosec // It is bounded.
-	// Counts of zero say nothing: some instrumentations write them for a stream without usage.
-	if r.Usage != (pricing.Usage{}) || r.Cost != 0 || r.Malformed || r.Hooked || r.Failed && !r.wasAbandoned() {
+	r.estimate()
+}
+
+// readServer looks the address up by name. As a field, it would make every HTTP span worth reading.
+func (r *reading) readServer() {
+	if r.Server.Address = r.attribute("server.address"); r.Server.Address == "" {
 		return
 	}
-	r.Unmetered = true
-	r.GuessedInput = r.guessTokens(inputContent)
-	r.GuessedOutput = r.guessTokens(outputContent)
+	if port, ok := r.span.Attributes().Get("server.port"); ok {
+		r.Server.Port = int(port.Int())
+		if port.Str() != "" {
+			r.Server.Port, _ = strconv.Atoi(port.Str())
+		}
+	}
 }
 
 // noteInput follows takeHistory.
@@ -102,98 +119,3 @@ func (r *reading) noteInput() {
 func (r *reading) lostAttributes() bool {
 	return r.span.DroppedAttributesCount() > 0 || r.span.Attributes().Len() == AttributeLimit && !r.has(inputTokens)
 }
-
-// wasAbandoned reports whether a failed call ended on the caller's side, or after
-// the reply had begun. Any other failure is taken for the provider's refusal, which is free.
-func (r *reading) wasAbandoned() bool {
-	if r.has(firstChunk) {
-		return true
-	}
-	class := r.failureClass()
-	return slices.Contains([]string{"CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError", "APIUserAbortError"},
-		class[strings.LastIndexByte(class, '.')+1:])
-}
-
-// contentNames says where one side of a call is recorded. Each layout is a list of attribute
-// names, or with a final dot their prefixes. A span may hold the same content in several layouts.
-type contentNames struct {
-	messages field
-	layouts  [][]string
-}
-
-var (
-	inputContent = contentNames{inputMessages, [][]string{
-		{"gen_ai.input.messages", "gen_ai.system_instructions", "gen_ai.tool.definitions"},
-		{"llm.input_messages.", "llm.tools.", "llm.prompts"},
-		{"gen_ai.prompt.", "llm.request.functions."},
-		{"ai.prompt.messages", "ai.prompt.tools"},
-	}}
-	outputContent = contentNames{outputMessages, [][]string{
-		{"gen_ai.output.messages"},
-		{"llm.output_messages."},
-		{"gen_ai.completion."},
-		{"ai.response.text", "ai.response.toolCalls"},
-	}}
-)
-
-// guessTokens sizes the largest layout, or failing all of them the messages that a dialect found elsewhere.
-func (r *reading) guessTokens(content contentNames) int32 {
-	const bytesPerToken = 4
-	bytes := 0
-	for _, names := range content.layouts {
-		bytes = max(bytes, r.sizeOfAttributes(names))
-	}
-	if bytes == 0 || r.Truncated && r.HasInput {
-		text, _ := r.text(content.messages)
-		bytes = max(bytes, textSize(text))
-	}
-	return int32(min((bytes+bytesPerToken-1)/bytesPerToken, MaxGuessedTokens)) //nolint:gosec // It is bounded.
-}
-
-// MaxGuessedTokens is about the largest context that a model takes.
-const MaxGuessedTokens = 1_000_000
-
-func (r *reading) sizeOfAttributes(names []string) (bytes int) {
-	for name, value := range r.span.Attributes().All() {
-		if slices.ContainsFunc(names, func(n string) bool { return name == n || strings.HasSuffix(n, ".") && strings.HasPrefix(name, n) }) {
-			bytes += valueSize(value, 0)
-		}
-	}
-	return bytes
-}
-
-func valueSize(value pcommon.Value, depth int) (bytes int) {
-	const deepest = 32
-	switch {
-	case depth > deepest:
-	case value.Type() == pcommon.ValueTypeSlice:
-		for _, item := range value.Slice().All() {
-			bytes += valueSize(item, depth+1)
-		}
-	case value.Type() == pcommon.ValueTypeMap:
-		for key, item := range value.Map().All() {
-			bytes += len(key) + valueSize(item, depth+1)
-		}
-	default:
-		bytes = textSize(value.Str())
-	}
-	return bytes
-}
-
-// textSize counts an inline image or file for little, since a provider bills it
-// at a small share of its base64. It looks only at the start of each block.
-func textSize(text string) (bytes int) {
-	const block, sample, blocksOfAFile = 1024, 128, 4
-	encoded := 0
-	for ; len(text) > block; text = text[block:] {
-		if encoded++; strings.TrimLeft(text[:sample], base64Letters) != "" {
-			encoded = 0
-		}
-		if encoded <= blocksOfAFile {
-			bytes += block
-		}
-	}
-	return bytes + len(text)
-}
-
-const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"

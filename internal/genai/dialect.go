@@ -20,7 +20,11 @@ var dialects = []*dialect{
 	&anthropicSDK,
 	&claudeCode,
 	&geminiCLI,
+	&codex,
 	&liteLLM,
+	&botocore,
+	&springAI,
+	&genkit,
 	&anyAgent,
 	&mcp,
 	&logfire,
@@ -79,6 +83,7 @@ const (
 	cacheReadTokens
 	cacheWriteTokens
 	cacheHourTokens
+	usageObject
 	cost
 	serviceTier
 	speed

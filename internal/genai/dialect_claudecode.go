@@ -9,8 +9,18 @@ var claudeCode = dialect{
 	claims: func(r *reading) bool { return strings.HasPrefix(r.span.Name(), "claude_code.") },
 	traits: always(toolSpans),
 	refine: func(r *reading) {
+		if !r.has(operation) {
+			readOlderClaudeCode(r)
+		}
 		switch r.Kind {
 		case ModelCall:
+			if !r.has(inputTokens) {
+				r.cacheApart = true
+				r.setFromAttribute(inputTokens, "input_tokens")
+				r.setFromAttribute(outputTokens, "output_tokens")
+				r.setFromAttribute(cacheReadTokens, "cache_read_tokens")
+				r.setFromAttribute(cacheWriteTokens, "cache_creation_tokens")
+			}
 			r.setFromAttribute(cost, "cost_usd")
 			r.setFromAttribute(speed, "speed")
 			if r.attribute("cache_ttl") == "1h" {
@@ -23,6 +33,19 @@ var claudeCode = dialect{
 			r.FailsParent = r.Failed && r.span.Name() == "claude_code.tool.execution"
 		}
 	},
+}
+
+// readOlderClaudeCode tells the spans of releases that had no operation names.
+func readOlderClaudeCode(r *reading) {
+	switch r.span.Name() {
+	case "claude_code.interaction":
+		r.Kind = Run
+	case "claude_code.llm_request":
+		r.Kind = ModelCall
+	case "claude_code.tool":
+		r.Kind = ToolCall
+		r.setFromAttribute(toolName, "tool_name")
+	}
 }
 
 func readClaudeCodeTool(r *reading) {

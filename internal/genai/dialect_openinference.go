@@ -35,6 +35,8 @@ var openInference = dialect{
 		reasoningTokens:       {"llm.token_count.completion_details.reasoning"},
 		cacheReadTokens:       {"llm.token_count.prompt_details.cache_read"},
 		cacheWriteTokens:      {"llm.token_count.prompt_details.cache_write"},
+		audioInput:            {"llm.token_count.prompt_details.audio"},
+		audioOutput:           {"llm.token_count.completion_details.audio"},
 		cost:                  {"llm.cost.total"},
 		finishReasons:         {"llm.finish_reason"},
 		toolName:              {"tool.name"},
@@ -66,32 +68,13 @@ var openInference = dialect{
 	},
 }
 
-// usageInBody is where the replies of OpenAI's two APIs have each count, under "usage".
-var usageInBody = []struct {
-	field field
-	path  []string
-}{
-	{inputTokens, []string{"prompt_tokens"}},
-	{inputTokens, []string{"input_tokens"}},
-	{outputTokens, []string{"completion_tokens"}},
-	{outputTokens, []string{"output_tokens"}},
-	{cacheReadTokens, []string{"prompt_tokens_details", "cached_tokens"}},
-	{cacheReadTokens, []string{"input_tokens_details", "cached_tokens"}},
-}
-
 // recoverFromBodies reads the request and reply as the API had them. Each is one attribute, so
 // it may be left when the flat messages have crowded out the newest of them and the token counts.
 func recoverFromBodies(r *reading) {
 	if messages := rawjson.Get(r.str(openInferenceInput), "messages"); messages != "" && !r.has(inputMessages) {
 		r.replace(inputMessages, messages)
 	}
-	usage := rawjson.Get(r.str(openInferenceOutput), "usage")
-	if rawjson.Get(usage, "total_tokens") == "" {
-		return // Anthropic's has the same names, and leaves the cache out of its input.
-	}
-	for _, count := range usageInBody {
-		if !r.has(count.field) {
-			r.replaceNumber(count.field, rawjson.Get(usage, count.path...))
-		}
+	if usage := rawjson.Get(r.str(openInferenceOutput), "usage"); usage != "" {
+		r.replace(usageObject, usage)
 	}
 }

@@ -13,6 +13,7 @@ import (
 const (
 	tripSpan       = "runguard.trip"
 	validationSpan = "runguard.validation"
+	ownSessionKey  = "runguard.session.id"
 	// refusalCode is in the body of the gate's refusal, and so in the error of a client that got one.
 	refusalCode = "runguard_breaker_open"
 	// refusalClass is the exception that the Python client raises.
@@ -30,12 +31,23 @@ var (
 	repeatLimit   = newField()
 	depthLimit    = newField()
 	driftLimit    = newField()
+	auxiliary     = newField()
+	refetched     = newField()
+	inputBytes    = newField()
+	outputBytes   = newField()
 )
 
-// runGuard is what RunGuard's own Python client adds to spans.
+// runGuard is what RunGuard's own clients and proxy add to spans.
 var runGuard = dialect{
 	keys: map[field][]string{
 		reportedDepth: {"runguard.depth"},
+		usageObject:   {"runguard.usage"},
+		webSearches:   {"runguard.web_searches"},
+		fileSearches:  {"runguard.file_searches"},
+		inputBytes:    {"runguard.input_bytes"},
+		outputBytes:   {"runguard.output_bytes"},
+		refetched:     {"runguard.refetched"},
+		auxiliary:     {"runguard.auxiliary"},
 		gated:         {"runguard.gated"},
 		invalidFields: {"runguard.validation.fields"},
 		budgetLimit:   {"runguard.limit.budget_usd"},
@@ -44,11 +56,12 @@ var runGuard = dialect{
 		depthLimit:    {"runguard.limit.max_depth"},
 		driftLimit:    {"runguard.limit.cost_drift_ratio"},
 	},
-	sessionKeys: []string{"runguard.session.id"},
-	marks:       setOf(reportedDepth, gated, budgetLimit, failureLimit, repeatLimit, depthLimit, driftLimit),
+	sessionKeys: []string{ownSessionKey},
+	marks:       setOf(auxiliary, reportedDepth, gated, budgetLimit, failureLimit, repeatLimit, depthLimit, driftLimit),
 	refine: func(r *reading) {
 		const nanoDollar = 1e-9
 		r.Gated = r.flag(gated)
+		r.Auxiliary = r.Auxiliary || r.flag(auxiliary)
 		r.Depth = int(r.whole(reportedDepth, 0))
 		r.Limits = Limits{
 			Budget:             pricing.FromUSD(r.number(budgetLimit, nanoDollar, maxBudgetUSD)),

@@ -157,8 +157,9 @@ func saysOnlyStatus(text string) bool {
 
 // wasCancelled reports whether a failed span was given up by its caller.
 func (r *reading) wasCancelled() bool {
-	switch r.failureClass() {
-	case "CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError", "APIUserAbortError":
+	class := r.failureClass()
+	switch class[strings.LastIndexByte(class, '.')+1:] {
+	case "cancelled", "CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError", "APIUserAbortError":
 		return true
 	}
 	return false

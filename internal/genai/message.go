@@ -257,10 +257,10 @@ func (s *scratch) takePart(t *rawjson.Tail) bool {
 			if value == "true" {
 				p.kind = thoughtPart
 			}
-		case "function_call", "functionCall", "toolUse":
+		case "function_call", "functionCall", "toolUse", "toolRequest":
 			p.kind = callPart
 			p.setBody(value)
-		case "function_response", "functionResponse", "toolResult":
+		case "function_response", "functionResponse", "toolResult", "toolResponse":
 			p.kind, p.skipped = resultPart, true
 		case "modality", "mime_type", "mimeType", "media_type", "mediaType":
 		default:

@@ -6,6 +6,9 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/otel-runguard/runguard/internal/pricing"
+	providers "github.com/otel-runguard/runguard/internal/provider"
 )
 
 // reading is the work on one span: the fields found on it and the fact so far.
@@ -32,6 +35,10 @@ type spanState struct {
 	inScope bool
 	// repeatsUsage marks a span whose usage is known to be that of another.
 	repeatsUsage bool
+	// cacheApart marks a span whose input is known to leave out the cached tokens.
+	cacheApart bool
+	// extras reach the fact only if there are any.
+	extras pricing.Extras
 	// flatHistory names the attributes that hold a model call's input one message at a time.
 	flatHistory *flatLayout
 	// flatMessages is how many of those there are.
@@ -95,7 +102,7 @@ func (r *reading) interpret() {
 		}
 		r.readUsage(maxRunTokens)
 	case ModelCall:
-		r.readUsage(maxCallTokens)
+		r.readUsage(providers.MaxCallTokens)
 		if !r.Auxiliary {
 			r.findMessagesInEvents()
 			r.AskedForTools = r.AskedForTools || r.asksForTools()

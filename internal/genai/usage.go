@@ -8,60 +8,67 @@ import (
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
+	providers "github.com/otel-runguard/runguard/internal/provider"
 )
 
-// Figures above these are mistakes, and would spend any budget at once.
-const (
-	maxCallTokens = 1e8
-	maxRunTokens  = 1e10
-	maxCostUSD    = 1e4
-)
+// maxRunTokens bounds a run's totals as providers.MaxCallTokens does a call's.
+const maxRunTokens = 1e10
 
 func (r *reading) readUsage(maxTokens float64) {
 	r.Provider = r.str(provider)
 	if r.Model = r.str(responseModel); r.Model == "" {
 		r.Model = r.str(requestModel)
 	}
-	tokens := func(f field) int64 {
-		if !r.has(f) {
-			return 0
-		}
-		return int64(r.number(f, 0, maxTokens))
+	if r.has(cost) {
+		r.Cost = pricing.FromUSD(r.number(cost, 0, providers.MaxCostUSD))
 	}
-	r.Usage = inclusive(pricing.Usage{
+	if !r.readUsageObject() {
+		r.readCounts(maxTokens)
+	}
+}
+
+// readUsageObject reports whether the span has the provider's own account, which outranks its counts.
+func (r *reading) readUsageObject() bool {
+	text, _ := r.text(usageObject)
+	if text == "" {
+		return false
+	}
+	if r.structured {
+		text = strings.Clone(text) // The fact keeps names from it.
+	}
+	usage, ok := providers.ReadUsage(text)
+	if !ok || usage.Tokens == (pricing.Usage{}) {
+		return false
+	}
+	r.Usage, r.extras, r.Mode, r.Regional = usage.Tokens, usage.Extras, usage.Mode, usage.Regional
+	// An instrumentation's own figure tends to miss what is unusual.
+	if usage.Cost != 0 || usage.Regional || len(usage.Extras.Steps) > 0 {
+		r.Cost = usage.Cost
+	}
+	return true
+}
+
+func (r *reading) readCounts(maxTokens float64) {
+	tokens := func(f field) int64 { return r.count(f, maxTokens) }
+	usage := pricing.Usage{
 		Input:          tokens(inputTokens),
 		Output:         tokens(outputTokens),
 		CacheRead:      tokens(cacheReadTokens),
 		CacheWrite:     tokens(cacheWriteTokens),
 		CacheWriteHour: tokens(cacheHourTokens),
-	}, tokens(reasoningTokens), tokens(totalTokens))
-	if r.has(cost) {
-		r.Cost = pricing.FromUSD(r.number(cost, 0, maxCostUSD))
 	}
+	if r.cacheApart && !r.has(totalTokens) {
+		usage.Input += usage.CacheRead + usage.CacheWrite
+	}
+	r.Usage = providers.Inclusive(usage, tokens(reasoningTokens), tokens(totalTokens))
+	r.countExtras()
 }
 
-// inclusive adds cached and reasoning tokens to the input and output where the
-// figures show that the provider left them out: a part exceeds its whole, or
-// the total adds up only with it.
-func inclusive(u pricing.Usage, reasoning, total int64) pricing.Usage {
-	cached := u.CacheRead + u.CacheWrite
-	if u.Input == 0 && total > u.Output+cached+reasoning {
-		u.Input = total - u.Output
+func (r *reading) count(f field, highest float64) int64 {
+	if !r.has(f) {
+		return 0
 	}
-	missing := total - u.Input - u.Output
-	both := missing == cached+reasoning
-	cachedApart := cached > u.Input || both || missing == cached
-	if cachedApart {
-		u.Input += cached
-	}
-	if reasoning > u.Output || both || missing == reasoning && missing != cached {
-		u.Output += reasoning
-	}
-	// An instrumentation that adds reasoning to an output that already held it overshoots the total by as much.
-	if total > 0 && missing == -reasoning && u.Output >= 2*reasoning {
-		u.Output -= reasoning
-	}
-	return u
+	return int64(r.number(f, 0, highest))
 }
 
 // number returns a field that is a number, or a string that spells one. It is

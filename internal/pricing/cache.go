@@ -12,12 +12,13 @@ const (
 	cacheWays = 4
 )
 
-// quote is what a provider and model resolved to. It never changes once cached.
+// quote is what a provider and model resolved to. Its prices never change once cached.
 type quote struct {
 	hash            uint64
 	provider, model string
-	tariff          tariff
-	source          Source
+	offer
+	// told is set once a guess has been reported.
+	told atomic.Bool
 }
 
 // cache remembers a fixed number of quotes. A hit writes nothing, so cores never contend, which an
@@ -43,8 +44,8 @@ func (c *cache) get(provider, model string) *quote {
 }
 
 // put clones the names, which may be slices of a large span.
-func (c *cache) put(provider, model string, prices tariff, source Source) *quote {
-	q := &quote{c.hash(provider, model), strings.Clone(provider), strings.Clone(model), prices, source}
+func (c *cache) put(provider, model string, prices offer) *quote {
+	q := &quote{hash: c.hash(provider, model), provider: strings.Clone(provider), model: strings.Clone(model), offer: prices}
 	set := &c.sets[q.hash%cacheSets]
 	for i := range set {
 		if set[i].Load() == nil && set[i].CompareAndSwap(nil, q) {

@@ -17,7 +17,7 @@ var knownCall = Call{
 }
 
 func TestKnownModelAllocatesNothingEvenAfterAFlood(t *testing.T) {
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	want, _ := p.Cost(knownCall)
 	var flood sync.WaitGroup
 	for worker := range 4 {
@@ -41,13 +41,13 @@ func TestKnownModelAllocatesNothingEvenAfterAFlood(t *testing.T) {
 func TestCacheDoesNotPinTheSpan(t *testing.T) {
 	span := strings.Repeat("openaigpt-4o", 1000)
 	provider, model := span[:6], span[6:12]
-	q := New(DefaultConfig()).quote(provider, model)
+	q := newPricer(DefaultConfig()).quote(provider, model)
 	assert.NotSame(t, unsafe.StringData(provider), unsafe.StringData(q.provider))
 	assert.NotSame(t, unsafe.StringData(model), unsafe.StringData(q.model))
 }
 
 func TestOverlongNamesAreNotKept(t *testing.T) {
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	long := strings.Repeat("x", maxNameBytes) + "/gpt-4o"
 
 	q := p.quote("openai", long)
@@ -60,7 +60,7 @@ func TestOverlongNamesAreNotKept(t *testing.T) {
 }
 
 func BenchmarkKnownModel(b *testing.B) {
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	b.ReportAllocs()
 	for b.Loop() {
 		p.Cost(knownCall)
@@ -68,7 +68,7 @@ func BenchmarkKnownModel(b *testing.B) {
 }
 
 func BenchmarkKnownModelParallel(b *testing.B) {
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	b.ResetTimer()
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
@@ -85,7 +85,7 @@ func BenchmarkFloodOfNames(b *testing.B) {
 		{"many providers", strings.Repeat("aws/", maxPrefixes) + strings.Repeat("c", 200)},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
-			p := New(Config{Models: map[string]Rates{"own": {Input: 1}}})
+			p := newPricer(Config{Models: map[string]Rates{"own": {Input: 1}}})
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				p.Cost(Call{Provider: "openai", Model: shape.prefix + strconv.Itoa(i)})

@@ -19,10 +19,12 @@ const (
 
 // Config is the pricing section of the processor's configuration.
 type Config struct {
-	// FallbackUSDPer1KTokens prices the input and output of a model that has no other price.
+	// FallbackUSDPer1KTokens prices the input and output of a model that has no other price. Cached input costs a tenth.
 	FallbackUSDPer1KTokens float64 `mapstructure:"fallback_usd_per_1k_tokens"`
 	// Models holds the user's own prices by model name. They outrank every other source.
 	Models map[string]Rates `mapstructure:"models"`
+	// Table names a generated price table, which is read at the start in place of the built-in one.
+	Table string `mapstructure:"table"`
 }
 
 // Rates is a model's price in USD per million tokens.
@@ -97,6 +99,9 @@ func (c *Config) readModel(name string, entry any) error {
 // Validate reports every senseless value, each with its key.
 func (c Config) Validate() error {
 	errs := []error{checkRate("fallback_usd_per_1k_tokens", c.FallbackUSDPer1KTokens, maxUSDPer1K, "thousand")}
+	if _, err := loadTable(c.Table); err != nil {
+		errs = append(errs, err)
+	}
 	seen := make(map[string]string, len(c.Models))
 	for _, name := range slices.Sorted(maps.Keys(c.Models)) {
 		folded := entryName(builtIn(), name)

@@ -19,7 +19,7 @@ var providerAliases = map[string]string{
 	"amazon-bedrock": bedrock, "aws_bedrock": bedrock, "bedrock": bedrock, "bedrock_converse": bedrock,
 	"az": azure, "azure_ai": azure, "azure_openai": azure,
 	"gcp": google, "gemini": google, "google-cloud": google, "google-gla": google, "google-vertex": google, "google_genai": google,
-	"google_vertexai": google, "vertex": google, "vertex_ai": google, "vertex_ai_beta": google,
+	"googleai": google, "google_vertexai": google, "vertexai": google, "vertex": google, "vertex_ai": google, "vertex_ai_beta": google,
 	"cohere_chat": "cohere", "fireworks_ai": "fireworks", "github_copilot": "github-copilot",
 	"mistral_ai": "mistral", "mistralai": "mistral", "moonshot": "moonshotai",
 	"together_ai": "together", "togetherai": "together", "voyage": "voyageai",
@@ -78,7 +78,7 @@ func (t *table) find(host *provider, name string) *model {
 	// maker/model is also how OpenRouter names models. The maker's entry is the more detailed, but
 	// what a maker gives away OpenRouter may sell, and the reverse.
 	m := t.findByName(host, name)
-	if strings.Contains(name, "/") && (m == nil || m.Prices.free() || strings.HasSuffix(name, ":free")) {
+	if strings.Contains(name, "/") && (m == nil || m.Prices.free()) {
 		if routed := t.byID[openRouter].find(name); routed != nil {
 			return routed
 		}
@@ -142,6 +142,10 @@ func (t *table) tariffAt(providerName, name string, m *model) tariff {
 	if m.Rerouted != 0 && (isVertex(providerName) || isVertex(prefix) || strings.Contains(name, "publishers/")) {
 		prices.until = m.Rerouted - 1
 	}
+	line := lineageOf(m.ID)
+	// Bedrock's regional prices are rows of their own.
+	prices.dearerInRegion = m.Provider != bedrock && (line.since("claude", version{4, 5}) || line.since("gpt", version{5, 4}))
+	prices.searchOnce = line.since("gemini", version{1}) && !line.since("gemini", version{3})
 	return prices
 }
 

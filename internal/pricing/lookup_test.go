@@ -10,7 +10,7 @@ import (
 // Rows are compared, not dollars, so that these cases tell apart sellers with equal prices and outlive a refresh.
 func TestSpellingsReachTheRightRow(t *testing.T) {
 	const sonnet, regional, global = "claude-sonnet-4-5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", "global.anthropic.claude-sonnet-4-5-20250929-v1:0"
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	for _, tc := range []struct{ provider, model, seller, listed string }{
 		{"openai.chat", "gpt-4o", "openai", "gpt-4o"},
 		{"openai.responses", "gpt-4o-mini-2024-07-18", "openai", "gpt-4o-mini"},
@@ -30,6 +30,7 @@ func TestSpellingsReachTheRightRow(t *testing.T) {
 
 		{"anthropic.messages", "claude-sonnet-4-5-20250929", "anthropic", sonnet},
 		{"openai", sonnet, "anthropic", sonnet},
+		{"anthropic", "claude-opus-5-6[1m]", "anthropic", "claude-opus-5-6"},
 		{"openai", "anthropic/claude-sonnet-4.5", "anthropic", sonnet},
 		{"openai", "deepseek-chat", "deepseek", "deepseek-chat"},
 		{"openai.chat", "gemini-2.5-flash", "google", "gemini-2.5-flash"},
@@ -58,7 +59,6 @@ func TestSpellingsReachTheRightRow(t *testing.T) {
 		{"", "openrouter/anthropic/claude-sonnet-4.5", "openrouter", "anthropic/claude-sonnet-4.5"},
 		{"openai", "meta-llama/llama-3.3-70b-instruct", "openrouter", "meta-llama/llama-3.3-70b-instruct"},
 		{"openai", "google/gemma-3-27b-it", "openrouter", "google/gemma-3-27b-it"},
-		{"openai", "deepseek/deepseek-r1:free", "openrouter", "deepseek/deepseek-r1:free"},
 
 		{"groq.chat", "openai/gpt-oss-120b", "groq", "openai/gpt-oss-120b"},
 		{"", "groq/openai/gpt-oss-120b", "groq", "openai/gpt-oss-120b"},
@@ -77,16 +77,15 @@ func TestSpellingsReachTheRightRow(t *testing.T) {
 	}
 }
 
-func TestUnknownModelsAreNotGuessed(t *testing.T) {
-	p := New(DefaultConfig())
+func TestModelsOfNoFamilyGetTheFallback(t *testing.T) {
+	p := newPricer(DefaultConfig())
 	for _, tc := range [][2]string{
 		{"", ""},
 		{"openai", "/"},
 		{"openai", "1/2/3/4/5/6/7/8/9/gpt-4o"},
-		{"openai", "gpt-4o-maxi"},
+		{"openai", "acme-7"},
 		{"openai", "whisper-1"},
 		{"azure.ai.openai", "prod-deployment"},
-		{"ollama", "llama3.2:3b"},
 		{"aws.bedrock", "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1b2c3"},
 	} {
 		assert.Equal(t, Fallback, p.quote(tc[0], tc[1]).source, "%q", tc)

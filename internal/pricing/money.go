@@ -89,6 +89,14 @@ type Call struct {
 	// standard price holds unless the table has one for that mode.
 	Mode  string
 	Usage Usage
+	// Extras is nil if there are none.
+	Extras *Extras
+	// Server is where the call went, if that is known.
+	Server Server
+	// Regional is set when the provider says that it kept the call within one region.
+	Regional bool
+	// Free is set when a gateway answered from its own cache.
+	Free bool
 	// Reported is the span's own cost, or zero when it gives none.
 	Reported Nanos
 	// At is the call's end in Unix nanoseconds: some prices depend on the date or hour.

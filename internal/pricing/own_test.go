@@ -45,14 +45,14 @@ func TestOwnEntryMatches(t *testing.T) {
 		{"openai/gpt-4o", "openai", "azure/gpt-4o", false},
 		{"my-openai-proxy/gpt-4o", "openai", "gpt-4o", false},
 	} {
-		p := New(Config{Models: map[string]Rates{tc.entry: {Input: 1}}})
+		p := newPricer(Config{Models: map[string]Rates{tc.entry: {Input: 1}}})
 		_, source := p.Cost(Call{Provider: tc.provider, Model: tc.model})
 		assert.Equal(t, tc.want, source == Configured, "%+v", tc)
 	}
 }
 
 func TestMostSpecificOwnEntryWins(t *testing.T) {
-	p := New(Config{Models: map[string]Rates{
+	p := newPricer(Config{Models: map[string]Rates{
 		"gpt-4o": {Input: 1}, "gpt-4o-2024-05-13": {Input: 2}, "azure/gpt-4o": {Input: 3},
 		"gemini/gemini-x": {Input: 4}, "vertex_ai/gemini-x": {Input: 5},
 	}})

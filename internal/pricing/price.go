@@ -1,6 +1,10 @@
 package pricing
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // maxCallCost caps one call, far above any real one, so that sums of forged calls are slow to overflow.
 const maxCallCost Nanos = 10_000 * nanosPerUSD
@@ -27,10 +31,24 @@ type price struct {
 
 	Rates perMillion `json:"rates"`
 	// Tiers ascend. The last one that the prompt passes prices every token of the call.
-	Tiers []tier `json:"tiers"`
-	// PerCall is a fee in USD on top of the tokens.
-	PerCall float64 `json:"per_call"`
+	Tiers []tier     `json:"tiers"`
+	Audio mediaRates `json:"audio"`
+	Image mediaRates `json:"image"`
+	Video mediaRates `json:"video"`
+	// These are fees in USD on top of the tokens.
+	PerCall    float64 `json:"per_call"`
+	WebSearch  float64 `json:"web_search"`
+	FileSearch float64 `json:"file_search"`
 }
+
+// mediaRates is the start of a perMillion, in which zero stands for the rate of text.
+type mediaRates [cacheRead + 1]float64
+
+// What most providers charge for a search, for the models whose fee is not known.
+const (
+	usualWebSearchUSD  = 0.01
+	usualFileSearchUSD = 0.0025
+)
 
 type tier struct {
 	Above float64    `json:"above"`
@@ -48,14 +66,32 @@ func (p *price) appliesAt(unix int64) bool {
 	return second >= start && second < end
 }
 
-// cost works in floats, which no token count can overflow.
-func (p *price) cost(u Usage) Nanos {
-	read, write, out := float64(max(u.CacheRead, 0)), float64(max(u.CacheWrite, 0)), float64(max(u.Output, 0))
-	prompt := float64(u.Input)
-	if cached := read + write; prompt < cached {
-		prompt = cached
+// split is a call's tokens by the rate that they get. It is in floats, which no count can overflow.
+type split perMillion
+
+func splitOf(u Usage) (s split) {
+	write := max(u.CacheWrite, 0)
+	hour := min(max(u.CacheWriteHour, 0), write)
+	s[output], s[cacheRead] = float64(max(u.Output, 0)), float64(max(u.CacheRead, 0))
+	s[cacheWrite], s[cacheWriteHour] = float64(write-hour), float64(hour)
+	if fresh := float64(u.Input) - s[cacheRead] - float64(write); fresh > 0 {
+		s[freshInput] = fresh
 	}
-	if prompt+out == 0 {
+	return s
+}
+
+// take moves up to that many tokens out of one kind.
+func (s *split) take(kind int, tokens float64) float64 {
+	tokens = max(min(tokens, s[kind]), 0)
+	s[kind] -= tokens
+	return tokens
+}
+
+// usd returns the cost of the tokens, and of the fee per call. extras may be nil.
+func (p *price) usd(u Usage, extras *Extras) float64 {
+	s := splitOf(u)
+	prompt := s[freshInput] + s[cacheRead] + s[cacheWrite] + s[cacheWriteHour]
+	if prompt+s[output] == 0 {
 		return 0 // a call that failed or reported nothing owes no fee
 	}
 	r := &p.Rates
@@ -64,10 +100,40 @@ func (p *price) cost(u Usage) Nanos {
 			r = &p.Tiers[i].Rates
 		}
 	}
-	fresh := prompt - (read + write)
-	hour := min(float64(max(u.CacheWriteHour, 0)), write)
-	micros := fresh*r[freshInput] + out*r[output] + read*r[cacheRead] + (write-hour)*r[cacheWrite] + hour*r[cacheWriteHour]
-	if nanos := micros*1e3 + p.PerCall*nanosPerUSD; nanos < float64(maxCallCost) {
+	var micros float64
+	if extras != nil {
+		micros = s.takeMedium(extras.Audio, &p.Audio, r) + s.takeMedium(extras.Image, &p.Image, r) + s.takeMedium(extras.Video, &p.Video, r)
+		// The table has no rate for these. OpenAI charges twice that of input.
+		micros += s.take(cacheWrite, float64(extras.CacheWriteHalfDay)) * 2 * r[freshInput]
+	}
+	for kind := range s {
+		micros += s[kind] * r[kind]
+	}
+	return micros/1e6 + p.PerCall
+}
+
+// takeMedium takes out a medium's tokens, and returns their cost in millionths of a dollar.
+func (s *split) takeMedium(m Media, own *mediaRates, text *perMillion) float64 {
+	cached := s.take(cacheRead, float64(m.CacheRead))
+	fresh := s.take(freshInput, float64(m.Input)-cached)
+	// Some providers do not say which medium the cached tokens are of.
+	cached += s.take(cacheRead, float64(m.Input)-cached-fresh)
+	rate := func(kind int) float64 { return cmp.Or(own[kind], text[kind]) }
+	return fresh*rate(freshInput) + cached*rate(cacheRead) + s.take(output, float64(m.Output))*rate(output)
+}
+
+func (p *price) searchFees(web, file int64) float64 {
+	if p.free() {
+		return 0
+	}
+	return float64(max(web, 0))*cmp.Or(p.WebSearch, usualWebSearchUSD) + float64(max(file, 0))*cmp.Or(p.FileSearch, usualFileSearchUSD)
+}
+
+func (p *price) free() bool { return p.Rates == perMillion{} && p.PerCall == 0 }
+
+// callCost rounds dollars to what one call may cost.
+func callCost(usd float64) Nanos {
+	if nanos := usd * nanosPerUSD; nanos < float64(maxCallCost) {
 		return Nanos(nanos + 0.5)
 	}
 	return maxCallCost
@@ -85,9 +151,7 @@ func (s schedule) at(unix int64) *price {
 	return &s[i]
 }
 
-func (s schedule) free() bool {
-	return len(s) == 1 && s[0].Rates == perMillion{} && s[0].PerCall == 0
-}
+func (s schedule) free() bool { return len(s) == 1 && s[0].free() }
 
 // tariff is all the prices of a model.
 type tariff struct {
@@ -97,6 +161,8 @@ type tariff struct {
 
 	// until, if set, is the last Unix second whose price changes apply.
 	until int64
+	// dearerInRegion is set if a regional endpoint costs more, and searchOnce if all of a call's searches cost as one.
+	dearerInRegion, searchOnce bool
 }
 
 func (t *tariff) at(mode string, unix int64) *price {
@@ -109,4 +175,28 @@ func (t *tariff) at(mode string, unix int64) *price {
 		}
 	}
 	return t.Prices.at(unix)
+}
+
+// sensible reports whether every mode has a price, and every figure is in range.
+func (t *tariff) sensible() bool {
+	for _, prices := range t.Modes {
+		if len(prices) == 0 || !prices.sensible() {
+			return false
+		}
+	}
+	return t.Prices.sensible()
+}
+
+func (s schedule) sensible() bool {
+	for i := range s {
+		p := &s[i]
+		figures := slices.Concat(p.Rates[:], p.Audio[:], p.Image[:], p.Video[:], []float64{p.PerCall, p.WebSearch, p.FileSearch})
+		for _, tier := range p.Tiers {
+			figures = append(figures, tier.Rates[:]...)
+		}
+		if slices.Min(figures) < 0 || slices.Max(figures) > maxUSDPerMillion {
+			return false
+		}
+	}
+	return true
 }

@@ -10,10 +10,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func newPricer(cfg Config) *Pricer {
+	p, err := Load(cfg, nil)
+	if err != nil {
+		panic(err)
+	}
+	return p
+}
+
 func TestOrderOfSources(t *testing.T) {
 	cfg := DefaultConfig()
 	cfg.Models = map[string]Rates{"gpt-4.1": {Input: 1, Output: 2}}
-	p := New(cfg)
+	p := newPricer(cfg)
 	for _, tc := range []struct {
 		model          string
 		reported, want Nanos
@@ -34,7 +42,7 @@ func TestOrderOfSources(t *testing.T) {
 }
 
 func TestEachTokenIsPricedOnce(t *testing.T) {
-	p := New(Config{FallbackUSDPer1KTokens: 0.001, Models: map[string]Rates{
+	p := newPricer(Config{FallbackUSDPer1KTokens: 0.001, Models: map[string]Rates{
 		"full":       {Input: 3, Output: 15, CacheRead: new(0.3), CacheWrite: new(3.75)},
 		"plain":      {Input: 3, Output: 15},
 		"free-cache": {Input: 3, Output: 15, CacheRead: new(0.0), CacheWrite: new(0.0)},
@@ -48,7 +56,7 @@ func TestEachTokenIsPricedOnce(t *testing.T) {
 		{"full", cached, 5*3000 + 128_955*300 + 1_253*3750 + 10*15_000},
 		{"plain", cached, 130_213*3000 + 10*15_000},
 		{"free-cache", cached, 5*3000 + 10*15_000},
-		{"unknown", cached, 130_223 * 1000},
+		{"unknown", cached, 1_268*1000 + 128_955*100},
 		{"full", Usage{Input: 10, CacheRead: 100}, 100 * 300},
 		{"full", Usage{Input: 10, CacheRead: -100, CacheWrite: -1, Output: -5}, 10 * 3000},
 		{"full", Usage{Input: -10, Output: 1}, 15_000},
@@ -61,8 +69,8 @@ func TestEachTokenIsPricedOnce(t *testing.T) {
 
 func TestFeePerCallNeedsTokens(t *testing.T) {
 	fee := price{PerCall: 0.005}
-	assert.Equal(t, FromUSD(0.005), fee.cost(Usage{Output: 1}))
-	assert.Zero(t, fee.cost(Usage{}))
+	assert.InDelta(t, 0.005, fee.usd(Usage{Output: 1}, nil), 0)
+	assert.Zero(t, fee.usd(Usage{}, nil))
 }
 
 func TestDailyPriceSpansMidnight(t *testing.T) {
@@ -75,7 +83,7 @@ func TestDailyPriceSpansMidnight(t *testing.T) {
 func TestCallWithoutTimeIsPricedAsOfTheTable(t *testing.T) {
 	day, err := time.Parse(time.DateOnly, TableDate())
 	require.NoError(t, err)
-	p := New(DefaultConfig())
+	p := newPricer(DefaultConfig())
 	costAt := func(at int64) Nanos {
 		got, _ := p.Cost(Call{Provider: "openai", Model: "o3", Usage: Usage{Input: 1000}, At: at})
 		return got
@@ -91,9 +99,10 @@ func FuzzCost(f *testing.F) {
 	f.Add("", strings.Repeat("openai/", 36), int64(1), int64(1), int64(0), int64(0), int64(0))
 	cfg := DefaultConfig()
 	cfg.Models = map[string]Rates{"azure/m": {Input: maxUSDPerMillion, Output: maxUSDPerMillion}}
-	p := New(cfg)
+	p := newPricer(cfg)
 	f.Fuzz(func(t *testing.T, provider, model string, in, out, read, write, at int64) {
 		call := Call{Provider: provider, Model: model, Usage: Usage{in, out, read, write, read}, At: at}
+		call.Extras = &Extras{Audio: Media{read, write, in}, CacheWriteHalfDay: out, WebSearches: write, Steps: []Step{{model, call.Usage}}}
 		got, _ := p.Cost(call)
 		require.GreaterOrEqual(t, got, Nanos(0))
 		require.LessOrEqual(t, got, maxCallCost)
@@ -109,7 +118,7 @@ func TestWhatChangesAPrice(t *testing.T) {
 		"one-rate":     {Input: 1, Output: 0, CacheWrite: new(2.0)},
 		"two-rates":    {Input: 1, Output: 0, CacheWrite: new(2.0), CacheWriteHour: new(4.0)},
 	}
-	p := New(cfg)
+	p := newPricer(cfg)
 	plain := Usage{Input: 1000, Output: 100}
 	cached := Usage{Input: 1000, CacheWrite: 1000, CacheWriteHour: 400}
 	for name, tc := range map[string]struct {

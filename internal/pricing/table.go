@@ -1,9 +1,12 @@
 package pricing
 
 import (
+	"bytes"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +30,23 @@ var builtIn = sync.OnceValue(func() *table {
 // TableDate returns the day of the built-in prices, as YYYY-MM-DD.
 func TableDate() string { return builtIn().Date }
 
-// table is the built-in prices. It never changes once parsed.
+// loadTable reads a table's file. Without a path it returns the built-in one.
+func loadTable(path string) (*table, error) {
+	if path == "" {
+		return builtIn(), nil
+	}
+	data, err := os.ReadFile(path) //nolint:gosec // The operator names it.
+	if err != nil {
+		return nil, fmt.Errorf("table: %w", err)
+	}
+	t, err := parseTable(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if err != nil {
+		return nil, fmt.Errorf("table: %s is not a table.json as `make prices` writes it: %w", path, err)
+	}
+	return t, nil
+}
+
+// table is a list of prices. It never changes once parsed.
 type table struct {
 	Source    string      `json:"source"`
 	Date      string      `json:"date"`
@@ -49,12 +68,14 @@ type provider struct {
 	byName    map[string]*model
 	patterned []*model
 	resold    []*provider
+	families  map[string][]member
 }
 
 type model struct {
 	matcher
 	tariff
 	Provider string `json:"provider"`
+	ID       string `json:"id"`
 	// Rerouted is the Unix second from which the Gemini API serves, and bills, another model under this name.
 	Rerouted int64 `json:"rerouted"`
 
@@ -81,21 +102,30 @@ func parseTable(data []byte) (*table, error) {
 	if err := json.Unmarshal(data, t); err != nil {
 		return nil, err
 	}
+	if len(t.Models) == 0 || slices.Contains(t.Models, nil) || slices.Contains(t.Providers, nil) {
+		return nil, errors.New("it lacks models or providers")
+	}
 	day, err := time.Parse(time.DateOnly, t.Date)
 	if err != nil {
 		return nil, err
 	}
 	t.unix = day.Unix()
 	for _, p := range t.Providers {
-		p.byName = map[string]*model{}
+		p.byName, p.families = map[string]*model{}, map[string][]member{}
 		t.byID[p.ID] = p
 	}
 	for _, p := range t.Providers {
 		for _, id := range p.Resells {
+			if t.byID[id] == nil {
+				return nil, fmt.Errorf("%s resells %q, which is not among its providers", p.ID, id)
+			}
 			p.resold = append(p.resold, t.byID[id])
 		}
 	}
 	for rank, m := range t.Models {
+		if t.byID[m.Provider] == nil || !m.sensible() {
+			return nil, fmt.Errorf("the model %q of %q has an unknown provider or a senseless price", m.ID, m.Provider)
+		}
 		m.rank = rank
 		t.byID[m.Provider].add(m)
 	}
@@ -111,6 +141,7 @@ func (p *provider) add(m *model) {
 	if len(m.Patterns) > 0 {
 		p.patterned = append(p.patterned, m)
 	}
+	p.addToFamily(m)
 }
 
 // find returns the model that the provider sells under this name, or nil. A nil provider sells nothing.

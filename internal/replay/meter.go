@@ -14,7 +14,7 @@ const maxGapNames = 100
 
 // The kinds of Gap, besides those of package blindspot.
 const (
-	// MissingPrice counts model calls that took the fallback price.
+	// MissingPrice counts model calls whose price was guessed.
 	MissingPrice = "price"
 	// InvalidSpans counts spans with unusable ids, times or values.
 	InvalidSpans = "invalid_spans"
@@ -30,7 +30,7 @@ type Gap struct {
 	Count int64
 	// Names is the services, models or limits concerned, the most frequent first.
 	Names []string
-	// Cost is what the fallback price came to, or what was spent where there is a blind spot.
+	// Cost is what the guessed prices came to, or what was spent where there is a blind spot.
 	Cost pricing.Nanos
 	// Detectors, Cause and Fixes are those of the services' blind spots.
 	Detectors, Fixes []string
@@ -73,7 +73,7 @@ func (m *meter) Spans(kind string, n int64) {
 }
 
 func (m *meter) Usage(_, model string, source pricing.Source, used pricing.Totals) {
-	if source == pricing.Fallback {
+	if source == pricing.Fallback || source == pricing.Family {
 		gap := m.gap(MissingPrice)
 		gap.add(cmp.Or(model, "(unnamed)"), max(used.ModelCalls, 1))
 		gap.Cost += used.Cost

@@ -8,7 +8,7 @@ import (
 // Spend is an amount, and how far it can be trusted.
 type Spend struct {
 	Cost pricing.Nanos
-	// Guessed is the part of Cost that was estimated, or took the fallback price.
+	// Guessed is the part of Cost that was estimated, or took a guessed price.
 	Guessed pricing.Nanos
 	// Unpriced counts the model calls that were answered, but whose cost is unknown.
 	Unpriced int64
@@ -16,7 +16,7 @@ type Spend struct {
 
 func spendOf(d *tracetree.Detail) Spend {
 	s, t := Spend{Cost: d.Totals.Cost}, &d.Totals
-	if d.Source == pricing.Fallback || d.Source == pricing.Estimated {
+	if d.Source.Guessed() {
 		s.Guessed = s.Cost
 	}
 	if s.Cost == 0 && t.InputTokens == 0 && t.OutputTokens == 0 && !d.Failed {

@@ -61,7 +61,7 @@ func (r *Replay) adviceOn(gap replay.Gap) advice {
 	switch gap.Kind {
 	case replay.MissingPrice:
 		return advice{
-			fmt.Sprintf("Unpriced models: %s (%s) took the fallback price, so %s of the spend is a guess.",
+			fmt.Sprintf("Unpriced models: %s (%s) took the price of a similar model or the fallback, so %s of the spend is a guess.",
 				plural(gap.Count, "model call"), names, usd(gap.Cost)),
 			"Give their prices under pricing.models, and pass the file with --config.",
 		}

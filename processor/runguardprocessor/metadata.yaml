@@ -71,7 +71,7 @@ attributes:
   source:
     description: "Where the price came from."
     type: string
-    enum: [configured, reported, built_in, fallback, estimated]
+    enum: [configured, reported, built_in, fallback, estimated, family]
   store:
     description: "The store that failed."
     type: string

@@ -25,9 +25,15 @@ type Run struct {
 }
 
 // Runs returns the rows of testdata/runs/expected.tsv.
-func Runs(t testing.TB) (runs []Run) {
+func Runs(t testing.TB) []Run {
 	t.Helper()
-	file, err := os.Open(Path("testdata", "runs", "expected.tsv"))
+	return RunsIn(t, "runs")
+}
+
+// RunsIn does the same for another folder of testdata.
+func RunsIn(t testing.TB, folder string) (runs []Run) {
+	t.Helper()
+	file, err := os.Open(Path("testdata", folder, "expected.tsv"))
 	require.NoError(t, err)
 	defer file.Close()
 	table := csv.NewReader(file)
@@ -41,7 +47,7 @@ func Runs(t testing.TB) (runs []Run) {
 	}
 	for _, row := range rows[1:] {
 		runs = append(runs, Run{
-			Name: strings.TrimSuffix(row[0], ".jsonl.gz"), Path: Path("testdata", "runs", row[0]), SessionID: row[1],
+			Name: strings.TrimSuffix(row[0], ".jsonl.gz"), Path: Path("testdata", folder, row[0]), SessionID: row[1],
 			Detectors:   slices.DeleteFunc(strings.Split(row[2], ","), func(d string) bool { return d == "none" }),
 			Patterns:    strings.Split(row[3], "|"),
 			InputTokens: int64(number(row[4])), OutputTokens: int64(number(row[5])),

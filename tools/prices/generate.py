@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from genai_prices.data import providers
-from golden import OTHER_TOKENS, golden_rows
+from golden import MEDIA_TOKENS, OTHER_TOKENS, golden_rows
 from table import Json, model_row, provider_row
 
 COMMITTED_TABLE = Path(__file__).resolve().parents[2] / "internal" / "pricing" / "table.json"
@@ -54,7 +54,7 @@ def main() -> None:
     )
     write(
         args.directory / "testdata" / "golden.json",
-        {"source": source, "tokens": OTHER_TOKENS, "rows": golden_rows(providers, day)},
+        {"source": source, "tokens": OTHER_TOKENS, "media": MEDIA_TOKENS, "rows": golden_rows(providers, day)},
     )
 
 

@@ -6,11 +6,23 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
 from genai_prices import Usage, calc_price, types
-from table import Json, alternatives, billed_by_token, condition, conditional_prices, modes, tier_starts, unix
+from table import (
+    MEDIA,
+    Json,
+    alternatives,
+    billed_by_token,
+    condition,
+    conditional_prices,
+    modes,
+    stated,
+    tier_starts,
+    unix,
+)
 
 # Unrelated sizes, so that two wrong rates do not cancel out.
 INPUT_TOKENS = 10_007
 OTHER_TOKENS = {"output": 1_009, "cache_read": 3_001, "cache_write": 503, "cache_write_1h": 211}
+MEDIA_TOKENS = {"input": 1_201, "output": 101, "cache_read": 307}
 
 STANDARD: dict[str, dict[str, str]] = {"": {}}
 
@@ -53,6 +65,22 @@ def calculate(provider: str, name: str, at: int, input_tokens: int, context: dic
     return calc_price(usage, name, provider_id=provider or None, genai_request_timestamp=moment, price_context=context)
 
 
+def cost_with_extras(provider: str, name: str, today: date, model: types.ModelInfo) -> Json:
+    """A call with tokens of every medium, and one search of each kind that the model has a fee for."""
+    moment = datetime.fromtimestamp(unix(today), UTC)
+    priced = stated(model.get_prices(moment))
+    if not any(word in key for key in priced for word in (*MEDIA, "searches")):
+        return {}
+    searches = {kind: 1 for kind in ("web_searches", "storage_searches") if f"{kind}_kcount" in priced}
+    counts = {f"{kind}_tokens": count for kind, count in OTHER_TOKENS.items()} | searches
+    for medium in MEDIA:
+        keys = (f"input_{medium}_tokens", f"output_{medium}_tokens", f"cache_{medium}_read_tokens")
+        counts |= dict(zip(keys, MEDIA_TOKENS.values(), strict=True))
+    usage = Usage(input_tokens=INPUT_TOKENS, **counts)
+    cost = calc_price(usage, name, provider_id=provider or None, genai_request_timestamp=moment).total_price
+    return {"extras": searches | {"input": INPUT_TOKENS, "cost": round(cost * 10**9)}}
+
+
 def spellings(providers: list[types.Provider]) -> Iterator[tuple[str, str]]:
     """Every model under its own provider, under those that resell it, and under none."""
     for provider in providers:
@@ -86,6 +114,7 @@ def golden_rows(providers: list[types.Provider], today: date) -> list[Json]:
                 [at, size, round(calculate(host, group[0], at, size, context).total_price * 10**9)]
                 for at, size in probes(models[model], today, context)
             ],
+            **({} if mode else cost_with_extras(host, group[0], today, models[model])),
         }
         for (host, model), group in names.items()
         for mode, context in (STANDARD | modes(models[model])).items()

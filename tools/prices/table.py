@@ -19,6 +19,9 @@ REROUTED = re.compile(r"From (\d{4}-\d\d-\d\d) the Gemini API routes .* Vertex A
 # The parts of a request's context that spans report. Their values are the table's modes.
 MODE_KEYS = {"service_tier", "processing", "speed"}
 
+MEDIA = ("audio", "image", "video")
+FEES = {"per_call": "requests_kcount", "web_search": "web_searches_kcount", "file_search": "storage_searches_kcount"}
+
 
 def alternatives(clause: types.MatchLogic | None) -> list[Json]:
     """Flatten a clause: a name matches if it meets every condition of any one alternative."""
@@ -130,14 +133,27 @@ def condition(constraint: types.StartDateConstraint | types.TimeOfDateConstraint
     raise ValueError(f"unknown kind of constraint: {constraint}")
 
 
+def flat(price: types.ModelPrice, key: str) -> Decimal:
+    rate = stated(price).get(key, Decimal(0))
+    if not isinstance(rate, Decimal):
+        raise ValueError(f"the table cannot express a tiered {key}: {price}")
+    return rate
+
+
+def media_rates(price: types.ModelPrice, medium: str) -> list[float]:
+    """USD per million input, output and cache-read tokens of a medium. Zero is the rate of text."""
+    fresh = flat(price, f"input_{medium}_mtok")
+    cached = flat(price, f"cache_{medium}_read_mtok") if "cache_read_mtok" in stated(price) else fresh
+    found = [float(fresh), float(flat(price, f"output_{medium}_mtok")), float(cached)]
+    return found if any(found) else []
+
+
 def price_row(each: types.ConditionalPrice) -> Json:
-    per_thousand_calls = stated(each.prices).get("requests_kcount", Decimal(0))
-    if not isinstance(per_thousand_calls, Decimal):
-        raise ValueError(f"the table cannot express a tiered fee per call: {each}")
     return condition(each.constraint) | without_empty(
         rates=rates(each.prices, 0),
         tiers=[{"above": start, "rates": rates(each.prices, start + 1)} for start in tier_starts(each.prices)],
-        per_call=float(per_thousand_calls / 1000),
+        **{medium: media_rates(each.prices, medium) for medium in MEDIA},
+        **{fee: float(flat(each.prices, key) / 1000) for fee, key in FEES.items()},
     )
 
 
@@ -174,7 +190,7 @@ def rerouted(model: types.ModelInfo) -> int:
 
 
 def model_row(provider: types.Provider, model: types.ModelInfo) -> Json:
-    row = {"provider": provider.id} | matcher(model.match)
+    row = {"provider": provider.id, "id": model.id.lower()} | matcher(model.match)
     if not billed_by_token(model):
         return row  # so that no looser pattern prices it
     return row | without_empty(

@@ -14,8 +14,8 @@ from recorder.install import ROOT, install, versions
 from recorder.targets import FOLDERS
 
 TIMEOUT_SECONDS = 900
-# A long run repeats its history in every call.
-COMPRESSED_FOLDER = "runs"
+# A long run repeats its history in every call, and Codex makes a thousand spans of a short one.
+COMPRESSED_FOLDERS = ("runs", "bills")
 
 
 def record(folder: str, name: str) -> None:
@@ -49,7 +49,7 @@ def publish(folder: Path, output: Path) -> None:
     table = folder / "expected.tsv"
     rows = read_rows(output / table.name)
     (output / table.name).unlink()
-    if folder.name == COMPRESSED_FOLDER:
+    if folder.name in COMPRESSED_FOLDERS:
         rows = [compress(output.parent, row) for row in rows]
     if table.exists():
         rows += [row for row in read_rows(table) if not row.file.startswith(f"{output.name}/")]

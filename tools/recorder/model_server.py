@@ -1,4 +1,4 @@
-"""Serves a scripted model on loopback, as OpenAI's or Anthropic's API would."""
+"""Serves a scripted model on loopback, as OpenAI's, Anthropic's or Bedrock's API would."""
 
 import json
 import threading
@@ -9,10 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-from recorder import chat_api, messages_api, responses_api
+from recorder import chat_api, converse_api, messages_api, responses_api
 from recorder.model import ScriptedModel
 
-_APIS = {"/v1/chat/completions": chat_api, "/v1/responses": responses_api, "/v1/messages": messages_api}
+# By the end of the path.
+_APIS = {"completions": chat_api, "responses": responses_api, "messages": messages_api, "converse": converse_api}
 _LATENCY_SECONDS = 0.05  # long enough for parallel runs to overlap
 
 
@@ -27,7 +28,7 @@ def serve(model: ScriptedModel) -> Iterator[str]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            api = _APIS[urlsplit(self.path).path]
+            api = _APIS[urlsplit(self.path).path.rpartition("/")[2]]
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             answer = model.answer(api.read(body))
             time.sleep(_LATENCY_SECONDS)

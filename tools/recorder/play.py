@@ -31,8 +31,10 @@ def mcp_command(python: str, recording: Path) -> StdioCommand:
 async def play(framework: ModuleType, target: str, name: str, scenario: Scenario, output: Path, mcp_python: str) -> Row:
     recording = output / f"{name}.jsonl"
     session_id = f"{target}-{name}-1"
-    if target == "claude-code":  # it takes only a UUID
+    if target.startswith("claude-code"):  # it takes only a UUID
         session_id = str(uuid.uuid5(uuid.NAMESPACE_URL, session_id))
+    if target == "codex":  # it makes up its own
+        session_id = "-"
     os.environ[OUTPUT_VARIABLE] = str(recording)
     model = ScriptedModel(scenario)
     with serve(model) as base_url:

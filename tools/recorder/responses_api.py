@@ -11,11 +11,12 @@ _ROLES = {"function_call": "assistant", "function_call_output": "tool"}
 
 def read(body: dict[str, Any]) -> Request:
     # One reply with several calls comes back as several items.
-    by_role = groupby(body["input"], lambda item: item.get("role") or _ROLES[item["type"]])
+    by_role = groupby(body["input"], lambda item: item.get("role") or _ROLES.get(item["type"], "other"))
+    functions = [tool for tool in body.get("tools") or [] if tool["type"] == "function"]
     return Request(
         body["model"],
         [(role, "".join(str(item.get("content") or item.get("output", "")) for item in run)) for role, run in by_role],
-        {tool["name"]: list(tool["parameters"].get("properties", {})) for tool in body.get("tools") or []},
+        {tool["name"]: list(tool["parameters"].get("properties", {})) for tool in functions},
     )
 
 

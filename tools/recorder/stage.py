@@ -1,8 +1,10 @@
 """What a framework module is given to play a scenario with."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypedDict
 
 from opentelemetry import trace
@@ -11,6 +13,7 @@ from recorder.script import Scenario
 from recorder.toolbox import CarrierDownError
 
 API_KEY = "unused"
+INSTALLED = Path(sys.prefix)  # where the target that is playing has its programs
 MAX_STEPS = 100  # for frameworks whose own limit would cut a long run short
 
 

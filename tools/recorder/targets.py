@@ -1,4 +1,4 @@
-"""The directories of testdata/recorded and testdata/runs, and how each is made."""
+"""The directories of testdata/recorded, testdata/runs and testdata/bills, and how each is made."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -93,4 +93,14 @@ _RUNS = {
     "smolagents": _runs("smolagents", "smolagents", _WITH_TOOLS, HF_HUB_OFFLINE="1"),
 }
 
-FOLDERS = {"recorded": _RECORDED, "runs": _RUNS}
+_BILLS = {
+    "botocore": Target("botocore", "botocore", ("partly_cached",), scripts="bills"),
+    "claude-code-old": Target("claude-code-old", "claude_code", _FIRST_LOOK, scripts="coding"),
+    "codex": Target("codex", "codex", ("commands",), scripts="bills"),
+    "genkit": Target("genkit", "genkit", _FIRST_LOOK, scripts="runs"),
+    "litellm-cache": Target("litellm", "litellm_cache", ("one_question",), scripts="bills"),
+    "litellm-old-cache": Target("litellm-old", "litellm_cache", ("one_question",), scripts="bills"),
+    "spring-ai": Target("spring-ai", "spring_ai", _FIRST_LOOK, scripts="runs"),
+}
+
+FOLDERS = {"recorded": _RECORDED, "runs": _RUNS, "bills": _BILLS}

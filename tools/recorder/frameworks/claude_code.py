@@ -2,7 +2,7 @@
 
 from recorder import programs
 from recorder.receiver import receive
-from recorder.stage import Stage
+from recorder.stage import INSTALLED, Stage
 
 _EXPORT = {
     "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
@@ -23,4 +23,4 @@ async def converse(stage: Stage) -> None:
     (prompt,) = stage.scenario.prompts
     with receive() as endpoint:
         settings = {"env": {**_EXPORT, "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint}}
-        programs.claude_code(stage.base_url, prompt, stage.session_id, settings)
+        programs.claude_code(stage.base_url, prompt, stage.session_id, settings, INSTALLED)
