@@ -28,6 +28,7 @@ var dialects = []*dialect{
 	&anyAgent,
 	&mcp,
 	&logfire,
+	&proxySpans,
 	&unread,
 }
 
