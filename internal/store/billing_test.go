@@ -90,7 +90,7 @@ func TestOneCallRecordedTwiceCountsOnce(t *testing.T) {
 		"the framework lost usage":  {st.Parallel(framework(unmetered.Dropping(9)), sdk(call)), used(1, 1000, 100)},
 		"the SDK has no usage":      {st.Parallel(framework(call), sdk(unmetered)), used(1, 1000, 100)},
 		"one id, other counts":      {st.Parallel(framework(answering("r", st.Chat(7, 7))), sdk(answering("r", call))), used(1, 1000, 100)},
-		"one leaves the cache out":  {st.Parallel(framework(st.Chat(200, 100)), sdk(call.With("gen_ai.usage.cache_read.input_tokens", 800))), used(1, 1000, 100)},
+		"one leaves the cache out":  {st.Parallel(framework(st.Chat(200, 100)), sdk(call.With("gen_ai.usage.cache_read.input_tokens", 800))), costing(0.00114, used(1, 1000, 100))},
 		"three instrumentations":    {st.Parallel(framework(call), sdk(call), call.By("third").Lasting(2*time.Second)), used(1, 1000, 100)},
 		"a cousin of a nested pair": {st.Parallel(framework(call), sdk(call.Lasting(time.Millisecond).Over(call.By("third")))), used(1, 1000, 100)},
 		"a refusal":                 {st.Parallel(framework(unmetered.Failing("429")), sdk(unmetered.Failing("429"))), used(1, 0, 0)},
