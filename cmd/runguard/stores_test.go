@@ -330,6 +330,20 @@ func TestLangfuseAndMLflowGiveTheSpendAndTheLoop(t *testing.T) {
 	}
 }
 
+func TestOneAnswerToManyInputsIsNoLoop(t *testing.T) {
+	for _, distinct := range []int{30, 1} {
+		spans := []stored{{"1", "", "AGENT", "sorter", start, start.Add(time.Minute), nil, nil}}
+		for i := range 30 {
+			at, mail := start.Add(time.Duration(i)*time.Second), "Buy "+strings.Repeat("more ", i%distinct)
+			input := object{"args": []any{mail}, "kwargs": object{"prompt": "Is this spam?"}}
+			spans = append(spans, stored{strconv.Itoa(10 + i), "1", "MODEL", "call", at, at.Add(time.Second), input, "Yes, it is spam."})
+		}
+		for shape, text := range storeShapes(spans) {
+			assert.Equal(t, distinct == 1, len(replayJSON(t, text).Trips) > 0, shape)
+		}
+	}
+}
+
 func TestLangfusesOwnCostAndOtherUnits(t *testing.T) {
 	got := replayJSON(t, `{"id": "t", "observations": [
 		{"id": "a", "type": "SPAN", "startTime": "2026-01-01T00:00:00Z", "totalCost": 0.75},

@@ -22,19 +22,36 @@ var roles = map[string]string{
 // maxWrappers bounds how deep messages are looked for.
 const maxWrappers = 4
 
-func inputMessages(input any) (messages []message) {
-	for range maxWrappers {
-		request, list := recordOf(input), listOf(input)
-		if instructions := request.get("system", "instructions", "systemInstruction"); instructions != nil {
-			messages = append(messages, message{"system", partsOf(instructions)})
+// findMessages looks in a request, in a function's arguments and in LangChain's batch of one. It also returns any instructions beside them.
+func findMessages(input any, depth int) (list []any, instructions any) {
+	request, inner := recordOf(input), listOf(input)
+	if len(inner) > 0 && recordOf(inner[0]).get("role", "type", "parts") != nil {
+		return inner, nil
+	}
+	for _, name := range [...]string{"messages", "input", "contents", "prompt", "kwargs", "args"} {
+		inner = append(inner, request[name])
+	}
+	for _, item := range inner {
+		if item == nil || depth == maxWrappers {
+			continue
 		}
-		if inner := request.get("messages", "input", "contents", "prompt", "prompts", "kwargs"); inner != nil && textOf(inner) != "{}" {
-			input = inner
-		} else if len(list) == 1 && listOf(list[0]) != nil {
-			input = list[0] // LangChain's batch of one.
+		if list, instructions = findMessages(item, depth+1); list != nil {
+			return list, cmp.Or(instructions, request.get("system", "instructions", "systemInstruction"))
 		}
 	}
-	for _, item := range itemsOf(input) {
+	return nil, nil
+}
+
+// inputMessages takes an input without messages for one prompt, whole, so that inputs which differ anywhere stay apart.
+func inputMessages(input any) (messages []message) {
+	list, instructions := findMessages(input, 0)
+	if list == nil && input != nil {
+		return []message{{"user", partsOf(textOf(input))}}
+	}
+	if instructions != nil {
+		messages = append(messages, message{"system", partsOf(instructions)})
+	}
+	for _, item := range list {
 		next, last := messageOf(item, "user"), len(messages)-1
 		switch {
 		case len(next.Parts) == 0:
