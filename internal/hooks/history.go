@@ -2,94 +2,77 @@ package hooks
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+	"github.com/otel-runguard/runguard/internal/provider"
 )
 
-// history is what matters of a list of messages in OpenAI's shape, up to its last reply and that reply's results.
-type history struct {
-	// opening digests the user's first message.
-	opening key
-	// prompt digests the message that began the run of the last reply, and prompts counts such messages up to it.
-	prompt  key
-	prompts int
-	// heard digests what the user said between the last reply and the one before.
-	heard key
-	// replyAt is the last reply's place, calls the array of its tool calls, and results the messages that answer them.
-	replyAt int
-	calls   string
-	results []result
-}
+// maxStepBytes keeps a step's arguments and results within what the gate takes in one post.
+const maxStepBytes = 4 << 20
 
-type result struct{ id, content string }
-
-func readHistory(messages string) (h history) {
-	var said key
-	at := 0
-	for message := range rawjson.Elements(messages) {
-		var role, content, calls, answers string
-		for name, value := range rawjson.Members(message) {
-			switch name {
-			case "role":
-				role = rawjson.Inner(value)
-			case "content":
-				content = value
-			case "tool_calls":
-				calls = value
-			case "tool_call_id":
-				answers = value
-			}
-		}
-		switch at++; role {
-		case "user":
-			if said = said.withWords(content); h.opening == 0 {
-				h.opening = said
-			}
-		case "tool":
-			if len(h.results) < maxCalls {
-				h.results = append(h.results, result{answers, content})
-			}
-		case "assistant":
-			// What is said along with results, such as a reminder, begins no new run.
-			if said != 0 && h.calls == "" {
-				h.prompt, h.prompts = said, h.prompts+1
-			}
-			if firstID(calls) == "" {
-				calls = ""
-			}
-			h.heard, said, h.replyAt, h.calls, h.results = said, 0, at, calls, h.results[:0]
-		}
+// stepAfter returns the calls of the last reply that a history has results for, as having run since that reply.
+func stepAfter(earlier *answer, h *provider.History, now time.Time) step {
+	asked := callsIn(h.Reply)
+	quoted := len(asked) > 0
+	if !quoted {
+		// The provider keeps the history, or the agent shows the model its calls as prose.
+		asked = earlier.calls
 	}
-	return h
-}
-
-// answeredCalls returns the last reply's calls that have a result, as having run between the two times.
-func (h *history) answeredCalls(start, end time.Time) (calls []call) {
-	for asked := range rawjson.Elements(h.calls) {
-		id, function := rawjson.Get(asked, "id"), rawjson.Get(asked, "function")
-		at := slices.IndexFunc(h.results, func(r result) bool { return r.id == id })
-		if at < 0 {
-			break
-		}
-		c := call{
-			id: unquote(id), tool: unquote(rawjson.Get(function, "name")), arguments: plain(rawjson.Get(function, "arguments")),
-			result: textOf(h.results[at].content), start: start, end: end,
+	if len(asked) == 0 {
+		return step{}
+	}
+	s := step{start: earlier.start, end: earlier.end, heard: earlier.heard}
+	// Some providers number each reply's calls from zero, so the ids alone would not tell replies apart.
+	s.id = earlier.run.with(asked[0].id, strconv.Itoa(h.Replies))
+	if earlier.session != "" {
+		s.id = s.id.with(strconv.FormatInt(earlier.start.UnixNano(), 10))
+	}
+	results := slices.DeleteFunc(slices.Clone(h.News), func(p provider.Part) bool { return !isResult(p) })
+	limit := maxStepBytes / (2 * len(asked))
+	prose := ""
+	if !quoted && len(results) == 0 {
+		prose = wordsIn(h.News, limit)
+	}
+	for _, a := range asked {
+		c := call{id: a.id, tool: a.tool, arguments: a.arguments, start: earlier.end, end: now}
+		switch at := resultFor(a.id, results); {
+		case at >= 0:
+			c.result, c.failed = results[at].Text(), results[at].Failed
+			results = slices.Delete(results, at, at+1)
+		case prose != "":
+			c.result = strings.ReplaceAll(prose, a.id, "")
+		default:
+			continue
 		}
 		c.undoClaudeCode()
-		calls, h.results = append(calls, c), slices.Delete(h.results, at, at+1)
+		c.arguments, c.result = provider.Shorten(c.arguments, limit), provider.Shorten(c.result, limit)
+		s.calls = append(s.calls, c)
+	}
+	return s
+}
+
+func isResult(p provider.Part) bool { return p.Kind == provider.ResultPart }
+
+func callsIn(reply []provider.Part) (calls []askedCall) {
+	for i := range reply {
+		if p := &reply[i]; p.Kind == provider.CallPart && len(calls) < maxCalls {
+			calls = append(calls, askedCall{p.ID(), p.Name(), p.Text()})
+		}
 	}
 	return calls
 }
 
-// textOf returns the text of a content that is a string or one text part, and any other as it is written.
-func textOf(content string) string {
-	text := content
-	for part := range rawjson.Elements(content) {
-		if text != content || rawjson.Get(part, "text") == "" {
-			return content
-		}
-		text = rawjson.Get(part, "text")
+func wordsIn(parts []provider.Part, limit int) string {
+	words := provider.Text{Limit: limit}
+	for i := range parts {
+		words.Add(parts[i].Text())
 	}
-	return plain(text)
+	return words.String()
+}
+
+// resultFor goes by place where either has no id.
+func resultFor(id string, results []provider.Part) int {
+	return slices.IndexFunc(results, func(result provider.Part) bool { return id == "" || result.ID() == "" || result.ID() == id })
 }

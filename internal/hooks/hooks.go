@@ -1,5 +1,5 @@
-// Package hooks turns what a program's hooks post into spans, so that the engine
-// can judge a program that is not traced, or whose spans would come too late.
+// Package hooks turns what a program's hooks post, or what its requests to a model show, into spans,
+// so that the engine can judge a program that is not traced, or whose spans would come too late.
 //
 // Bodies are walked in place and never decoded whole, so reading one takes
 // little more memory than the body itself.
@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -21,6 +20,9 @@ import (
 type Reader struct {
 	now   func() time.Time
 	notes notes
+	// asked has the place of each request that LiteLLM is passing on.
+	asked   memory[Place]
+	answers answers
 }
 
 // NewReader returns a Reader that remembers nothing yet. Hooks carry no times, so they get those of their arrival.
@@ -37,6 +39,8 @@ type Event struct {
 	// Header is that of the request which the program is passing on, if it is a gateway.
 	Header http.Header
 
+	// guessed is set if nobody named the session.
+	guessed bool
 	// run stands for one agent's work on one prompt.
 	run  key
 	step step
@@ -93,21 +97,4 @@ func plain(value string) string {
 		return unquote(value)
 	}
 	return value
-}
-
-// withWords adds what a message's content says: a string, or parts. What else a part holds, such as a mark for the
-// provider's cache, changes from one request to the next.
-func (k key) withWords(content string) key {
-	if rawjson.IsString(content) {
-		return k.with(content)
-	}
-	for part := range rawjson.Elements(content) {
-		if text := rawjson.Get(part, "text"); text != "" {
-			part = text
-		}
-		if !strings.HasPrefix(part, `"`+reminder) {
-			k = k.with(part)
-		}
-	}
-	return k
 }

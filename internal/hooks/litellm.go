@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+	"github.com/otel-runguard/runguard/internal/provider"
 )
 
 const (
@@ -28,60 +27,44 @@ func (r *Reader) LiteLLM(body []byte) (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	var kind, request, session, messages, asked, headers, caller string
+	var kind, request, session, messages, texts, asked, headers, caller string
 	pick(text, map[string]*string{
 		"input_type": &kind, "litellm_call_id": &request, "litellm_trace_id": &session, "structured_messages": &messages,
-		"tool_calls": &asked, "request_headers": &headers, "request_data": &caller,
+		"texts": &texts, "tool_calls": &asked, "request_headers": &headers, "request_data": &caller,
 	})
-	e, now := &Event{Name: unquote(kind), Service: "litellm"}, r.now()
-	switch e.Name {
+	switch unquote(kind) {
 	case "response":
-		if sent, found := r.notes.get(keyOf(request)); found {
-			sent.end = now
-			r.notes.put(sent.digest.with(firstID(asked)), sent)
-		}
-		return e, nil
+		r.liteLLMReplied(keyOf(request), texts, asked)
+		return &Event{Name: "response", Service: "litellm"}, nil
 	case "request":
 	default:
 		return nil, errors.New("input_type is neither request nor response, so the body is not from LiteLLM's guardrail")
 	}
 
-	h := readHistory(messages)
-	conversation := h.opening.with(rawjson.Get(caller, "user_api_key_hash"))
-	reply, timed := r.notes.get(conversation.with(firstID(h.calls)))
-	var named bool
-	e.Header, named = readHeaders(headers)
-	e.Asks, e.Session = true, cmp.Or(e.Header.Get("X-RunGuard-Session"), unquote(session))
-	sent := note{start: now, digest: conversation}
-	if !named && len(e.Session) <= maxMadeUpID {
-		// Each request would be a session of its own, so one that answers a reply's calls stays in that reply's.
-		if h.calls != "" {
-			e.Session = cmp.Or(reply.session, e.Session)
-		}
-		sent.session = e.Session
+	header, named := readHeaders(headers)
+	from := Caller{Key: rawjson.Get(caller, "user_api_key_hash"), Session: cmp.Or(header.Get("X-RunGuard-Session"), unquote(session))}
+	if !named && len(from.Session) <= maxMadeUpID {
+		from.Session, from.NewSession = "", from.Session
 	}
-	r.notes.put(keyOf(request), sent)
-	e.run = h.prompt.with(e.Session, strconv.Itoa(h.prompts))
-	before, known := r.notes.swap(e.run, note{end: now})
-	e.step = step{id: e.run.with(firstID(h.calls), strconv.Itoa(h.replyAt)), start: now.Add(-time.Millisecond), end: now, heard: h.heard}
-	switch {
-	case timed:
-		// Some providers number each reply's calls from zero, so the ids alone would not tell replies apart.
-		e.step.start, e.step.end, e.step.id = reply.start, reply.end, e.step.id.with(reply.start.String())
-	case known:
-		e.step.start = before.end
-	}
-	if e.Session != "" {
-		e.step.calls = h.answeredCalls(e.step.end, now)
-	}
+	var history provider.History
+	provider.Chat.ReadHistory(&history, messages)
+	e, place := r.Follow(from, &history)
+	e.Name, e.Service, e.Header = "request", "litellm", header
+	r.asked.put(keyOf(request), place)
 	return e, nil
 }
 
-func firstID(calls string) string {
-	for call := range rawjson.Elements(calls) {
-		return rawjson.Get(call, "id")
+func (r *Reader) liteLLMReplied(request key, texts, calls string) {
+	place, found := r.asked.get(request)
+	if !found {
+		return
 	}
-	return ""
+	var reply provider.Reply
+	for text := range rawjson.Elements(texts) {
+		reply.AddText(text)
+	}
+	reply.AddChatCalls(calls)
+	r.Replied(&place, &reply)
 }
 
 // readHeaders returns the headers whose values were passed on, and whether any header names a session to LiteLLM or to RunGuard.

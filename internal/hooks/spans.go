@@ -9,10 +9,10 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/provider"
 )
 
-// maxCalls is how many of one reply's tool calls are read.
-const maxCalls = 256
+const maxCalls = provider.MaxCalls
 
 // step is one reply of the model and the tool calls that it asked for. It is empty without calls.
 type step struct {
@@ -49,7 +49,7 @@ func (e *Event) Spans() ptrace.Traces {
 		span.SetStartTimestamp(pcommon.NewTimestampFromTime(start))
 		span.SetEndTimestamp(pcommon.NewTimestampFromTime(end))
 		span.Attributes().PutStr("gen_ai.operation.name", operation)
-		span.Attributes().PutStr("runguard.session.id", e.Session)
+		span.Attributes().PutStr(SessionKey(e.guessed), e.Session)
 		return span
 	}
 	e.step.describe(add("chat", e.step.id, e.step.start, e.step.end))
@@ -64,18 +64,17 @@ func (s *step) describe(span ptrace.Span) {
 	messages := `[{"role":"assistant","content":""}]`
 	if s.heard != 0 {
 		// The engine only compares prompts, so a digest does for the words.
-		messages = fmt.Sprintf(`[{"role":"user","content":"%s"}]`, letters(s.heard))
+		messages = fmt.Sprintf(`[{"role":"user","content":"%s"}]`, provider.Digest(s.heard))
 	}
 	span.Attributes().PutStr("gen_ai.input.messages", messages)
 }
 
-// letters spells a key so that the engine cannot take it for an id or a time, which it would ignore.
-func letters(k key) []byte {
-	var text []byte
-	for ; k != 0; k >>= 4 {
-		text = append(text, 'g'+byte(k&0xf))
+// SessionKey returns the attribute for a session's id. A guessed one gives way to any that the app's own spans have.
+func SessionKey(guessed bool) string {
+	if guessed {
+		return genai.GuessedSessionKey
 	}
-	return text
+	return "runguard.session.id"
 }
 
 func (c *call) describe(span ptrace.Span) {

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -96,14 +95,6 @@ func (r *Reply) readMessage(message string) {
 	keep(&r.FinishReason, m[2])
 	r.setUsage(m[3])
 	r.addParts(messagesMessage, message)
-}
-
-// Cut says that no more will come. A stream that has counted only its input gets an estimate of its output.
-func (r *Reply) Cut() {
-	const bytesPerToken = 4
-	if r.startUsage != "" && r.Usage == r.startUsage {
-		r.addToStartUsage(fmt.Sprintf(`{"output_tokens":%d}`, 1+r.Bytes/bytesPerToken))
-	}
 }
 
 func (r *Reply) addToStartUsage(later string) {
