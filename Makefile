@@ -2,7 +2,7 @@
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 TOOL := go tool -modfile=$(CURDIR)/internal/tools/go.mod
-GO_SOURCES := go.mod go.sum $(shell find $(wildcard internal processor extension) -type f \
+GO_SOURCES := go.mod go.sum $(shell find $(wildcard internal processor receiver extension) -type f \
 	-not -name '*_test.go' -not -name '*.md' -not -path '*/testdata/*')
 GOLANGCI_LINT := build/tools/golangci-lint-v2.15.0
 

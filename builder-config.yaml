@@ -6,6 +6,9 @@ dist:
 
 receivers:
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
+  - gomod: github.com/otel-runguard/runguard v0.0.0
+    import: github.com/otel-runguard/runguard/receiver/runguardproxyreceiver
+    path: .
 
 processors:
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
