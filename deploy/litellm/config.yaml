@@ -30,5 +30,6 @@ litellm_settings:
 environment_variables:
   OTEL_EXPORTER_OTLP_ENDPOINT: http://localhost:4318
   OTEL_BSP_SCHEDULE_DELAY: "500"
-  # Spans go on to your tracing backend, and by default they hold every prompt and reply.
+  # Spans go on to your tracing backend, and by default they hold every prompt and reply. Without those, a loop
+  # that calls no tools goes unseen, and RunGuardBlind says so. SPAN_ONLY shows them to RunGuard and to the backend.
   OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: NO_CONTENT

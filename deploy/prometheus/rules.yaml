@@ -248,13 +248,13 @@ groups:
           runbook_url: &turned_away '{{ query "runguard:links" | first | label "runbook" }}#requests-are-turned-away'
           sessions_url: *all_sessions
 
-      # The Collector has these only at its metrics level `detailed`. Port 4391 is the admin listener.
+      # The Collector has these only at its metrics level `detailed`. Only the port tells OTLP from its other HTTP servers.
       - record: runguard:refused_requests
         expr: |
           sum by (job, instance) (
             {__name__=~"rpc_server_call_duration(_seconds)?_count", rpc_response_status_code=~"RESOURCE_EXHAUSTED|UNAUTHENTICATED"}
             or
-            {__name__=~"http_server_request_duration(_seconds)?_count", http_request_method="POST", http_response_status_code=~"400|401|413", server_port!="4391"}
+            {__name__=~"http_server_request_duration(_seconds)?_count", http_request_method="POST", http_response_status_code=~"400|401|413", server_port="4318"}
           )
           and on (job) runguard:counter
 

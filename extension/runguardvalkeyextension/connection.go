@@ -44,6 +44,9 @@ func (c *connection) connect() error {
 	if c.options.TLSConfig == nil {
 		how = "without TLS"
 	}
+	if len(c.options.InitAddress) > 1 {
+		how += ", as nodes of a cluster (of a primary and its replicas, list only the primary)"
+	}
 	return fmt.Errorf("connecting to %v %s: %w", c.options.InitAddress, how, err)
 }
 

@@ -67,10 +67,10 @@ func TestASettingThatIsLeftEmptyIsRefused(t *testing.T) {
 		`budgets:`:                                                           "budgets",
 		`storage:`:                                                           "storage",
 	} {
-		assert.ErrorContains(t, loadYAML(t, text), key+" is empty", text)
+		require.ErrorContains(t, loadYAML(t, text), key+" is empty", text)
 	}
 	for _, text := range []string{``, `detectors:`, `detectors: {tool_storm: {tools: }}`, `pricing: {models: }`, `limits:`, `gate:`, `budgets: []`} {
-		assert.NoError(t, loadYAML(t, text), text)
+		require.NoError(t, loadYAML(t, text), text)
 	}
 }
 
@@ -81,7 +81,7 @@ func TestAnAdminListenerOnTheNetworkNeedsAGuard(t *testing.T) {
 		`admin: {endpoint: "collector:4391", tls: {cert_file: c, key_file: k}}`,
 		`{admin: {endpoint: "[::]:4391"}, admin_token: reading-needs-none}`,
 	} {
-		assert.ErrorContains(t, loadYAML(t, text), "admin.endpoint is open to the network", text)
+		require.ErrorContains(t, loadYAML(t, text), "admin.endpoint is open to the network", text)
 	}
 	for _, text := range []string{
 		`admin: {endpoint: "[::1]:4391"}`,
@@ -90,7 +90,7 @@ func TestAnAdminListenerOnTheNetworkNeedsAGuard(t *testing.T) {
 		`{admin: {endpoint: ":4391", auth: {authenticator: basicauth}}, admin_token: }`,
 		`{admin: {endpoint: ":4391"}, admin_behind_proxy: true}`,
 	} {
-		assert.NoError(t, loadYAML(t, text), text)
+		require.NoError(t, loadYAML(t, text), text)
 	}
 	assert.ErrorContains(t, loadYAML(t, `{admin: {auth: {authenticator: basicauth}}, admin_token: a}`), "admin_token cannot be used with admin.auth")
 }

@@ -183,6 +183,7 @@ func Fetch(t testing.TB, method, url, contentType string, body []byte, headers .
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
+	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	var answer strings.Builder

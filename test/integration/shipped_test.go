@@ -179,11 +179,12 @@ func TestShippedRouterPassesALargeExportToTheSecondTier(t *testing.T) {
 func TestShippedAlertsTellOfRequestsThatAreTurnedAway(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCollectorWith(t, shippedSecondTier(t))
+	const usualPort = "Host: localhost:4318"
 	tooLarge := shippedExport(spantest.NewApp("shop", time.Now()), 1, 68)
 	assert.Equal(t, codes.ResourceExhausted, shippedSendGRPC(t, c, c.Token, tooLarge))
-	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", harness.Protobuf(t, tooLarge), c.Credential())
+	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", harness.Protobuf(t, tooLarge), c.Credential(), usualPort)
 	shippedSendGRPC(t, c, "wrong", ptrace.NewTraces())
-	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", nil)
+	harness.Fetch(t, http.MethodPost, "http://"+c.OTLP+"/v1/traces", "application/x-protobuf", nil, usualPort)
 	harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate", "", nil)
 
 	stack := startAlertingStack(t, c.Admin, c.Metrics)
