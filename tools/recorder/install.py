@@ -16,7 +16,11 @@ _NPM_PACKAGES = {
     "claude-code": {"@anthropic-ai/claude-code": "latest"},
     "claude-code-old": {"@anthropic-ai/claude-code": "2.1.330"},
     "codex": {"@openai/codex": "latest"},
-    "genkit": {"genkit": "latest", "@genkit-ai/compat-oai": "latest", "@opentelemetry/exporter-trace-otlp-proto": "0.52"},
+    "genkit": {
+        "genkit": "latest",
+        "@genkit-ai/compat-oai": "latest",
+        "@opentelemetry/exporter-trace-otlp-proto": "0.52",
+    },
 }
 
 

@@ -23,7 +23,13 @@ _LOGGING_SECONDS = 3  # LiteLLM makes a call's spans after it has answered
 LITELLM_KEY = f"sk-{secrets.token_hex(24)}"
 
 
-def claude_code(base_url: str, prompt: str, session_id: str, settings: Mapping[str, Any], installed: Path = ENVIRONMENTS / "claude-code") -> dict[str, Any]:
+def claude_code(
+    base_url: str,
+    prompt: str,
+    session_id: str,
+    settings: Mapping[str, Any],
+    installed: Path = ENVIRONMENTS / "claude-code",
+) -> dict[str, Any]:
     """Run one prompt in an empty project, and return Claude Code's account of it. The session id is a UUID."""
     with tempfile.TemporaryDirectory() as home:
         project = Path(home, "project")
@@ -41,7 +47,18 @@ def claude_code(base_url: str, prompt: str, session_id: str, settings: Mapping[s
             "json",
         ]
         done = subprocess.run(
-            ["node", installed / _CLAUDE_CODE, "--print", prompt, *options, "--allowedTools", "Bash", "Write", "Edit", "Read"],
+            [
+                "node",
+                installed / _CLAUDE_CODE,
+                "--print",
+                prompt,
+                *options,
+                "--allowedTools",
+                "Bash",
+                "Write",
+                "Edit",
+                "Read",
+            ],
             env={
                 "HOME": home,
                 "PATH": os.environ["PATH"],
@@ -59,14 +76,26 @@ def claude_code(base_url: str, prompt: str, session_id: str, settings: Mapping[s
 
 
 @contextmanager
-def litellm_proxy(config: str, environment: Mapping[str, str], installed: Path = ENVIRONMENTS / "litellm") -> Iterator[str]:
+def litellm_proxy(
+    config: str, environment: Mapping[str, str], installed: Path = ENVIRONMENTS / "litellm"
+) -> Iterator[str]:
     """Yield the base URL of a proxy with this YAML. It has exported its spans by the time that it has stopped."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as home:
         Path(home, "config.yaml").write_text(config)
         with subprocess.Popen(
-            [installed / "bin/litellm", "--config", "config.yaml", "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"],
+            [
+                installed / "bin/litellm",
+                "--config",
+                "config.yaml",
+                "--host",
+                "127.0.0.1",
+                "--port",
+                str(port),
+                "--telemetry",
+                "False",
+            ],
             env={
                 "HOME": home,
                 "LITELLM_LOCAL_MODEL_COST_MAP": "True",
