@@ -78,6 +78,7 @@ func TestCallsAreChargedWhatIsBilled(t *testing.T) {
 		"audio":                                 {call: callTo("openai", "gpt-realtime").Usage(1000, 1000).With("gen_ai.usage.output_audio_tokens", 500), usd: 0.044},
 		"an image":                              {call: callTo("gcp.gemini", "gemini-2.5-flash-image").Usage(0, 1290).With("gen_ai.usage.image.output_tokens", 1290), usd: 0.0387},
 		"counted searches":                      {call: searching("{}").With("runguard.web_searches", 3).With("runguard.file_searches", 2), usd: 0.037},
+		"searches counted and shown":            {call: searching(`{"type":"server_tool_call","name":"web_search"}`).With("gen_ai.usage.web_search_requests", 2), usd: 0.022},
 		"the provider's searches":               {call: searching(`{"type":"server_tool_call","name":"web_search"}`), usd: 0.022},
 		"searches known by their id":            {call: searching(`{"type":"tool_call","id":"srvtoolu_1","name":"web_search"}`), usd: 0.022},
 		"pages that a search opened":            {call: searching(`{"type":"server_tool_call","name":"web_search","server_tool_call":{"action":{"type":"open_page"}}}`), usd: 0.002},

@@ -36,8 +36,10 @@ var conventions = dialect{
 		cost:        {"gen_ai.usage.cost", "gen_ai.cost.total_cost"},
 		serviceTier: {
 			"openai.response.service_tier", "gen_ai.openai.response.service_tier", "anthropic.response.service_tier",
-			"openai.request.service_tier", "gen_ai.openai.request.service_tier",
+			"openai.request.service_tier", "gen_ai.openai.request.service_tier", "gen_ai.usage.service_tier",
 		},
+		speed:          {"gen_ai.usage.speed", "anthropic.usage.speed"},
+		webSearches:    {"gen_ai.usage.web_search_requests", "gen_ai.usage.server_tool_use.web_search_requests"},
 		responseID:     {"gen_ai.response.id"},
 		firstChunk:     {"gen_ai.response.time_to_first_chunk"},
 		finishReasons:  {"gen_ai.response.finish_reasons"},
