@@ -33,10 +33,11 @@ func (r *reading) countExtras() {
 // readExtras adds the provider's own searches, and hands all the extras to the fact.
 func (r *reading) readExtras() {
 	e := &r.extras
-	e.WebSearches = max(e.WebSearches, r.count(webSearches, providers.MaxSearches))
-	e.FileSearches = r.count(fileSearches, providers.MaxSearches)
-	// Whoever sends the usage object also sends the counts.
-	if !r.has(usageObject) && !r.has(webSearches) && !r.has(fileSearches) {
+	switch {
+	case r.has(webSearches) || r.has(fileSearches):
+		e.WebSearches = max(e.WebSearches, r.count(webSearches, providers.MaxSearches))
+		e.FileSearches = r.count(fileSearches, providers.MaxSearches)
+	case r.has(outputMessages) && e.WebSearches == 0:
 		r.countSearchesInReply()
 	}
 	if !e.IsZero() {

@@ -18,6 +18,8 @@ type Reader struct {
 	// opensRejection is set for the first byte of each rejection.
 	opensRejection [256]bool
 	hooks          []hook
+	// marks are those of all the hooks.
+	marks fieldSet
 	// lastRank is that of a session id that a dialect finds inside another value.
 	lastRank uint8
 }
@@ -39,6 +41,7 @@ func NewReader(sessionKeys []string) *Reader {
 		r.rejections = append(r.rejections, d.rejections...)
 		if d.refine != nil {
 			r.hooks = append(r.hooks, hook{d.marks, d})
+			r.marks = fieldSet{r.marks[0] | d.marks[0], r.marks[1] | d.marks[1]}
 		}
 		for _, name := range d.scopes {
 			r.scopes[name] = d

@@ -73,14 +73,7 @@ func (r *reading) interpret() {
 	if r.scope.name == 0 {
 		r.findScope()
 	}
-	for i := range r.reader.hooks {
-		h := &r.reader.hooks[i]
-		if inScope := h.dialect == r.scope.dialect; inScope || r.present.overlaps(&h.marks) {
-			// A dialect knows which of its spans are wrappers.
-			r.inScope, r.Unread = inScope, false
-			h.dialect.refine(r)
-		}
-	}
+	r.refine()
 	r.readOwnSpan()
 	r.presumeCall()
 	r.Remote = r.Remote && r.Kind == Run
@@ -116,6 +109,21 @@ func (r *reading) interpret() {
 	}
 	r.Refused = r.Refused || r.Failed && r.wasRefused()
 	r.Unmetered = r.Unmetered && !r.Refused
+}
+
+// refine lets each dialect whose scope or marks the span has correct the reading.
+func (r *reading) refine() {
+	if own := r.scope.dialect; !r.present.overlaps(&r.reader.marks) && (own == nil || own.refine == nil) {
+		return
+	}
+	for i := range r.reader.hooks {
+		h := &r.reader.hooks[i]
+		if inScope := h.dialect == r.scope.dialect; inScope || r.present.overlaps(&h.marks) {
+			// A dialect knows which of its spans are wrappers.
+			r.inScope, r.Unread = inScope, false
+			h.dialect.refine(r)
+		}
+	}
 }
 
 // attribute finds an attribute that has no field, by a search of all the span's.

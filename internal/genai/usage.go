@@ -22,7 +22,7 @@ func (r *reading) readUsage(maxTokens float64) {
 	if r.has(cost) {
 		r.Cost = pricing.FromUSD(r.number(cost, 0, providers.MaxCostUSD))
 	}
-	if !r.readUsageObject() {
+	if !r.has(usageObject) || !r.readUsageObject() {
 		r.readCounts(maxTokens)
 	}
 }
@@ -30,9 +30,6 @@ func (r *reading) readUsage(maxTokens float64) {
 // readUsageObject reports whether the span has the provider's own account, which outranks its counts.
 func (r *reading) readUsageObject() bool {
 	text, _ := r.text(usageObject)
-	if text == "" {
-		return false
-	}
 	if r.structured {
 		text = strings.Clone(text) // The fact keeps names from it.
 	}
@@ -49,7 +46,12 @@ func (r *reading) readUsageObject() bool {
 }
 
 func (r *reading) readCounts(maxTokens float64) {
-	tokens := func(f field) int64 { return r.count(f, maxTokens) }
+	tokens := func(f field) int64 {
+		if !r.has(f) {
+			return 0
+		}
+		return r.count(f, maxTokens)
+	}
 	usage := pricing.Usage{
 		Input:          tokens(inputTokens),
 		Output:         tokens(outputTokens),
@@ -64,12 +66,7 @@ func (r *reading) readCounts(maxTokens float64) {
 	r.countExtras()
 }
 
-func (r *reading) count(f field, highest float64) int64 {
-	if !r.has(f) {
-		return 0
-	}
-	return int64(r.number(f, 0, highest))
-}
+func (r *reading) count(f field, highest float64) int64 { return int64(r.number(f, 0, highest)) }
 
 // number returns a field that is a number, or a string that spells one. It is
 // zero if the field is absent, and also, with Malformed set, if it is out of range.

@@ -20,7 +20,14 @@ type lineage struct {
 	stem int
 }
 
-// member is one version in a family, which is the models whose names have the same words.
+// family is a seller's models whose names have the same words.
+type family struct {
+	seller, words string
+	// global keeps Bedrock's global models apart from its regional ones, which cost more.
+	global bool
+}
+
+// member is one version in a family.
 type member struct {
 	version version
 	model   *model
@@ -68,22 +75,20 @@ func (l *lineage) since(brand string, v version) bool {
 	return len(l.words) > 0 && l.words[0] == brand && l.version.compare(v) >= 0
 }
 
-// familyKey keeps Bedrock's global models apart from its regional ones, which cost more.
-func familyKey(seller *provider, name string, words []string) string {
-	key := strings.Join(words, "-")
-	if seller.ID == bedrock && strings.HasPrefix(lastSegment(name), "global.") {
-		return "global." + key
-	}
-	return key
+func familyOf(seller, name string, words []string) family {
+	return family{seller, strings.Join(words, "-"), seller == bedrock && strings.HasPrefix(lastSegment(name), "global.")}
 }
 
-// addToFamily leaves out free models, since a guess of nothing would hide spend.
-func (p *provider) addToFamily(m *model) {
-	line := lineageOf(m.ID)
-	if line.version != (version{}) && len(m.Prices) > 0 && !m.Prices.free() {
-		key := familyKey(p, m.ID, line.words)
-		p.families[key] = append(p.families[key], member{line.version, m})
+// sortIntoFamilies leaves out free models, since a guess of nothing would hide spend.
+func (t *table) sortIntoFamilies() map[family][]member {
+	families := map[family][]member{}
+	for _, m := range t.Models {
+		if line := lineageOf(m.ID); line.version != (version{}) && len(m.Prices) > 0 && !m.Prices.free() {
+			key := familyOf(m.Provider, m.ID, line.words)
+			families[key] = append(families[key], member{line.version, m})
+		}
 	}
+	return families
 }
 
 // relative returns the model to price an unknown one as, or nil: the same version of its family, or else the newest.
@@ -103,7 +108,7 @@ func (t *table) relative(host *provider, name string) *model {
 			if seller == nil {
 				continue
 			}
-			for _, m := range seller.families[familyKey(seller, name, line.words[:n])] {
+			for _, m := range t.families()[familyOf(seller.ID, name, line.words[:n])] {
 				if m.version == line.version {
 					return m.model
 				}

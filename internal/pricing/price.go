@@ -106,9 +106,7 @@ func (p *price) usd(u Usage, extras *Extras) float64 {
 		// The table has no rate for these. OpenAI charges twice that of input.
 		micros += s.take(cacheWrite, float64(extras.CacheWriteHalfDay)) * 2 * r[freshInput]
 	}
-	for kind := range s {
-		micros += s[kind] * r[kind]
-	}
+	micros += s[freshInput]*r[freshInput] + s[output]*r[output] + s[cacheRead]*r[cacheRead] + s[cacheWrite]*r[cacheWrite] + s[cacheWriteHour]*r[cacheWriteHour]
 	return micros/1e6 + p.PerCall
 }
 

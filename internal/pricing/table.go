@@ -55,6 +55,8 @@ type table struct {
 
 	unix int64 // Date, in Unix seconds
 	byID map[string]*provider
+	// families are worked out when a model is first found missing.
+	families func() map[family][]member
 }
 
 type provider struct {
@@ -68,7 +70,6 @@ type provider struct {
 	byName    map[string]*model
 	patterned []*model
 	resold    []*provider
-	families  map[string][]member
 }
 
 type model struct {
@@ -111,7 +112,7 @@ func parseTable(data []byte) (*table, error) {
 	}
 	t.unix = day.Unix()
 	for _, p := range t.Providers {
-		p.byName, p.families = map[string]*model{}, map[string][]member{}
+		p.byName = map[string]*model{}
 		t.byID[p.ID] = p
 	}
 	for _, p := range t.Providers {
@@ -129,6 +130,7 @@ func parseTable(data []byte) (*table, error) {
 		m.rank = rank
 		t.byID[m.Provider].add(m)
 	}
+	t.families = sync.OnceValue(t.sortIntoFamilies)
 	return t, nil
 }
 
@@ -141,7 +143,6 @@ func (p *provider) add(m *model) {
 	if len(m.Patterns) > 0 {
 		p.patterned = append(p.patterned, m)
 	}
-	p.addToFamily(m)
 }
 
 // find returns the model that the provider sells under this name, or nil. A nil provider sells nothing.
