@@ -1,8 +1,6 @@
 package breaker
 
 import (
-	"slices"
-
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
@@ -81,7 +79,7 @@ func (r *Record) Weigh(f *detect.Finding, configured detect.Action, t Terms) (ou
 func (r *Record) continuedBy(f *detect.Finding, t Terms) *Report {
 	warning := r.find(f.Detector, detect.Warn)
 	if warning == nil || !r.counts(warning, t) || warning.Finding.OnlyWarns && !f.OnlyWarns ||
-		warning.Lifted && !slices.Contains(f.Evidence, warning.Finding.Span) {
+		warning.Lifted && !f.Resumes(&warning.Finding) {
 		return nil
 	}
 	return warning

@@ -94,6 +94,8 @@ type Finding struct {
 	WarnsFirst, OnlyWarns bool
 	// Recurs marks one that carries on an earlier finding's pattern even if they have no span in common.
 	Recurs bool
+	// Scattered marks one whose repeats have new work between them.
+	Scattered bool
 
 	Agent  string
 	Tool   string
@@ -140,6 +142,11 @@ func (f *Finding) Repeats(before *Finding) bool {
 		return rule != nil && rule.recounts && f.Observed > before.Observed
 	}
 	return f.Time >= before.Time && (f.Recurs || f.Observed > before.Observed || len(f.Evidence) == 0 || slices.Contains(f.Evidence, before.Span))
+}
+
+// Resumes reports whether f shows that a pattern which seemed to have ended had not. After new work it had, so the agent is warned anew.
+func (f *Finding) Resumes(ended *Finding) bool {
+	return !f.Scattered && slices.Contains(f.Evidence, ended.Span)
 }
 
 // WholeEvidence reports whether Evidence lists all spans of the pattern.

@@ -89,6 +89,7 @@ type Call struct {
 	// Copies is how many equal calls its reply made before it.
 	Copies uint8
 	Failed bool
+	Says   genai.Says
 	// Long is set when its result is more than an acknowledgement.
 	Long bool
 	// OnlyStatus is set when its error says nothing but an exit status.
@@ -101,11 +102,18 @@ type Call struct {
 // Describe fills in what a tool call says of itself.
 func (c *Call) Describe(tool *genai.Tool) {
 	c.Tool, c.Arguments, c.Outcome, c.Words, c.Failed, c.OnlyStatus = tool.Name, tool.Arguments, tool.Outcome, tool.Words, tool.Failed, tool.OnlyStatus
-	if tool.Arguments != 0 && tool.Outcome != 0 {
-		name := genai.MarkOf(tool.Name)
-		c.Same = name.With(genai.Mark(tool.Arguments)).With(tool.Result.Masked)
-		c.Near, c.Long = name.With(tool.Wording).With(tool.Result.Digitless), tool.Long
+	c.Says = tool.Says
+	if tool.Arguments == 0 {
+		return
 	}
+	name := genai.MarkOf(tool.Name)
+	asked := name.With(genai.Mark(tool.Arguments))
+	if tool.Outcome == 0 {
+		c.Near = asked
+		return
+	}
+	c.Same = asked.With(tool.Result.Masked)
+	c.Near, c.Long = name.With(tool.Wording).With(tool.Result.Digitless), tool.Long
 }
 
 // SameReply reports whether one model reply asked for both calls.

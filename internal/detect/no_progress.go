@@ -3,6 +3,7 @@ package detect
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -18,7 +19,7 @@ const (
 type NoProgressConfig struct {
 	// Action, unless it is set, is warn or tool_storm's, whichever is weaker.
 	Action Action `mapstructure:"action"`
-	// Replies is how many stale ones in a row trip.
+	// Replies is how many stale ones in a row trip. Three in four of twice as many do too.
 	Replies int `mapstructure:"replies"`
 	// WaitAfter is the pause between two replies from which an agent is waiting and not looping.
 	WaitAfter time.Duration `mapstructure:"wait_after"`
@@ -68,6 +69,8 @@ var noProgressRule = Rule{
 			return "keep making calls that you have made before, last to " + f.toolPhrase() + ", and getting the same results"
 		case "near":
 			return "keep making nearly the same calls, last to " + f.toolPhrase() + ", and getting nearly the same results"
+		case "unrecorded":
+			return "keep making calls that you have made before, last to " + f.toolPhrase()
 		case "text":
 			return "keep giving replies that add nothing to your earlier ones"
 		case "errors":
@@ -87,37 +90,49 @@ func (e *Evidence) streakUnder(c *Config) *Streak {
 
 func judgeNoProgress(config *Config, e *Evidence) *Finding {
 	c, s := &config.NoProgress, e.streakUnder(config)
+	row := s.Counted[:s.InRow]
 	var f *Finding
 	switch {
 	case s.Stale >= c.Replies:
-		f = streakFinding(e, float64(s.Stale), float64(c.Replies))
-		switch last := s.Counted[0]; {
-		case last.Failed:
-			f.Pattern = "errors"
-			f.Reason = fmt.Sprintf("%d model calls in a row brought nothing new, and the provider refused the last; stop the retries or back off.", s.Stale)
-		case len(last.Calls) == 0:
-			f.Pattern = "text"
-			f.Reason = fmt.Sprintf("%d replies in a row had no new input and said nothing new; the agent is not making progress.", s.Stale)
-		default:
-			f.Pattern = "calls"
-			f.Reason = fmt.Sprintf("%d replies in a row only repeated earlier tool calls with the same results, last of %q; the agent is not making progress.", s.Stale, f.Tool)
-		}
+		f = repeatsFinding(e, row, s.Stale, c.Replies)
+		f.Pattern, f.Reason = staleReason(f, row[0], "%d %s in a row")
+	case s.LatelyStale >= c.staleWindow().enough:
+		f = repeatsFinding(e, s.Counted, s.LatelyStale, c.staleWindow().enough)
+		f.Scattered = true
+		f.Pattern, f.Reason = staleReason(f, s.Counted[0], "%d of the last "+strconv.Itoa(c.staleWindow().size)+" %s")
 	case s.Idle >= c.Replies && s.IdleCost.USD() >= c.MaxWaitUSD:
-		f = streakFinding(e, s.IdleCost.USD(), c.MaxWaitUSD)
-		f.Pattern = "waiting"
+		f = repeatsFinding(e, row, s.IdleCost.USD(), c.MaxWaitUSD)
+		f.Pattern, f.OnlyWarns = "waiting", s.IdleMoves
 		f.Reason = fmt.Sprintf("%d replies in a row brought nothing new and cost %s; the agent is waiting for something that has not come.", s.Idle, Dollars(f.Observed))
 	case s.Near >= c.Replies+nearMargin:
-		f = streakFinding(e, float64(s.Near), float64(c.Replies+nearMargin))
+		f = repeatsFinding(e, row, s.Near, c.Replies+nearMargin)
 		f.Pattern, f.OnlyWarns = "near", true
 		f.Reason = fmt.Sprintf("%d replies in a row made nearly the same tool calls as before or got the same long result; the agent may be stuck.", s.Near)
+	case s.LatelyUnseen >= c.unseenWindow().enough:
+		f = repeatsFinding(e, s.Counted, s.LatelyUnseen, c.unseenWindow().enough)
+		f.Pattern, f.OnlyWarns, f.Scattered = "unrecorded", true, true
+		f.Reason = fmt.Sprintf("%d of the last %d replies repeated earlier tool calls, last of %q; their results are not recorded, so the agent may be stuck or may not.",
+			s.LatelyUnseen, c.unseenWindow().size, f.Tool)
 	}
 	return f
 }
 
-func streakFinding(e *Evidence, observed, threshold float64) *Finding {
-	last := e.streak.Counted[0]
-	f := &Finding{Detector: NoProgress, Observed: observed, Threshold: threshold, Agent: e.Agent, Span: last.Span, Time: max(e.Time, last.End)}
-	for _, r := range slices.Backward(e.streak.Counted) {
+// staleReason words a finding by its last reply. which is a format for their count and name.
+func staleReason(f *Finding, last *Reply, which string) (pattern, reason string) {
+	count := int(f.Observed)
+	switch {
+	case last.Failed:
+		return "errors", fmt.Sprintf(which, count, "model calls") + " brought nothing new, and the provider refused the last; stop the retries or back off."
+	case len(last.Calls) == 0:
+		return "text", fmt.Sprintf(which, count, "replies") + " had no new input and said nothing new; the agent is not making progress."
+	}
+	return "calls", fmt.Sprintf(which+" only repeated earlier tool calls with the same results, last of %q; the agent is not making progress.", count, "replies", f.Tool)
+}
+
+func repeatsFinding[T int | float64](e *Evidence, newestFirst []*Reply, observed, threshold T) *Finding {
+	last := newestFirst[0]
+	f := &Finding{Detector: NoProgress, Observed: float64(observed), Threshold: float64(threshold), Agent: e.Agent, Span: last.Span, Time: max(e.Time, last.End)}
+	for _, r := range slices.Backward(newestFirst) {
 		f.Evidence = append(f.Evidence, r.Span)
 	}
 	if len(last.Calls) > 0 {
@@ -126,8 +141,10 @@ func streakFinding(e *Evidence, observed, threshold float64) *Finding {
 	return f
 }
 
-// streakGoesOn keeps a warning while a reply's calls are late, since a model call's span may overtake them.
+// streakGoesOn keeps a warning for a few replies if its pattern has new ones among its repeats,
+// or while a reply's calls are late, since a model call's span may overtake them.
 func streakGoesOn(c *Config, e *Evidence, f *Finding) bool {
 	replies := e.Progress.Replies
-	return e.streakUnder(c).Unsure && slices.ContainsFunc(replies[max(0, len(replies)-lateReplies):], func(r Reply) bool { return r.Span == f.Span })
+	isRecent := slices.ContainsFunc(replies[max(0, len(replies)-lateReplies):], func(r Reply) bool { return r.Span == f.Span })
+	return isRecent && (f.Scattered || e.streakUnder(c).Unsure)
 }

@@ -41,6 +41,10 @@ type Progress struct {
 	Task genai.Mark
 	// From is when the breaker last held a loop. The replies that began before it are in no streak.
 	From int64
+	// RepeatsFrom and RepeatsUntil are the starts of the first and last repeats that a later one could add up with.
+	RepeatsFrom, RepeatsUntil int64
+	// LastSaid is the SaidSum of the last reply in words, if that had not been said before.
+	LastSaid uint32
 }
 
 func (p *Progress) take(event any, v *View) {
@@ -101,6 +105,9 @@ func (p *Progress) addReply(reply *Reply) {
 	if reply.End <= p.Since {
 		return
 	}
+	if reply.Text != nil {
+		p.unwrap(reply)
+	}
 	at := recent.Place(p.Replies, reply.Start, func(r *Reply) int64 { return r.Start })
 	if at > 0 {
 		// A streamed reply may end after the calls that it asked for.
@@ -114,10 +121,27 @@ func (p *Progress) addReply(reply *Reply) {
 	p.Replies = slices.Insert(p.Replies, at, *reply)
 }
 
+// unwrap takes the last reply's words out of a reply's input. An input that wraps a repeated reply is
+// itself a repeat, and is left to that stricter test.
+func (p *Progress) unwrap(reply *Reply) {
+	text := reply.Text
+	reply.Wrapping = 0
+	if text.InputSum != 0 && p.LastSaid != 0 {
+		reply.Wrapping = genai.Mark(text.InputSum - p.LastSaid)
+	}
+	p.LastSaid = text.SaidSum
+	if earlier := (past{Marks: p.Marks, Replies: p.Replies, Until: reply.Start}); earlier.knows(text.Said) {
+		p.LastSaid = 0
+	}
+}
+
 // addCall takes a call, or moves it if it was taken for another reply's before.
 func (p *Progress) addCall(call *Call) {
 	p.removeCall(call.Span, call.Quote)
-	made := ReplyCall{Span: call.Span.Span, Quote: call.Quote, Tool: call.Tool, Likeness: call.likeness().under(cmp.Or(call.Task, p.Task)), Failed: call.Failed}
+	made := ReplyCall{
+		Span: call.Span.Span, Quote: call.Quote, Tool: call.Tool, Failed: call.Failed, Says: call.Says,
+		Likeness: call.likeness().under(cmp.Or(call.Task, p.Task)),
+	}
 	if call.Quote == 0 {
 		made.End = call.End
 	}
@@ -208,20 +232,22 @@ func (p *Progress) join(o *Progress) {
 	}
 }
 
-// trim keeps whole only the replies that can still matter: those of the streak,
+// trim keeps whole only the replies that can still matter: those of the streak and of repeats just before it,
 // and a few of the newest trace unless its turn has ended in this session.
 func (p *Progress) trim(c *Config, streak *Streak, turnEnded bool) {
 	if len(p.Replies) == 0 {
 		return
 	}
+	p.noteRepeats(&c.NoProgress, streak)
 	newest := p.Replies[len(p.Replies)-1].Span.Trace
 	n := 0
 	for ; n < len(p.Replies); n++ {
 		r, left := &p.Replies[n], len(p.Replies)-n
 		// Calls may still come for the replies that are about as new as the one that broke the streak.
 		over := r.End <= streak.After || turnEnded && r.Start <= streak.After
+		mayCount := p.RepeatsFrom != 0 && r.Start >= p.RepeatsFrom
 		mayMove := !turnEnded && left <= movableReplies && r.Span.Trace == newest
-		if left <= max(leastReplies, 2*(c.NoProgress.Replies+nearMargin)) && (!over || mayMove) {
+		if left <= max(leastReplies, c.NoProgress.unseenWindow().size+2) && (!over || mayCount || mayMove) {
 			break
 		}
 		if over || r.Start <= streak.IdleAfter {
@@ -237,10 +263,22 @@ func (p *Progress) trim(c *Config, streak *Streak, turnEnded bool) {
 	}
 }
 
+// noteRepeats remembers where the latest repeats lie, until too many new replies have followed for them to count.
+func (p *Progress) noteRepeats(c *NoProgressConfig, streak *Streak) {
+	if streak.RepeatsFrom != 0 {
+		p.RepeatsFrom, p.RepeatsUntil = streak.RepeatsFrom, streak.Counted[0].Start
+	}
+	followed := len(p.Replies) - recent.Place(p.Replies, p.RepeatsUntil, func(r *Reply) int64 { return r.Start })
+	// The newest may yet turn out to be a repeat.
+	if followed > c.unseenWindow().spare()+1 {
+		p.RepeatsFrom, p.RepeatsUntil = 0, 0
+	}
+}
+
 // fold keeps of a reply only what a repeat would be known by.
 func (p *Progress) fold(r *Reply, c *Config) {
 	// The words of a reply to something new are not worth their room.
-	if r.Text != nil && (&past{Marks: p.Marks}).knowsAll(r.Text.Inputs[:]) {
+	if r.Text != nil && (&past{Marks: p.Marks}).knowsInput(r) {
 		p.Texts = append(keepLast(p.Texts, rememberedTexts-1), r.Text.Words)
 	}
 	for mark := range r.marks {
@@ -270,7 +308,7 @@ func (r *Reply) marks(yield func(genai.Mark) bool) {
 			return
 		}
 	}
-	if each(r.Heard.Masked, r.Heard.Digitless) && r.Text != nil && each(r.Text.Said, r.Text.CutAt) {
+	if each(r.Heard.Masked, r.Heard.Digitless, r.Target, r.Wrapping) && r.Text != nil && each(r.Text.Said, r.Text.CutAt) {
 		each(r.Text.Inputs[:]...)
 	}
 }

@@ -2,101 +2,171 @@ package detect
 
 import (
 	"math"
-	"slices"
-	"time"
 
-	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
-const (
-	// maxNovelty is the share of new words up to which a reply says nothing new.
-	maxNovelty = 0.15
-	// unseenReplyTime is allowed for a reply that has no span, before the time counts as a pause.
-	unseenReplyTime = time.Minute
-)
-
-// Streak is the stale replies that a session ends in.
+// Streak is the repeats that a session ends in.
 type Streak struct {
-	// Stale counts them since the last pause, and Near also counts those that are nearly stale.
+	// Stale counts the stale replies in a row since the last pause, and Near also counts those that are nearly stale.
 	Stale, Near int
 	// Idle counts them with the pauses aside, and IdleCost is what those cost.
 	Idle     int
 	IdleCost pricing.Nanos
+	// IdleMoves is set if some of those are polls whose numbers change, as a job's progress does.
+	IdleMoves bool
+	// LatelyStale and LatelyUnseen count the repeats in each window, with new replies between them.
+	// Each is zero unless the newest reply is of its kind.
+	LatelyStale, LatelyUnseen int
+	// RepeatsFrom is the start of the oldest repeat that was counted for a window, or zero.
+	RepeatsFrom int64
 	// After is the start of the last reply that brought something new, and
 	// IdleAfter that of the last that was not quite stale.
 	After, IdleAfter int64
-	// Unsure is set when it ends at a reply of which too little is known.
+	// Unsure is set when the row ends at a reply of which too little is known.
 	Unsure bool
-	// Counted is the replies of the streak that are kept whole, newest first.
+	// Counted is the repeats that are kept whole, newest first. InRow of them have no new reply between.
 	Counted []*Reply
+	InRow   int
 }
 
-// novelty is what a reply brought. A reply is as new as the newest thing in it.
-type novelty uint8
+// window is the latest replies, of which enough must be repeats.
+type window struct{ size, enough int }
 
-const (
-	stale novelty = iota
-	near
-	// unknown is for what was not recorded, or has not come yet.
-	unknown
-	fresh
-)
+// spare is how many may be new.
+func (w window) spare() int { return w.size - w.enough }
+
+// staleWindow is 9 of 12 by default. An agent that rereads two files before each edit has 8.
+func (c *NoProgressConfig) staleWindow() window {
+	return window{size: 2 * c.Replies, enough: 2*c.Replies - c.Replies/2}
+}
+
+// unseenWindow is 24 of 30 by default. It asks for more, since each result may have been new.
+func (c *NoProgressConfig) unseenWindow() window {
+	return window{size: 5 * c.Replies, enough: 4 * c.Replies}
+}
+
+// tally counts replies into a Streak, from the newest back.
+type tally struct {
+	Streak
+	config *NoProgressConfig
+	// inRow holds until a reply is more than near, idle until one is more than stale or a poll,
+	// exact until one is more than stale, and unpaused until the agent has waited.
+	inRow, idle, exact, unpaused bool
+	// newest is the level of the first reply that was counted. seen is how many were, and others how many were not repeats.
+	newest       novelty
+	seen, others int
+}
 
 // Streak reads the replies from the newest back, so a session that gets on costs one reply's work.
 func (p *Progress) Streak(c *Config) Streak {
-	s := Streak{After: math.MinInt64, IdleAfter: math.MinInt64}
-	exact, unpaused := true, true
+	t := tally{config: &c.NoProgress, inRow: true, idle: true, exact: true, unpaused: true}
+	t.After, t.IdleAfter = math.MinInt64, math.MinInt64
 	until := int64(math.MaxInt64)
-	for i := len(p.Replies) - 1; i >= 0; i-- {
+	for i := len(p.Replies) - 1; i >= 0 && (t.inRow || t.windowIsOpen()); i-- {
 		r := &p.Replies[i]
 		level := p.noveltyOf(i, c)
 		switch {
 		case level == unknown && p.isToldTwice(i):
 			continue
 		case level != fresh && p.isIncomplete(i, level):
-			before, paused := p.pauseBefore(i, c.NoProgress.WaitAfter)
-			unpaused = unpaused && (!paused || before != nil && before.Failed)
+			before, paused := p.pauseBefore(i, t.config)
+			t.unpaused = t.unpaused && (!paused || before != nil && before.Failed)
 			continue
-		case level > near || r.Start < p.From:
-			s.After, s.IdleAfter, s.Unsure = r.Start, max(s.IdleAfter, r.Start), level == unknown
-			return s
+		case level == unknown || r.Start < p.From || level == fresh && t.seen == 0:
+			t.endRow(r, level)
+			return t.Streak
+		case level > near:
+			t.endRow(r, level)
 		case r.End <= p.Since:
 			// A peer has replies of that time that it no longer keeps whole.
 			continue
-		case level == near && exact:
-			exact, s.IdleAfter = false, r.Start
+		case level == near:
+			t.noteNear(r)
 		}
-		if r.End > until {
+		// Replies that are made side by side count as one repeat.
+		if r.End > until && level != fresh {
 			continue
 		}
 		until = r.Start
-		before, paused := p.pauseBefore(i, c.NoProgress.WaitAfter)
+		before, paused := p.pauseBefore(i, t.config)
 		if paused && before != nil && before.Failed {
 			continue
 		}
-		s.count(r, exact, unpaused)
-		unpaused = unpaused && !paused
+		t.count(r, level)
+		t.unpaused = t.unpaused && !paused
 	}
-	if exact && len(s.Counted) > 0 && p.Since > p.From {
-		s.Idle, s.IdleCost = s.Idle+p.Idle, s.IdleCost+p.IdleCost
+	if t.idle && t.InRow > 0 && p.Since > p.From {
+		t.Idle += p.Idle
+		t.IdleCost += p.IdleCost
 	}
-	return s
+	return t.Streak
 }
 
-func (s *Streak) count(r *Reply, exact, unpaused bool) {
-	if exact {
-		s.Idle, s.IdleCost = s.Idle+1, s.IdleCost+r.Cost
+// windowIsOpen reports whether older replies could still count for a window.
+func (t *tally) windowIsOpen() bool {
+	w := t.config.staleWindow()
+	if t.newest == unseen {
+		w = t.config.unseenWindow()
 	}
-	if unpaused {
-		s.Near++
+	return t.unpaused && t.seen < w.size && t.others <= w.spare()
+}
+
+func (t *tally) endRow(r *Reply, level novelty) {
+	if t.inRow {
+		t.After, t.IdleAfter, t.Unsure = r.Start, max(t.IdleAfter, r.Start), level == unknown
 	}
-	if exact && unpaused {
-		s.Stale++
+	t.inRow, t.idle, t.exact = false, false, false
+}
+
+func (t *tally) noteNear(r *Reply) {
+	t.exact = false
+	switch {
+	case t.idle && r.isPoll():
+		t.IdleMoves = true
+	case t.idle:
+		t.idle, t.IdleAfter = false, r.Start
 	}
-	if len(s.Counted) < maxEvidence && (exact || unpaused) {
-		s.Counted = append(s.Counted, r)
+}
+
+func (t *tally) count(r *Reply, level novelty) {
+	if t.seen == 0 {
+		t.newest = level
 	}
+	if t.idle {
+		t.Idle++
+		t.IdleCost += r.Cost
+	}
+	if t.inRow && t.unpaused {
+		t.Near++
+	}
+	if t.exact && t.unpaused {
+		t.Stale++
+	}
+	inWindow := t.windowIsOpen() && t.countInWindow(r, level)
+	t.seen++
+	inRow := t.idle || t.inRow && t.unpaused
+	if len(t.Counted) < maxEvidence && (inRow || inWindow) {
+		t.Counted = append(t.Counted, r)
+		if inRow {
+			t.InRow++
+		}
+	}
+}
+
+// countInWindow reports whether the reply is one of the window's repeats.
+func (t *tally) countInWindow(r *Reply, level novelty) bool {
+	switch {
+	case t.newest == unseen && level <= unseen:
+		t.LatelyUnseen++
+	case level != stale:
+		t.others++
+		return false
+	case t.newest == stale:
+		t.LatelyStale++
+	}
+	t.RepeatsFrom = r.Start
+	return true
 }
 
 // isIncomplete reports whether a reply's calls, or a span with its content, may yet come, since no reply has followed it.
@@ -119,80 +189,14 @@ func (p *Progress) isToldTwice(i int) bool {
 	return i > 0 && tells(&p.Replies[i-1]) || i+1 < len(p.Replies) && tells(&p.Replies[i+1])
 }
 
-func (p *Progress) noveltyOf(i int, c *Config) novelty {
-	r := &p.Replies[i]
-	earlier := &past{Marks: p.Marks, Replies: p.Replies[:i], Until: r.Start}
-	switch {
-	case r.Failed:
-		return stale
-	case len(r.Calls) == 0 && r.Text != nil:
-		if earlier.knowsAll(r.Text.Inputs[:]) && (earlier.knows(r.Text.CutAt) || earlier.knows(r.Text.Said) || p.saysNothingNew(i)) {
-			return stale
-		}
-		return fresh
-	}
-	level := stale
-	if r.Withheld || len(r.Calls) == 0 {
-		level = unknown
-	}
-	for j := range r.Calls {
-		d := &r.Calls[j]
-		switch allowed := c.ToolStorm.allowed(d.Tool); {
-		case d.Same == 0:
-			level = unknown
-		case earlier.knowsOften(d.Same, allowed):
-		case earlier.knowsOften(d.Near, allowed) || earlier.knowsOften(d.Result, allowed):
-			level = max(level, near)
-		default:
-			return fresh
-		}
-	}
-	switch {
-	case r.Heard.Masked == 0 || earlier.knows(r.Heard.Masked):
-		return level
-	case earlier.knows(r.Heard.Digitless):
-		return max(level, near)
-	}
-	return fresh
-}
-
-func (p *Progress) saysNothingNew(i int) bool {
-	var buffer [rememberedTexts]*genai.Sketch
-	others, r := buffer[:0], &p.Replies[i]
-	for j := i - 1; j >= 0 && len(others) < rememberedTexts; j-- {
-		if o := &p.Replies[j]; o.Text != nil && o.End <= r.Start {
-			others = append(others, &o.Text.Words)
-		}
-	}
-	for j := len(p.Texts) - 1; j >= 0 && len(others) < rememberedTexts; j-- {
-		others = append(others, &p.Texts[j])
-	}
-	return r.Text.Words.Novelty(others) <= maxNovelty
-}
-
 // pauseBefore returns the reply that this one follows, and whether the agent waited between the two.
-func (p *Progress) pauseBefore(i int, least time.Duration) (before *Reply, paused bool) {
+func (p *Progress) pauseBefore(i int, c *NoProgressConfig) (before *Reply, paused bool) {
 	r := &p.Replies[i]
 	before = p.replyBefore(i)
 	if before == nil {
-		return nil, p.Since != 0 && r.Start-p.Since >= int64(least)
+		return nil, p.Since != 0 && r.Start-p.Since >= int64(c.WaitAfter)
 	}
-	from, busyUntil := before.End, before.End
-	for j := range before.Calls {
-		d := &before.Calls[j]
-		if d.Failed && d.End == 0 {
-			return before, false
-		}
-		if d.Failed {
-			from = max(from, d.End)
-		}
-		busyUntil = max(busyUntil, d.End)
-	}
-	until := r.Start
-	if r.Implied {
-		until = max(busyUntil, until-int64(unseenReplyTime))
-	}
-	return before, until-from >= int64(least)
+	return before, before.waitedBefore(r, c)
 }
 
 // replyBefore prefers the reply's own run, so that workers who take turns do not
@@ -216,46 +220,4 @@ func (p *Progress) replyBefore(i int) (latest *Reply) {
 		}
 	}
 	return latest
-}
-
-// past is what a session had seen by a time.
-type past struct {
-	Marks   []genai.Mark
-	Replies []Reply
-	Until   int64
-}
-
-func (p *past) knows(mark genai.Mark) bool { return p.knowsOften(mark, 1) }
-
-func (p *past) knowsAll(marks []genai.Mark) bool {
-	return !slices.ContainsFunc(marks, func(mark genai.Mark) bool { return mark != 0 && !p.knows(mark) })
-}
-
-func (p *past) knowsOften(mark genai.Mark, times int) bool {
-	if mark == 0 {
-		return false
-	}
-	for i := len(p.Replies) - 1; i >= 0 && times > 0; i-- {
-		if r := &p.Replies[i]; r.End <= p.Until && r.has(mark) {
-			times--
-		}
-	}
-	for rest := p.Marks; times > 0; times-- {
-		at := slices.Index(rest, mark)
-		if at < 0 {
-			return false
-		}
-		rest = rest[at+1:]
-	}
-	return true
-}
-
-func (r *Reply) has(mark genai.Mark) bool {
-	for i := range r.Calls {
-		if d := &r.Calls[i]; d.Same == mark || d.Near == mark || d.Result == mark {
-			return true
-		}
-	}
-	return r.Heard.Masked == mark || r.Heard.Digitless == mark ||
-		r.Text != nil && (r.Text.Said == mark || r.Text.CutAt == mark || slices.Contains(r.Text.Inputs[:], mark))
 }

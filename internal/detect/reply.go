@@ -19,6 +19,10 @@ type Reply struct {
 	// Text is set if what it said in words was recorded. It is never changed.
 	Text  *Text
 	Calls []ReplyCall
+	// Target is its call and new input without the id that they share, or zero.
+	Target genai.Mark
+	// Wrapping is its input without the words of the reply before, or zero.
+	Wrapping genai.Mark
 
 	AskedForTools bool
 	// Prompted is set when a user's message was the newest input.
@@ -36,6 +40,8 @@ type Text struct {
 	Said, CutAt genai.Mark
 	Inputs      genai.Inputs
 	Words       genai.Sketch
+	// SaidSum and InputSum are as in a genai.Reply.
+	SaidSum, InputSum uint32
 }
 
 // IsReply is false for a model call that was stopped from this side, which says nothing of the agent.
@@ -46,8 +52,9 @@ func (r *Reply) Describe(fact *genai.Fact) {
 	heard := &fact.Reply
 	r.Heard, r.Withheld, r.Failed = heard.Heard, heard.Withheld, fact.Failed
 	r.AskedForTools, r.Prompted = fact.AskedForTools && heard.CutAt == 0, fact.Prompt != 0
+	r.Target = heard.Target
 	if heard.Said != 0 {
-		r.Text = &Text{Said: heard.Said, CutAt: heard.CutAt, Inputs: heard.Inputs, Words: heard.Words}
+		r.Text = &Text{Said: heard.Said, CutAt: heard.CutAt, Inputs: heard.Inputs, Words: heard.Words, SaidSum: heard.SaidSum, InputSum: heard.InputSum}
 	}
 }
 
@@ -55,7 +62,7 @@ func (r *Reply) Describe(fact *genai.Fact) {
 type Likeness struct {
 	// Same covers the tool, its arguments and its result without the noise.
 	Same genai.Mark
-	// Near leaves out the order of the arguments' words, and the result's digits.
+	// Near leaves out the order of the arguments' words, and the result's digits. Without a result it is the tool and its arguments.
 	Near genai.Mark
 	// Result covers the result alone, if that is more than an acknowledgement.
 	Result genai.Mark
@@ -88,15 +95,19 @@ type ReplyCall struct {
 	// Likeness is under the task of its run.
 	Likeness
 	Failed bool
+	Says   genai.Says
 	// End is zero for a call that is known only from messages.
 	End int64
 }
+
+// isUnseen reports whether a call's arguments were recorded, and its result was not.
+func (l Likeness) isUnseen() bool { return l.Same == 0 && l.Near != 0 }
 
 // AddUnanswered takes the calls that the reply asked for as answered by the results that it heard.
 func (r *Reply) AddUnanswered(asked, heard []genai.Tool) {
 	for i := range asked[:min(len(asked), maxReplyCalls)] {
 		var call Call
 		call.Describe(new(genai.Join(asked[i], heard[min(i, len(heard)-1)])))
-		r.Calls = append(r.Calls, ReplyCall{Tool: call.Tool, Likeness: call.likeness(), Failed: call.Failed})
+		r.Calls = append(r.Calls, ReplyCall{Tool: call.Tool, Likeness: call.likeness(), Failed: call.Failed, Says: call.Says})
 	}
 }

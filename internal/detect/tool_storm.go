@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/otel-runguard/runguard/internal/genai"
 )
 
 const (
@@ -146,7 +148,7 @@ func judgeToolStorm(config *Config, e *Evidence) *Finding {
 		if !outcomeSeen(last, e.RunCalls[:end]) && !outcomeSeen(last, e.SessionCalls) {
 			continue
 		}
-		calls := sincePause(c.runSequence(buffer[:0], e.RunCalls[:end+1], e.SessionCalls), config.NoProgress.WaitAfter)
+		calls := sincePause(c.runSequence(buffer[:0], e.RunCalls[:end+1], e.SessionCalls), &config.NoProgress)
 		repeat := c.repeat(calls, e.GuessesHeld)
 		if repeat != nil && !repeat.Guess {
 			return repeat.by(e.Agent)
@@ -249,15 +251,9 @@ func (c *ToolStormConfig) runSequence(sequence []*Call, run, session []Call) []*
 }
 
 // sincePause cuts a sequence, which is newest first, where the agent waited after a success.
-func sincePause(calls []*Call, least time.Duration) []*Call {
+func sincePause(calls []*Call, c *NoProgressConfig) []*Call {
 	for i := 1; i < len(calls); i++ {
-		later, earlier := calls[i-1], calls[i]
-		waited := later.Reply - earlier.ReplyEnd
-		if earlier.ReplyEnd == 0 {
-			// With no span for the model, its time cannot be told from a pause.
-			waited = max(earlier.End, later.Start-int64(unseenReplyTime)) - earlier.Start
-		}
-		if !earlier.Failed && !earlier.SameReply(later) && waited >= int64(least) {
+		if calls[i].waitedBefore(calls[i-1], c) {
 			return calls[:i]
 		}
 	}
@@ -286,6 +282,7 @@ func (c *ToolStormConfig) repeat(calls []*Call, guessesHeld bool) *Finding {
 		return nil
 	}
 	found := stormFinding("repeat", calls[:count], count, limit)
+	found.WarnsFirst = sayOnlyOK(calls[:1])
 	switch {
 	case !last.Failed:
 		found.Reason = fmt.Sprintf("Tool %q was called %d times in a row with the same arguments and the same result; the agent is not making progress.", last.Tool, count)
@@ -327,6 +324,7 @@ func (c *ToolStormConfig) cycle(calls []*Call) *Finding {
 			tools[size-1-i] = call.Tool
 		}
 		found := stormFinding("cycle", calls[:rounds*size], rounds, limit)
+		found.WarnsFirst = sayOnlyOK(block)
 		found.Reason = fmt.Sprintf("The same %d tool calls (%s) went round %d times with the same results; the agent is not making progress.",
 			size, quotedList(tools, ", "), rounds)
 		return found
@@ -407,8 +405,15 @@ func (c *ToolStormConfig) sameError(calls []*Call) *Finding {
 		return nil
 	}
 	found := stormFinding("same_error", replies, len(replies), limit)
+	// The agent may be trying one input after another, and some frameworks give every failure one text.
+	found.WarnsFirst = last.Says != genai.SaysMisshapen
 	found.Reason = fmt.Sprintf("Tool %q gave the same error to %d model replies in a row, whatever the arguments; check the tool.", last.Tool, len(replies))
 	return found
+}
+
+// sayOnlyOK reports whether no result shows what its call did. Each scroll that answers "ok" may have moved the page.
+func sayOnlyOK(calls []*Call) bool {
+	return !slices.ContainsFunc(calls, func(call *Call) bool { return call.Says != genai.SaysOK })
 }
 
 func anyFresh(calls []*Call) bool {

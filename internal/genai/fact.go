@@ -117,6 +117,7 @@ type Tool struct {
 	Wording Mark
 	// Long is set when the result is too long to be a mere acknowledgement.
 	Long   bool
+	Says   Says
 	Failed bool
 	// OnlyStatus is set when a failure says nothing but a command's exit status.
 	OnlyStatus bool
@@ -166,6 +167,11 @@ type Reply struct {
 	Inputs Inputs
 	// CutAt is set when the reply ran into the output limit. It tells one prompt from a longer one.
 	CutAt Mark
+	// SaidSum adds up the hashes of the words that were said, and InputSum those of the input. So if the input wraps
+	// an earlier reply, the difference stands for the wrapping. InputSum is zero if no new message is of a reply's size.
+	SaidSum, InputSum uint32
+	// Target is set if the reply's one call names an id from its new input. It digests both, without that id.
+	Target Mark
 
 	// Words sketches what was said, or else the arguments of the tools that were asked for.
 	Words Sketch

@@ -21,7 +21,7 @@ func (r *reading) readHistory() {
 	}
 	r.readNews(r.parts[:news], r.parts[news:], replied)
 	r.readHeard(r.parts[:news])
-	r.readReply(replied)
+	r.readReply(r.parts[:news], replied)
 	r.given = r.given[:0]
 }
 

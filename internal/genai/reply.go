@@ -61,8 +61,8 @@ func (s *scratch) opening(p *part) string {
 	return s.contentOf(&short).text
 }
 
-// readReply reads what the model said. replied says whether its input holds an earlier reply.
-func (r *reading) readReply(replied bool) {
+// readReply reads what the model said to the news. replied says whether its input holds an earlier reply.
+func (r *reading) readReply(news []part, replied bool) {
 	if r.Failed {
 		r.Reply.Cancelled = r.wasCancelled()
 		return
@@ -75,22 +75,67 @@ func (r *reading) readReply(replied bool) {
 	cut := r.wasCutOff()
 	if r.AskedForTools && !cut {
 		r.readAsked(output, !replied && r.scope.traits&toolSpans == 0)
+		if call := onlyCall(output); call != nil {
+			r.Reply.Target = targetOf(call, news)
+		}
 		return
 	}
 	said, whole := r.digestMessage(output)
+	size := 0
 	for i := range output {
 		if output[i].kind != thoughtPart {
-			r.Reply.Words.addSpread(r.contentOf(&output[i]).text)
+			r.Reply.SaidSum += r.Reply.Words.addSpread(r.contentOf(&output[i]).text)
+			size += len(output[i].body)
 		}
 	}
-	if !whole || !r.readInputs() {
-		r.Reply.Inputs = Inputs{}
+	if !whole || !r.readInputs(size) {
+		r.Reply.Inputs, r.Reply.InputSum = Inputs{}, 0
 		return
+	}
+	if size > maxSketchedBytes && r.Reply.InputSum != 0 {
+		r.Reply.SaidSum = r.sumOfMessage(output)
 	}
 	r.Reply.Said = said
 	if cut {
 		r.Reply.CutAt = markOf(chain(uint64(r.historySize()), uint64(r.Reply.Heard.Masked)))
 	}
+}
+
+// onlyCall returns nil unless a reply asks for just one call.
+func onlyCall(output []part) (call *part) {
+	for i := range output {
+		if output[i].kind != callPart {
+			continue
+		}
+		if call != nil {
+			return nil
+		}
+		call = &output[i]
+	}
+	return call
+}
+
+func (r *reading) sumOfMessage(parts []part) (sum uint32) {
+	for i := range parts {
+		if parts[i].kind != thoughtPart {
+			sum += sumOfWords(r.contentOf(&parts[i]).text)
+		}
+	}
+	return sum
+}
+
+// mayWrapReply reports whether a message could be an earlier reply in a few more words. In a loop,
+// that is about as long as this one, which spares most prompts a reading word by word.
+func mayWrapReply(message []part, replySize int) bool {
+	const fewWords = 200
+	size := 0
+	for i := range message {
+		if message[i].kind != textPart {
+			return false
+		}
+		size += len(message[i].body)
+	}
+	return size <= 2*replySize+fewWords && replySize <= 2*size+fewWords
 }
 
 // takeOutput adds the parts of the model's reply, and reports whether that was recorded.
@@ -169,12 +214,21 @@ func (r *reading) digestMessage(parts []part) (mark Mark, whole bool) {
 // readInputs digests the messages that can make a reply new: the latest, and
 // those at the start, where a document goes when the question stays the same.
 // It reports whether they were all recorded.
-func (r *reading) readInputs() bool {
+func (r *reading) readInputs(replySize int) bool {
 	inputs, whole := r.Reply.Inputs[:0], true
-	add := func(message []part) {
+	sum, wraps := uint32(0), false
+	add := func(message []part, mayWrap bool) {
 		mark, ok := r.digestMessage(message)
-		if whole = whole && ok; mark != markOf(0) && !slices.Contains(inputs, mark) {
-			inputs = append(inputs, mark)
+		whole = whole && ok
+		if mark == markOf(0) || slices.Contains(inputs, mark) {
+			return
+		}
+		inputs = append(inputs, mark)
+		if mayWrap {
+			wraps = true
+			sum += r.sumOfMessage(message)
+		} else {
+			sum += uint32(mark)
 		}
 	}
 	newest := r.takeNewest()
@@ -183,19 +237,23 @@ func (r *reading) readInputs() bool {
 	}
 	for from, i := 0, 0; i < len(newest) && len(inputs) < newestInputs; i++ {
 		if newest[i].opens {
-			add(newest[from : i+1])
+			message := newest[from : i+1]
+			add(message, mayWrapReply(message, replySize))
 			from = i + 1
 		}
 	}
 	for n, message := range r.openingMessages() {
 		r.firstPart = len(r.parts)
 		if role := r.takeOpening(n, message); role == systemRole || role == userRole {
-			add(r.parts[r.firstPart:])
+			add(r.parts[r.firstPart:], false)
 		}
 	}
 	r.firstPart = len(r.parts)
 	r.takeInstructions()
-	add(r.parts[r.firstPart:])
+	add(r.parts[r.firstPart:], false)
+	if wraps {
+		r.Reply.InputSum = sum
+	}
 	return whole
 }
 

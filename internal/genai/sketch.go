@@ -24,11 +24,13 @@ func (s *Sketch) hashes() []uint16 {
 	return s[:]
 }
 
-// add adds the words at the start of a text.
-func (s *Sketch) add(text string) {
+// add adds the words at the start of a text, and returns their sumOfWords.
+func (s *Sketch) add(text string) (sum uint32) {
 	n := len(s.hashes())
 	for word := range eachWord(text[:min(len(text), maxSketchedBytes)]) {
-		hash := max(uint16(xxh3.HashString(word)), 1)
+		whole := xxh3.HashString(word)
+		sum += uint32(whole)
+		hash := max(uint16(whole), 1)
 		if n == sketchSize && hash >= s[n-1] {
 			continue
 		}
@@ -38,14 +40,14 @@ func (s *Sketch) add(text string) {
 			s[at] = hash
 		}
 	}
+	return sum
 }
 
-// addSpread adds words from all over a long text.
-func (s *Sketch) addSpread(text string) {
+// addSpread adds words from all over a long text. It returns the sumOfWords of a short one, and otherwise zero.
+func (s *Sketch) addSpread(text string) (sum uint32) {
 	const pieces = 4
 	if len(text) <= maxSketchedBytes {
-		s.add(text)
-		return
+		return s.add(text)
 	}
 	size := maxSketchedBytes / pieces
 	for i := range pieces {
@@ -58,6 +60,7 @@ func (s *Sketch) addSpread(text string) {
 		}
 		s.add(piece[min(wordEnd(piece, 0), end):end])
 	}
+	return 0
 }
 
 // Novelty returns the share of the words that none of the others has. It is 0 without words.

@@ -62,10 +62,12 @@ func (r *reading) reduce(name string, arguments, outcome content, failed bool) T
 	}
 	if outcome.recorded && r.isWhole(outcome.text) {
 		tool.Result, tool.Long = fingerprintOf(outcome.text), len(outcome.text) >= longResult
-		tool.OnlyStatus = tool.Failed && saysOnlyStatus(outcome.text)
+		if tool.Failed {
+			tool.OnlyStatus, tool.Says = saysOnlyStatus(outcome.text), saysOfError(outcome.text)
+		}
 		switch {
 		case !tool.Failed:
-			tool.Outcome = digestOf(outcome.text)
+			tool.Outcome, tool.Says = digestOf(outcome.text), r.saysOf(outcome.text)
 		case thrown:
 			tool.Outcome = r.digestError(withoutFrames(r.decode(outcome.text)))
 		default:

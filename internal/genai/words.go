@@ -49,11 +49,15 @@ func wordingOf(text string, arguments Digest) Mark {
 	if len(text) > longest {
 		return markOf(uint64(arguments))
 	}
-	var sum uint64
+	return markOf(uint64(sumOfWords(text)))
+}
+
+// sumOfWords digests a text's words in any order. That of two texts together is the sum of theirs.
+func sumOfWords(text string) (sum uint32) {
 	for word := range eachWord(text) {
-		sum += xxh3.HashString(word)
+		sum += uint32(xxh3.HashString(word))
 	}
-	return markOf(sum)
+	return sum
 }
 
 // addWords hashes the words of a text, leaving out timestamps.

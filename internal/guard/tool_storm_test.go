@@ -22,7 +22,7 @@ func turns(n int, steps func(i int) st.Node) []st.Node {
 
 func TestStormOfSuccessfulCalls(t *testing.T) {
 	lookup := func(arguments string) st.Node { return st.Tool("search", arguments, "no results") }
-	step := func(i int) st.Node { return st.Tool(fmt.Sprint("step", i), "{}", "ok") }
+	step := func(i int) st.Node { return st.Tool(fmt.Sprint("step", i), "{}", "3 rows") }
 	rounds := func(n, size int) []st.Node { return oneRun(st.Times(n, askingEach(numbered(size, step)...))) }
 	prompted := func(prompt string) st.Node {
 		return st.Sequence(st.Chat(100, 10).Prompt(prompt).AsksForTool(), sameLookup)
@@ -155,7 +155,15 @@ func TestStormOfFailingCalls(t *testing.T) {
 		},
 		{name: "errors that change", traces: each(9, func(i int) st.Node { return sameFailure.Failing(fmt.Sprint(9-i, " tests fail")) })},
 		{name: "one error for five arguments", traces: each(5, missingUser)},
-		{name: "one error for six arguments", traces: each(6, missingUser), want: blocks("same_error")},
+		{name: "one error for six arguments", traces: each(6, missingUser), want: warns("same_error")},
+		{name: "eight codes, and then one that works", traces: oneRun(askingEach(numbered(8, missingUser)...), asking(recovered)), want: warns("same_error")},
+		{name: "one error for nine", traces: each(9, missingUser), want: warnsThenBlocks("same_error")},
+		{
+			name: "six that lack the same field", want: blocks("same_error"),
+			traces: each(6, func(i int) st.Node {
+				return st.Tool("file", fmt.Sprintf(`{"text": %q}`, word(i)), "Error: the property title is required")
+			}),
+		},
 		{name: "one error for a batch from one reply", traces: oneRun(asking(numbered(12, missingUser)...))},
 		{name: "no arguments recorded", traces: oneRun(st.Times(9, asking(st.Tool("fetch", "", "").Failing("503")))), want: alerts("repeat")},
 		{name: "no error recorded either", traces: oneRun(st.Times(9, asking(st.Tool("fetch", "", "").Failing(""))))},

@@ -125,26 +125,27 @@ func loadAccount(v *account) tracetree.Account {
 }
 
 type call struct {
-	Span         spanRef   `cbor:"1,keyasint"`
-	Start        int64     `cbor:"2,keyasint"`
-	End          int64     `cbor:"3,keyasint"`
-	Run          uint64    `cbor:"4,keyasint"`
-	Reply        int64     `cbor:"5,keyasint"`
-	Tool         string    `cbor:"6,keyasint"`
-	Arguments    uint64    `cbor:"7,keyasint,omitempty"`
-	Outcome      uint64    `cbor:"8,keyasint,omitempty"`
-	Words        *[]uint32 `cbor:"9,keyasint,omitempty"`
-	Prompt       uint32    `cbor:"10,keyasint,omitempty"`
-	Quote        uint8     `cbor:"11,keyasint,omitempty"`
-	Failed       bool      `cbor:"12,keyasint,omitempty"`
-	ReplyGuessed bool      `cbor:"13,keyasint,omitempty"`
-	ReplyEnd     int64     `cbor:"14,keyasint,omitempty"`
-	Same         uint32    `cbor:"15,keyasint,omitempty"`
-	Task         uint32    `cbor:"16,keyasint,omitempty"`
-	Copies       uint8     `cbor:"17,keyasint,omitempty"`
-	OnlyStatus   bool      `cbor:"18,keyasint,omitempty"`
-	Near         uint32    `cbor:"19,keyasint,omitempty"`
-	Long         bool      `cbor:"20,keyasint,omitempty"`
+	Span         spanRef    `cbor:"1,keyasint"`
+	Start        int64      `cbor:"2,keyasint"`
+	End          int64      `cbor:"3,keyasint"`
+	Run          uint64     `cbor:"4,keyasint"`
+	Reply        int64      `cbor:"5,keyasint"`
+	Tool         string     `cbor:"6,keyasint"`
+	Arguments    uint64     `cbor:"7,keyasint,omitempty"`
+	Outcome      uint64     `cbor:"8,keyasint,omitempty"`
+	Words        *[]uint32  `cbor:"9,keyasint,omitempty"`
+	Prompt       uint32     `cbor:"10,keyasint,omitempty"`
+	Quote        uint8      `cbor:"11,keyasint,omitempty"`
+	Failed       bool       `cbor:"12,keyasint,omitempty"`
+	ReplyGuessed bool       `cbor:"13,keyasint,omitempty"`
+	ReplyEnd     int64      `cbor:"14,keyasint,omitempty"`
+	Same         uint32     `cbor:"15,keyasint,omitempty"`
+	Task         uint32     `cbor:"16,keyasint,omitempty"`
+	Copies       uint8      `cbor:"17,keyasint,omitempty"`
+	OnlyStatus   bool       `cbor:"18,keyasint,omitempty"`
+	Near         uint32     `cbor:"19,keyasint,omitempty"`
+	Long         bool       `cbor:"20,keyasint,omitempty"`
+	Says         genai.Says `cbor:"21,keyasint,omitempty"`
 }
 
 func saveCall(v *detect.Call) call {
@@ -152,7 +153,7 @@ func saveCall(v *detect.Call) call {
 		Span: spanRef(v.Span), Start: v.Start, End: v.End, Run: v.Run, Reply: v.Reply, ReplyEnd: v.ReplyEnd, Tool: v.Tool,
 		Arguments: uint64(v.Arguments), Outcome: uint64(v.Outcome), Words: (*[]uint32)(v.Words), Same: uint32(v.Same),
 		Near: uint32(v.Near), Task: uint32(v.Task), Prompt: v.Prompt, Quote: v.Quote, Copies: v.Copies, Failed: v.Failed,
-		Long: v.Long, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
+		Long: v.Long, Says: v.Says, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
 	}
 }
 
@@ -161,7 +162,7 @@ func loadCall(v *call) detect.Call {
 		Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Run: v.Run, Reply: v.Reply, ReplyEnd: v.ReplyEnd, Tool: v.Tool,
 		Arguments: genai.Digest(v.Arguments), Outcome: genai.Digest(v.Outcome), Words: (*genai.Words)(v.Words),
 		Same: genai.Mark(v.Same), Near: genai.Mark(v.Near), Task: genai.Mark(v.Task), Prompt: v.Prompt, Quote: v.Quote,
-		Copies: v.Copies, Failed: v.Failed, Long: v.Long, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
+		Copies: v.Copies, Failed: v.Failed, Long: v.Long, Says: v.Says, OnlyStatus: v.OnlyStatus, ReplyGuessed: v.ReplyGuessed,
 	}
 }
 
@@ -189,13 +190,14 @@ type finding struct {
 	WarnsFirst bool      `cbor:"14,keyasint,omitempty"`
 	OnlyWarns  bool      `cbor:"15,keyasint,omitempty"`
 	Since      int64     `cbor:"16,keyasint,omitempty"`
+	Scattered  bool      `cbor:"17,keyasint,omitempty"`
 }
 
 func saveFinding(v *detect.Finding) finding {
 	return finding{
 		Detector: string(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
 		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
-		Path: v.Path, Span: spanRef(v.Span), Time: v.Time, Since: v.Since, Evidence: each(v.Evidence, saveSpanRef),
+		Path: v.Path, Span: spanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Evidence: each(v.Evidence, saveSpanRef),
 	}
 }
 
@@ -203,6 +205,6 @@ func loadFinding(v *finding) detect.Finding {
 	return detect.Finding{
 		Detector: detect.Detector(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
 		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
-		Path: v.Path, Span: detect.SpanRef(v.Span), Time: v.Time, Since: v.Since, Evidence: each(v.Evidence, loadSpanRef),
+		Path: v.Path, Span: detect.SpanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Evidence: each(v.Evidence, loadSpanRef),
 	}
 }

@@ -18,19 +18,23 @@ type progress struct {
 	IdleCost int64          `cbor:"6,keyasint,omitempty"`
 	Task     uint32         `cbor:"7,keyasint,omitempty"`
 	From     int64          `cbor:"8,keyasint,omitempty"`
+
+	RepeatsFrom  int64  `cbor:"9,keyasint,omitempty"`
+	RepeatsUntil int64  `cbor:"10,keyasint,omitempty"`
+	LastSaid     uint32 `cbor:"11,keyasint,omitempty"`
 }
 
 func saveProgress(v *detect.Progress) progress {
 	return progress{
 		Replies: each(v.Replies, savePastReply), Marks: v.Marks, Texts: v.Texts, Since: v.Since, Idle: v.Idle,
-		IdleCost: int64(v.IdleCost), Task: uint32(v.Task), From: v.From,
+		IdleCost: int64(v.IdleCost), Task: uint32(v.Task), From: v.From, RepeatsFrom: v.RepeatsFrom, RepeatsUntil: v.RepeatsUntil, LastSaid: v.LastSaid,
 	}
 }
 
 func loadProgress(v *progress) detect.Progress {
 	return detect.Progress{
 		Replies: each(v.Replies, loadPastReply), Marks: v.Marks, Texts: v.Texts, Since: v.Since, Idle: v.Idle,
-		IdleCost: pricing.Nanos(v.IdleCost), Task: genai.Mark(v.Task), From: v.From,
+		IdleCost: pricing.Nanos(v.IdleCost), Task: genai.Mark(v.Task), From: v.From, RepeatsFrom: v.RepeatsFrom, RepeatsUntil: v.RepeatsUntil, LastSaid: v.LastSaid,
 	}
 }
 
@@ -54,6 +58,8 @@ type pastReply struct {
 	Withheld       bool        `cbor:"12,keyasint,omitempty"`
 	Failed         bool        `cbor:"13,keyasint,omitempty"`
 	Implied        bool        `cbor:"14,keyasint,omitempty"`
+	Target         genai.Mark  `cbor:"15,keyasint,omitempty"`
+	Wrapping       genai.Mark  `cbor:"16,keyasint,omitempty"`
 }
 
 func savePastReply(v *detect.Reply) pastReply {
@@ -61,6 +67,7 @@ func savePastReply(v *detect.Reply) pastReply {
 		Span: spanRef(v.Span), Start: v.Start, End: v.End, Cost: int64(v.Cost), Run: v.Run, Text: optional(v.Text, saveText),
 		Calls: each(v.Calls, saveReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted, Withheld: v.Withheld,
 		Failed: v.Failed, Implied: v.Implied,
+		Target: v.Target, Wrapping: v.Wrapping,
 		HeardMasked: uint32(v.Heard.Masked), HeardDigitless: uint32(v.Heard.Digitless),
 	}
 }
@@ -70,40 +77,44 @@ func loadPastReply(v *pastReply) detect.Reply {
 		Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Cost: pricing.Nanos(v.Cost), Run: v.Run,
 		Text: optional(v.Text, loadText), Calls: each(v.Calls, loadReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted,
 		Withheld: v.Withheld, Failed: v.Failed, Implied: v.Implied,
+		Target: v.Target, Wrapping: v.Wrapping,
 		Heard: genai.Fingerprint{Masked: genai.Mark(v.HeardMasked), Digitless: genai.Mark(v.HeardDigitless)},
 	}
 }
 
 type text struct {
-	Said   uint32        `cbor:"1,keyasint"`
-	CutAt  uint32        `cbor:"2,keyasint,omitempty"`
-	Inputs [7]genai.Mark `cbor:"3,keyasint"`
-	Words  [32]uint16    `cbor:"4,keyasint"`
+	Said     uint32        `cbor:"1,keyasint"`
+	CutAt    uint32        `cbor:"2,keyasint,omitempty"`
+	Inputs   [7]genai.Mark `cbor:"3,keyasint"`
+	Words    [32]uint16    `cbor:"4,keyasint"`
+	SaidSum  uint32        `cbor:"5,keyasint,omitempty"`
+	InputSum uint32        `cbor:"6,keyasint,omitempty"`
 }
 
 func saveText(v *detect.Text) text {
-	return text{Said: uint32(v.Said), CutAt: uint32(v.CutAt), Inputs: v.Inputs, Words: v.Words}
+	return text{Said: uint32(v.Said), CutAt: uint32(v.CutAt), Inputs: v.Inputs, Words: v.Words, SaidSum: v.SaidSum, InputSum: v.InputSum}
 }
 
 func loadText(v *text) detect.Text {
-	return detect.Text{Said: genai.Mark(v.Said), CutAt: genai.Mark(v.CutAt), Inputs: v.Inputs, Words: v.Words}
+	return detect.Text{Said: genai.Mark(v.Said), CutAt: genai.Mark(v.CutAt), Inputs: v.Inputs, Words: v.Words, SaidSum: v.SaidSum, InputSum: v.InputSum}
 }
 
 type replyCall struct {
-	Span     uint64   `cbor:"1,keyasint,omitempty"`
-	Quote    uint8    `cbor:"2,keyasint,omitempty"`
-	Tool     string   `cbor:"3,keyasint"`
-	Likeness likeness `cbor:"4,keyasint,omitzero"`
-	Failed   bool     `cbor:"5,keyasint,omitempty"`
-	End      int64    `cbor:"6,keyasint,omitempty"`
+	Span     uint64     `cbor:"1,keyasint,omitempty"`
+	Quote    uint8      `cbor:"2,keyasint,omitempty"`
+	Tool     string     `cbor:"3,keyasint"`
+	Likeness likeness   `cbor:"4,keyasint,omitzero"`
+	Failed   bool       `cbor:"5,keyasint,omitempty"`
+	End      int64      `cbor:"6,keyasint,omitempty"`
+	Says     genai.Says `cbor:"7,keyasint,omitempty"`
 }
 
 func saveReplyCall(v *detect.ReplyCall) replyCall {
-	return replyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: likeness(v.Likeness), Failed: v.Failed, End: v.End}
+	return replyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: likeness(v.Likeness), Failed: v.Failed, Says: v.Says, End: v.End}
 }
 
 func loadReplyCall(v *replyCall) detect.ReplyCall {
-	return detect.ReplyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: detect.Likeness(v.Likeness), Failed: v.Failed, End: v.End}
+	return detect.ReplyCall{Span: v.Span, Quote: v.Quote, Tool: v.Tool, Likeness: detect.Likeness(v.Likeness), Failed: v.Failed, Says: v.Says, End: v.End}
 }
 
 type likeness struct {
