@@ -195,11 +195,11 @@ groups:
           sessions_url: *service_sessions
 
       - alert: RunGuardModelUnpriced
-        expr: sum by (service, model) (sum_over_time(runguard:counter:gain{counter="cost_usd", source="fallback"}[1h])) >= 1
+        expr: sum by (service, model) (sum_over_time(runguard:counter:gain{counter="cost_usd", source=~"fallback|family"}[1h])) >= 1
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.service }} uses {{ $labels.model }}, which has no price"
-          description: Its calls are charged at the fallback price, so budgets trip too early or too late.
+          description: Its price is a guess, so budgets may trip too early or too late.
           runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#a-model-has-no-price'
           sessions_url: *service_sessions
 

@@ -76,7 +76,7 @@ func TestABadTableIsRefusedByName(t *testing.T) {
 		start + `{"provider":"a","prices":[{"rates":[-1]}]}]}`, `{"date":"2031-01-01","providers":[{"id":"a","resells":["b"]}],"models":[{"provider":"a"}]}`,
 	} {
 		cfg := tableFile(t, text)
-		assert.ErrorContains(t, cfg.Validate(), cfg.Table, text)
+		require.ErrorContains(t, cfg.Validate(), cfg.Table, text)
 	}
 	_, err := Load(Config{Table: filepath.Join(t.TempDir(), "missing.json")}, nil)
 	assert.ErrorIs(t, err, os.ErrNotExist)

@@ -133,14 +133,15 @@ tests:
               runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-session-is-not-stopped
               sessions_url: http://localhost:4391/?service=shop
 
-  - name: many blind spans, or a dollar at the fallback price, are a ticket, and a few are not
+  - name: many blind spans, or a dollar at guessed prices, are a ticket, and a few are not
     interval: 1m
     input_series:
       - *uptime
       - *dropped
       - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="shop", missing="content", fixable="true"}', values: 0+5x20}
       - {series: 'otelcol_processor_runguard_blind_spans{job="otelcol", instance="a", service="claude-code", missing="messages", fixable="false"}', values: 0+500x20}
-      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="ours", source="fallback"}', values: 0+0.11x20}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="ours", source="fallback"}', values: 0+0.055x20}
+      - {series: 'otelcol_processor_runguard_cost_usd{job="otelcol", instance="a", service="shop", model="ours", source="family"}', values: 0+0.055x20}
     promql_expr_test:
       - {eval_time: 9m, expr: *alerts, exp_samples: []}
     alert_rule_test:
@@ -159,7 +160,7 @@ tests:
           - exp_labels: {severity: ticket, service: shop, model: ours}
             exp_annotations:
               summary: shop uses ours, which has no price
-              description: Its calls are charged at the fallback price, so budgets trip too early or too late.
+              description: Its price is a guess, so budgets may trip too early or too late.
               runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-model-has-no-price
               sessions_url: http://localhost:4391/?service=shop
 
