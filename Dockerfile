@@ -14,6 +14,6 @@ COPY --from=build --chown=65532:65532 /src/build/state /var/lib/runguard
 COPY LICENSE NOTICE /usr/share/doc/runguard/
 COPY deploy/collector/production.yaml /etc/runguard/config.yaml
 USER 65532:65532
-EXPOSE 4317 4318 4390 8888 13133
+EXPOSE 4317 4318 4390 4392 8888 13133
 ENTRYPOINT ["/usr/local/bin/otelcol-runguard"]
 CMD ["--config", "/etc/runguard/config.yaml"]

@@ -13,6 +13,10 @@ receivers:
     protocols:
       grpc: {endpoint: localhost:4317, max_recv_msg_size_mib: 64}
       http: {endpoint: localhost:4318, max_request_body_size: 67108864}
+  # Guards any program that is given a base URL such as http://localhost:4392/openai/v1. See docs/proxy.md.
+  runguard_proxy:
+    endpoint: localhost:4392
+    gate: {endpoint: "http://localhost:4390"}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
@@ -40,6 +44,6 @@ service:
               prometheus: {host: localhost, port: 8888, without_type_suffix: true, without_units: true}
   pipelines:
     traces:
-      receivers: [otlp]
+      receivers: [otlp, runguard_proxy]
       processors: [memory_limiter, runguard, batch]
       exporters: [debug]

@@ -22,6 +22,11 @@ receivers:
     protocols:
       grpc: {endpoint: "${env:POD_IP}:4317", max_recv_msg_size_mib: 64, auth: {authenticator: bearertokenauth}}
       http: {endpoint: "${env:POD_IP}:4318", max_request_body_size: 67108864, auth: {authenticator: bearertokenauth}}
+  # API keys pass through this, so add tls unless the network is private. Keep each caller on one collector: see docs/proxy.md.
+  runguard_proxy:
+    endpoint: ${env:POD_IP}:4392
+    auth: {authenticator: bearertokenauth}
+    gate: {endpoint: "http://${env:POD_IP}:4390", auth: {authenticator: bearertokenauth}}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 2048}
@@ -50,6 +55,6 @@ service:
               prometheus: {host: "${env:POD_IP}", port: 8888, without_type_suffix: true, without_units: true}
   pipelines:
     traces:
-      receivers: [otlp]
+      receivers: [otlp, runguard_proxy]
       processors: [memory_limiter, runguard, batch]
       exporters: [otlp_http]

@@ -19,6 +19,11 @@ receivers:
     protocols:
       grpc: {endpoint: 0.0.0.0:4317, max_recv_msg_size_mib: 64, auth: {authenticator: bearertokenauth}}
       http: {endpoint: 0.0.0.0:4318, max_request_body_size: 67108864, auth: {authenticator: bearertokenauth}}
+  # API keys pass through this, so add tls unless the network is private. See docs/proxy.md.
+  runguard_proxy:
+    endpoint: 0.0.0.0:4392
+    auth: {authenticator: bearertokenauth}
+    gate: {endpoint: "http://127.0.0.1:4390", auth: {authenticator: bearertokenauth}}
 
 processors:
   # Refuses spans from 80% of the container's memory. Keep GOMEMLIMIT below that.
@@ -48,6 +53,6 @@ service:
               prometheus: {host: 0.0.0.0, port: 8888, without_type_suffix: true, without_units: true}
   pipelines:
     traces:
-      receivers: [otlp]
+      receivers: [otlp, runguard_proxy]
       processors: [memory_limiter, runguard, batch]
       exporters: [debug]

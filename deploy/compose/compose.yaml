@@ -15,7 +15,9 @@ services:
       GOMEMLIMIT: 1500MiB
       # A published port cannot reach the container's loopback. Keep agents off this file's network.
       ADMIN_HOST: 0.0.0.0
-    ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318", "127.0.0.1:4390:4390", "127.0.0.1:4391:4391"]
+    ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318", "127.0.0.1:4390:4390", "127.0.0.1:4391:4391", "127.0.0.1:4392:4392"]
+    # The proxy lets calls under way finish, and state is saved after that.
+    stop_grace_period: 11m
     secrets:
       - {source: htpasswd, target: /run/secrets/runguard/htpasswd}
     volumes:

@@ -10,4 +10,5 @@ spec:
     - {name: otlp-grpc, port: 4317, targetPort: otlp-grpc, appProtocol: grpc}
     - {name: otlp-http, port: 4318, targetPort: otlp-http}
     - {name: gate, port: 4390, targetPort: gate}
+    - {name: proxy, port: 4392, targetPort: proxy}
     - {name: metrics, port: 8888, targetPort: metrics}

@@ -15,6 +15,8 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8888"}
     spec:
       automountServiceAccountToken: false
+      # The proxy lets calls under way finish, and state is saved after that.
+      terminationGracePeriodSeconds: 660
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -38,6 +40,7 @@ spec:
             - {name: otlp-grpc, containerPort: 4317}
             - {name: otlp-http, containerPort: 4318}
             - {name: gate, containerPort: 4390}
+            - {name: proxy, containerPort: 4392}
             - {name: metrics, containerPort: 8888}
             - {name: health, containerPort: 13133}
           # Saved state is loaded before the collector is ready.

@@ -99,6 +99,10 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 			writeBodyError(w, fmt.Errorf("the body is not an OTLP trace export: %w", err))
 			return
 		}
+		// The proxy passes its caller's scope on, and cannot know which attributes that stands for.
+		for _, group := range traces.ResourceSpans().All() {
+			g.Guard.PutScope(group.Resource(), r.Header.Get(scopeHeader))
+		}
 		g.Observe(r.Context(), traces)
 		g.complete(&query, traces)
 	}

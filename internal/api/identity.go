@@ -17,22 +17,16 @@ import (
 	"github.com/otel-runguard/runguard/internal/names"
 )
 
-const (
-	sessionHeader = "X-RunGuard-Session"
-	scopeHeader   = "X-RunGuard-Scope"
-)
-
-// sessionHeaders are RunGuard's own, and those of Claude Code, LiteLLM and Envoy AI Gateway, whose spans have the same id.
-var sessionHeaders = []string{sessionHeader, "X-Claude-Code-Session-Id", "X-LiteLLM-Session-Id", "Agent-Session-Id"}
+const scopeHeader = names.ScopeHeader
 
 // identityHeaders is all that identify reads.
-var identityHeaders = slices.Concat(sessionHeaders, []string{scopeHeader, "Baggage", "Traceparent"})
+var identityHeaders = slices.Concat(names.SessionHeaders, []string{scopeHeader, "Baggage", "Traceparent"})
 
 // identify returns every name that a request gives for who is asking. What cannot be read is left out.
 func (g Gate) identify(r *http.Request) guard.Query {
 	parameters := r.URL.Query()
 	ids, attributes := parameters["session"], url.Values{}
-	for _, name := range sessionHeaders {
+	for _, name := range names.SessionHeaders {
 		ids = append(ids, r.Header.Values(name)...)
 	}
 	for key, value := range g.baggage(r.Header) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/provider"
 )
 
@@ -42,7 +43,7 @@ func (r *Reader) LiteLLM(body []byte) (*Event, error) {
 	}
 
 	header, named := readHeaders(headers)
-	from := Caller{Key: rawjson.Get(caller, "user_api_key_hash"), Session: cmp.Or(header.Get("X-RunGuard-Session"), unquote(session))}
+	from := Caller{Key: rawjson.Get(caller, "user_api_key_hash"), Session: cmp.Or(header.Get(names.SessionHeader), unquote(session))}
 	if !named && len(from.Session) <= maxMadeUpID {
 		from.Session, from.NewSession = "", from.Session
 	}
@@ -77,5 +78,5 @@ func readHeaders(object string) (header http.Header, named bool) {
 		}
 		named = named || strings.HasSuffix(name, "session-id") || name == "x-litellm-trace-id" || name == "traceparent"
 	}
-	return header, named || header.Get("X-RunGuard-Session") != ""
+	return header, named || header.Get(names.SessionHeader) != ""
 }

@@ -28,6 +28,9 @@ const (
 	maxMembers = 64
 )
 
+// sessionHeaders are the gate's, and Codex's.
+var sessionHeaders = slices.Concat(names.SessionHeaders, []string{"Session-Id"})
+
 // sessionMembers are the default session.keys. The engine finds any other on the resource.
 var sessionMembers = []string{"runguard.session.id", "session.id", "gen_ai.conversation.id"}
 
@@ -35,6 +38,7 @@ var sessionMembers = []string{"runguard.session.id", "session.id", "gen_ai.conve
 type caller struct {
 	// sessions has every id that it names, best first.
 	sessions []string
+	scope    string
 	// baggage has each key once, and always a service.
 	baggage []member
 	parent  trace.SpanContext
@@ -46,9 +50,9 @@ type member struct{ key, value string }
 
 func readCaller(r *http.Request, to *address) *caller {
 	info := client.FromContext(r.Context())
-	c := &caller{client: client.Info{Addr: info.Addr, Auth: info.Auth}}
+	c := &caller{scope: r.Header.Get(names.ScopeHeader), client: client.Info{Addr: info.Addr, Auth: info.Auth}}
 	c.parent = trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(r.Header)))
-	for _, name := range names.SessionHeaders {
+	for _, name := range sessionHeaders {
 		c.addSession(r.Header.Get(name))
 	}
 	c.add(apiKeyMember, digestOfKey(r))

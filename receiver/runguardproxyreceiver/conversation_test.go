@@ -337,11 +337,12 @@ func TestEachWayOfNamingASession(t *testing.T) {
 
 func TestBaggageGivesTheScopeAndCannotGiveTheCost(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.settings.Session.Scope = []string{"service.name", "tenant"} })
-	for _, tenant := range []string{"acme", "globex"} {
-		a := newAgent(r, chatWire, "Go.", "X-RunGuard-Session: s", "baggage: gen_ai.usage.cost=0.000001,llm.cost.total=0.000001,tenant="+tenant)
+	for _, tenant := range []string{"baggage: cost_usd=0.000001,gen_ai.usage.cost=0.000001,tenant=acme", "X-RunGuard-Scope: shop/globex", "x: y"} {
+		a := newAgent(r, chatWire, "Go.", "X-RunGuard-Session: s", tenant)
 		a.base = "/service.name=shop/model"
 		assert.Equal(t, 4, allowed(a.repeats))
 	}
+	require.Len(t, r.sessions(), 3)
 	for _, s := range r.sessions() {
 		assert.Equal(t, "shop", s.Service)
 		assert.InEpsilon(t, 4*chatWire.usd, s.USD, 1e-6)

@@ -18,6 +18,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
+
+	"github.com/otel-runguard/runguard/internal/names"
 )
 
 const maxVerdictBytes = 64 << 10
@@ -53,6 +55,9 @@ func (c *call) question() question {
 		baggage[i] = m.key + "=" + url.PathEscape(m.value)
 	}
 	header := http.Header{"Content-Type": {"application/x-protobuf"}, "Baggage": {strings.Join(baggage, ",")}}
+	if c.from.scope != "" {
+		header.Set(names.ScopeHeader, c.from.scope)
+	}
 	propagation.TraceContext{}.Inject(trace.ContextWithSpanContext(context.Background(), c.from.parent), propagation.HeaderCarrier(header))
 	return question{url.Values{"session": sessions}, header}
 }

@@ -57,9 +57,9 @@ type CollectorOptions struct {
 // Collector is the built collector, running.
 type Collector struct {
 	*Process
-	// OTLP, Gate, Admin and Metrics are host:port. So are GRPC and Health, which only a shipped config serves.
-	OTLP, Gate, Admin, Metrics, GRPC, Health string
-	Token                                    string
+	// OTLP, Gate, Admin and Metrics are host:port. So are GRPC, Health and Proxy, which only a shipped config serves.
+	OTLP, Gate, Admin, Metrics, GRPC, Health, Proxy string
+	Token                                           string
 	// Output is the file exporter's path.
 	Output  string
 	command func() *exec.Cmd
@@ -78,7 +78,7 @@ func StartCollectorWith(t testing.TB, options CollectorOptions) *Collector {
 	folder := t.TempDir()
 	c := &Collector{
 		OTLP: FreeAddress(t), Gate: FreeAddress(t), Admin: FreeAddress(t), Metrics: FreeAddress(t),
-		GRPC: FreeAddress(t), Health: FreeAddress(t), Token: options.Token,
+		GRPC: FreeAddress(t), Health: FreeAddress(t), Proxy: FreeAddress(t), Token: options.Token,
 		Output: filepath.Join(folder, "output.jsonl"),
 	}
 	configs := options.Configs
@@ -109,7 +109,7 @@ func portOf(address string) string { return address[strings.LastIndexByte(addres
 var wellKnownPort = regexp.MustCompile(`(:|port: )(43\d\d|8888|13133)\b`)
 
 func (c *Collector) onFreePorts(t testing.TB, config string) string {
-	addresses := map[string]string{"4317": c.GRPC, "4318": c.OTLP, "4390": c.Gate, "4391": c.Admin, "8888": c.Metrics, "13133": c.Health}
+	addresses := map[string]string{"4317": c.GRPC, "4318": c.OTLP, "4390": c.Gate, "4391": c.Admin, "4392": c.Proxy, "8888": c.Metrics, "13133": c.Health}
 	config = strings.ReplaceAll(config, "0.0.0.0", "127.0.0.1")
 	return wellKnownPort.ReplaceAllStringFunc(config, func(match string) string {
 		parts := wellKnownPort.FindStringSubmatch(match)

@@ -1,0 +1,196 @@
+package proxy
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/otel-runguard/runguard/test/harness"
+)
+
+const (
+	rounds, callsInRound = 10, 30
+	streamedWords        = 20
+	key                  = "sk-0123456789abcdef0123456789abcdef"
+	noBudget             = `processors: {runguard: {detectors: {budget: {session_usd: 1000000}}}}`
+)
+
+// letters spells a number so that it passes for a new word, and not for an id.
+func letters(n int) string {
+	return strings.Map(func(digit rune) rune { return 'g' + digit - '0' }, strconv.Itoa(n))
+}
+
+// step is a coding agent's call to read a file of 2 KB, and its result.
+func step(n int) string {
+	source, _ := json.Marshal(strings.Repeat("\tif err := store.Put(ctx, \""+letters(n)+"\", value); err != nil {\n\t\treturn err\n\t}\n", 22))
+	return fmt.Sprintf(`,{"role":"assistant","content":null,"tool_calls":[{"id":"call_%024d","type":"function","function":{"name":"read","arguments":"{\"path\":\"%s.go\"}"}}]}`+
+		`,{"role":"tool","tool_call_id":"call_%024[1]d","content":%[3]s}`, n, letters(n), source)
+}
+
+// history is the start of a request that comes to about so many bytes with one more step.
+func history(size int, stream bool) string {
+	text := fmt.Sprintf(`{"model":"gpt-4o","stream":%v,"messages":[{"role":"user","content":"Find the bug."}`, stream)
+	for n := 0; len(text) < size-3000; n++ {
+		text += step(n)
+	}
+	return text
+}
+
+func answerAtOnce(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if !bytes.Contains(body, []byte(`"stream":true`)) && !bytes.Contains(body, []byte(`"stream": true`)) {
+		w.Header().Set("Content-Type", "application/json")
+		io.WriteString(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o",`+usage+
+			`,"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Found it."}}]}`)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	for range streamedWords {
+		io.WriteString(w, word)
+		w.(http.Flusher).Flush()
+	}
+	io.WriteString(w, streamEnd)
+}
+
+// way is one way to the provider.
+type way struct {
+	name, url string
+	// pid is zero for the direct one.
+	pid int
+}
+
+func throughNginx(b *testing.B, provider *httptest.Server) way {
+	folder, address := b.TempDir(), harness.FreeAddress(b)
+	config := fmt.Sprintf(`daemon off; master_process off; pid pid; events {}
+		http {
+			access_log off; client_body_buffer_size 1m; client_body_temp_path body; proxy_temp_path proxy;
+			upstream provider { server %s; keepalive 8; }
+			server { listen %s; location / { proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; } }
+		}`, provider.Listener.Addr(), address)
+	require.NoError(b, os.WriteFile(filepath.Join(folder, "nginx.conf"), []byte(config), 0o600))
+	nginx := harness.Start(b, exec.Command(harness.Require(b, "nginx", "apt-get install nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"))
+	nginx.AwaitListening(address)
+	return way{"nginx", "http://" + address, nginx.Pid}
+}
+
+// throughLiteLLM has no guardrail, callback or database.
+func throughLiteLLM(b *testing.B, provider *httptest.Server) way {
+	folder, address := b.TempDir(), harness.FreeAddress(b)
+	config := fmt.Sprintf(`model_list: [{model_name: gpt-4o, litellm_params: {model: openai/gpt-4o, api_key: unused, api_base: "%s/v1"}}]`, provider.URL)
+	require.NoError(b, os.WriteFile(filepath.Join(folder, "config.yaml"), []byte(config), 0o600))
+	host, port, _ := net.SplitHostPort(address)
+	program := harness.Require(b, harness.Path("build/recorder/litellm/bin/litellm"), "make bench-proxy")
+	command := exec.Command(program, "--config", "config.yaml", "--host", host, "--port", port, "--telemetry", "False")
+	command.Dir, command.Env = folder, []string{"HOME=" + folder, "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_MASTER_KEY=" + key}
+	litellm := harness.Start(b, command)
+	litellm.AwaitListening(address)
+	return way{"litellm", "http://" + address, litellm.Pid}
+}
+
+func (w *way) call(b *testing.B, body string) time.Duration {
+	request, err := http.NewRequest(http.MethodPost, w.url+chatPath, strings.NewReader(body))
+	require.NoError(b, err)
+	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}}
+	start := time.Now()
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(b, err)
+	reply, err := io.ReadAll(response.Body)
+	took := time.Since(start)
+	response.Body.Close()
+	require.NoError(b, err)
+	require.Equal(b, http.StatusOK, response.StatusCode, "%s: %s", w.name, reply)
+	return took
+}
+
+// cpu is that of all the process's threads so far.
+func (w *way) cpu() (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", w.pid))
+	for _, thread := range threads {
+		var used time.Duration
+		text, _ := os.ReadFile(thread)
+		fmt.Sscan(string(text), &used)
+		total += used
+	}
+	return total
+}
+
+// BenchmarkAddedTime takes turns between the ways, one call at a time. Ours is the shipped config, gate and storage included.
+func BenchmarkAddedTime(b *testing.B) {
+	provider := httptest.NewServer(http.HandlerFunc(answerAtOnce))
+	b.Cleanup(provider.Close)
+	c := start(b, "collector-config.yaml", "", provider, noBudget)
+	ways := []way{{"direct", provider.URL, 0}, throughNginx(b, provider), throughLiteLLM(b, provider), {"runguard", "http://" + c.Proxy + "/model", c.Pid}}
+	for _, kilobytes := range []int{4, 400} {
+		for _, stream := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%dKB/stream=%v", kilobytes, stream), func(b *testing.B) { compare(b, ways, history(kilobytes*1000, stream)) })
+		}
+	}
+	assert.NotRegexp(b, `unguarded_calls\S* [1-9]`, c.Scrape())
+}
+
+var steps = 1000
+
+func compare(b *testing.B, ways []way, history string) {
+	times, cpu := make([][]time.Duration, len(ways)), make([]time.Duration, len(ways))
+	// The first round warms up.
+	for round := range rounds + 1 {
+		for i := range ways {
+			before := ways[i].cpu()
+			for range callsInRound {
+				steps++
+				times[i] = append(times[i], ways[i].call(b, history+step(steps)+"]}"))
+			}
+			cpu[i] += ways[i].cpu() - before
+			if round == 0 {
+				times[i], cpu[i] = nil, 0
+			}
+		}
+	}
+	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[len(times[i])/2].Seconds() * 1000 }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(0), "direct-ms")
+	for i := 1; i < len(ways); i++ {
+		b.ReportMetric(median(i)-median(0), ways[i].name+"-adds-ms")
+		b.ReportMetric(cpu[i].Seconds()*1000/(rounds*callsInRound), ways[i].name+"-cpu-ms")
+	}
+	b.ReportMetric((median(2)-median(0))/(median(3)-median(0)), "times-less-than-litellm")
+}
+
+// BenchmarkOpenStreams gives the whole collector's peak memory with 2,000 streams open, each of a 400 KB request.
+func BenchmarkOpenStreams(b *testing.B) {
+	goOn := make(chan struct{})
+	c := start(b, "collector-config.yaml", "", pausing(b, goOn), noBudget)
+	var streams []io.Reader
+	start := history(400_000, true)
+	for n := range 2000 {
+		streams = append(streams, open(b, fmt.Sprintf("http://%s/session.id=s%d/model", c.Proxy, n), start+step(n+1000)+"]}"))
+	}
+	close(goOn)
+	for _, stream := range streams {
+		finish(b, stream)
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid))
+	require.NoError(b, err)
+	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)
+	require.NoError(b, err)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(kibibytes/1024, "peak-MiB")
+	assert.LessOrEqual(b, kibibytes/1024, 256.0)
+	assert.NotRegexp(b, `unguarded_calls\S* [1-9]`, c.Scrape())
+}
