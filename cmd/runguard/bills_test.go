@@ -48,6 +48,10 @@ func TestCallsAreChargedWhatIsBilled(t *testing.T) {
 		reply := `[{"role":"assistant","parts":[` + part + "," + part + `]}]`
 		return callTo("openai", "gpt-4.1").Usage(1000, 0).With("gen_ai.output.messages", reply)
 	}
+	openInference := func(provider, model, reply string) st.Node {
+		call := st.Span("llm").With("openinference.span.kind", "LLM").With("llm.system", provider).With("llm.model_name", model)
+		return call.With("llm.token_count.prompt", 1000).With("output.value", reply)
+	}
 	unanswered := callTo("openai", "gpt-4.1").With("runguard.input_bytes", 40_000).Lasting(time.Minute)
 	for name, tc := range map[string]struct {
 		call    st.Node
@@ -85,6 +89,10 @@ func TestCallsAreChargedWhatIsBilled(t *testing.T) {
 		"the app's own searches":                {call: searching(`{"type":"tool_call","id":"call_1","name":"web_search"}`), usd: 0.002},
 		"a gateway's cache":                     {call: opus("").With("litellm.cache_hit", true)},
 		"a model that LiteLLM has no price for": {call: opus("").With("hidden_params", `{"cache_key": null, "response_cost": 0.0}`), usd: 0.75},
+		"Anthropic under OpenInference": {usd: 0.03, call: openInference("anthropic", "claude-opus-5",
+			`{"id":"msg_1","usage":{"input_tokens":1000,"server_tool_use":{"web_search_requests":2},"service_tier":null,"speed":"fast"}}`)},
+		"OpenAI under OpenInference": {usd: 0.0125, call: openInference("openai", "gpt-5",
+			`{"id":"resp_1","object":"response","output":[{"action":{"type":"search"},"type":"web_search_call"}],"service_tier":"priority"}`)},
 
 		"a timeout":              {unanswered.With("error.type", "APITimeoutError"), 0.02 + 2400*8e-6, true},
 		"a gateway's timeout":    {unanswered.With("error.type", "504").With("gen_ai.request.max_tokens", 100), 0.02 + 100*8e-6, true},

@@ -1,6 +1,12 @@
 package genai
 
-import "github.com/otel-runguard/runguard/internal/genai/rawjson"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/otel-runguard/runguard/internal/genai/rawjson"
+	providers "github.com/otel-runguard/runguard/internal/provider"
+)
 
 var (
 	openInferenceKind     = newField()
@@ -54,8 +60,9 @@ var openInference = dialect{
 			r.Kind, r.flatHistory = ModelCall, &openInferenceHistory
 			r.AskedForTools = r.has(openInferenceToolCall)
 			if r.lostAttributes() {
-				recoverFromBodies(r)
+				recoverInput(r)
 			}
+			readBillInBody(r)
 		case "EMBEDDING":
 			r.Kind, r.Auxiliary = ModelCall, true
 		case "TOOL":
@@ -68,13 +75,34 @@ var openInference = dialect{
 	},
 }
 
-// recoverFromBodies reads the request and reply as the API had them. Each is one attribute, so
-// it may be left when the flat messages have crowded out the newest of them and the token counts.
-func recoverFromBodies(r *reading) {
+// recoverInput reads the request as the API had it. That is one attribute, so
+// it may be left when the flat messages have crowded out the newest of them.
+func recoverInput(r *reading) {
 	if messages := rawjson.Get(r.str(openInferenceInput), "messages"); messages != "" && !r.has(inputMessages) {
 		r.replace(inputMessages, messages)
 	}
-	if usage := rawjson.Get(r.str(openInferenceOutput), "usage"); usage != "" {
-		r.replace(usageObject, usage)
+}
+
+// readBillInBody takes from the provider's reply what the token counts leave out, and those too if they were crowded out.
+func readBillInBody(r *reading) {
+	body := r.str(openInferenceOutput)
+	if r.str(provider) == "anthropic" || r.lostAttributes() {
+		if usage := rawjson.Get(body, "usage"); usage != "" {
+			r.replace(usageObject, usage)
+		}
+	}
+	// A wrapper's output, such as LangChain's, is no reply of a provider.
+	if !strings.HasPrefix(body, `{"id"`) {
+		return
+	}
+	if _, rest, found := strings.Cut(body, `service_tier":`); found {
+		rest = strings.TrimPrefix(rest, " ")
+		r.replace(serviceTier, rawjson.Inner(rest[:max(rawjson.Skip(rest, 0), 0)]))
+	}
+	if strings.Contains(body, `_search_call"`) {
+		var reply providers.Reply
+		providers.Responses.ReadReply(&reply, body)
+		r.replace(webSearches, strconv.Itoa(reply.WebSearches))
+		r.replace(fileSearches, strconv.Itoa(reply.FileSearches))
 	}
 }
