@@ -612,6 +612,7 @@ components:
             validation_fields: {type: array, items: {type: string}}
             recursion_path: {type: array, items: {type: string}}
             evidence: {type: array, items: {$ref: "#/components/schemas/Span"}}
+            override: {$ref: "#/components/schemas/Override"}
 
     PastTrip:
       allOf:
@@ -634,6 +635,11 @@ components:
             observed: {type: number}
             threshold: {type: number}
             cost_after_trip_usd: {type: number, nullable: true, description: Null once the session has been forgotten or reset.}
+            override: {$ref: "#/components/schemas/Override"}
+
+    Override:
+      type: string
+      description: YAML for the processor's config that would have spared the trip. Left out for a period budget, and if the config does not give the trip, as under an app's own limit.
 
     Balance:
       type: object

@@ -40,9 +40,9 @@ type output struct {
 		Cost         float64 `json:"cost_usd"`
 	}
 	Trips []struct {
-		Detector, Pattern string
-		SessionID         string `json:"session_id"`
-		Threshold         float64
+		Detector, Pattern, Action, Tool, Override string
+		SessionID                                 string `json:"session_id"`
+		Threshold                                 float64
 	}
 }
 

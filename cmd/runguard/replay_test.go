@@ -59,6 +59,10 @@ Tripped sessions, by spend after the first trip
     tool_storm/repeat (block): Tool "search" was called 4 times in a row with the same arguments and the same result;
       the agent is not making progress. After the trip such calls were made 6 more times, over 6.6s, up to the session's
       last one.
+      # If this was a false alarm, add under the runguard processor:
+      overrides:
+        - services: [shop]
+          detectors: {tool_storm: {tools: {search: {repeats: 11}}}}
 
 Costliest sessions
   SESSION  SERVICE  TURNS  MODEL CALLS  TOOL CALLS   COST  TRIPS
@@ -75,7 +79,8 @@ func TestJSONKeepsItsKeys(t *testing.T) {
 		"trips": [{"detector": "budget", "pattern": "session", "action": "block", "session_id": "s1", "service": "shop",
 			"reason": "The session has spent $6.00, and its budget is $5.00; stop it, or reset it if the work is wanted.",
 			"observed": 6, "threshold": 5, "time": "2026-01-01T00:00:01.002Z",
-			"trace_id": "`+spans.At(0).TraceID().String()+`", "span_id": "`+spans.At(0).SpanID().String()+`", "cost_after_trip_usd": 1}],
+			"trace_id": "`+spans.At(0).TraceID().String()+`", "span_id": "`+spans.At(0).SpanID().String()+`", "cost_after_trip_usd": 1,
+			"override": "overrides:\n  - services: [shop]\n    detectors: {budget: {session_usd: 13}}\n"}],
 		"unseen": [{"kind": "content", "count": 1, "cost_usd": 7, "names": ["shop"], "detectors": ["no_progress", "tool_storm"],
 			"fixes": ["Turn on content capture: see the instrumentation's docs. Many have OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, which some want true and others SPAN_ONLY."]}],
 		"problems": []

@@ -58,7 +58,7 @@ func TestTheOverrideForATightBudgetSpares99In100(t *testing.T) {
 	assert.Contains(t, prose(got), "The $5.00 budget would stop 201 of the 300 sessions of "+service+" that show no loop (67%). $15.00 would spare")
 	assert.NotContains(t, prose(got), "sessions of few")
 
-	_, rest, _ := strings.Cut(got.stdout, "    overrides:")
+	_, rest, _ := strings.Cut(got.stdout, "\n    overrides:")
 	override, _, _ := strings.Cut(rest, "\n\n")
 	inFolderWith(t, map[string]string{"config.yaml": "processors:\n  runguard:\n    overrides:" + override})
 	stopped := map[string]bool{}

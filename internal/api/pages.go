@@ -28,7 +28,7 @@ func (a Admin) servePages(mux *http.ServeMux) {
 }
 
 func (a Admin) live() report.Live {
-	return report.Live{Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable, Services: a.Guard.Services()}
+	return report.Live{Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable, Services: a.Guard.Services(), Adviser: a.Guard.Adviser()}
 }
 
 func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {

@@ -58,6 +58,7 @@ type tripView struct {
 	Path      []string `json:"recursion_path,omitempty"`
 	spanView
 	Evidence []spanView `json:"evidence"`
+	Override string     `json:"override,omitempty"`
 }
 
 type callView struct {
@@ -89,10 +90,14 @@ func newSessionView(s *guard.Summary) sessionView {
 	return view
 }
 
-func newEvidenceView(e *guard.Evidence) evidenceView {
+func newEvidenceView(e *guard.Evidence, adviser guard.Adviser) evidenceView {
 	return evidenceView{
 		sessionView: newSessionView(&e.Summary),
-		Trips:       viewAll(e.Trips, newTripView),
+		Trips: viewAll(e.Trips, func(trip *breaker.Report) tripView {
+			view := newTripView(trip)
+			view.Override = adviser.Override(e.Service, &trip.Finding, trip.Action, 0)
+			return view
+		}),
 		RecentCalls: viewAll(e.Calls, func(c *detect.Call) callView {
 			return callView{Time: utc(c.End), Tool: c.Tool, Failed: c.Failed, spanView: newSpanView(&c.Span)}
 		}),

@@ -29,6 +29,7 @@ type pastTripView struct {
 	spanView
 	// CostAfterUSD is nil once the session is forgotten, or has been reset to less.
 	CostAfterUSD *float64 `json:"cost_after_trip_usd"`
+	Override     string   `json:"override,omitempty"`
 }
 
 func newPastTripView(t *guard.Trip) pastTripView {
@@ -90,6 +91,7 @@ func (a Admin) listTrips(orders *pager[*guard.Trip]) http.HandlerFunc {
 		})
 		writeJSON(w, http.StatusOK, tripPage{viewAll(trips, func(t **guard.Trip) pastTripView {
 			view := newPastTripView(*t)
+			view.Override = a.Guard.Adviser().OverrideFor(*t)
 			if key := (*t).Session; key != nil {
 				if s, known := a.Guard.Session(key.Scope, key.ID); known && s.LastTrip != nil && s.Spend >= (*t).SessionCost {
 					view.CostAfterUSD = new((s.Spend - (*t).SessionCost).USD())

@@ -34,6 +34,9 @@ var budgetRule = Rule{
 	Action:   func(c *Config) Action { return c.Budget.Action },
 	Judge:    judgeBudget,
 	defaults: func(c *Config) { c.Budget = BudgetConfig{Action: Block, SessionUSD: 5} },
+	// A period's limit is raised for its key, and not by an override.
+	reaches: func(c *Config, f *Finding) bool { return f.Pattern == "session" && f.Observed >= c.Budget.SessionUSD },
+	raise:   func(_ *Finding, to float64) Settings { return amountOf("session_usd", to, maxUSD) },
 	check: func(c *Config) []error {
 		return []error{CheckBudgetAction(c.Budget.Action), CheckUSD("session_usd", c.Budget.SessionUSD)}
 	},

@@ -13,6 +13,8 @@ import (
 // maxSustainedTurns is the highest setting of cost_drift.sustained_turns.
 const maxSustainedTurns = 16
 
+const maxRatio = 1000
+
 // leastClimb is the growth in a model call's cost, from turn to turn, that tells a runaway from a step up.
 const leastClimb = 1.15
 
@@ -42,8 +44,8 @@ func (c *CostDriftConfig) Unmarshal(conf *confmap.Conf) error {
 func (c *CostDriftConfig) check() []error {
 	return []error{
 		c.Action.check(),
-		between("ratio", c.Ratio, 1.01, 1000),
-		between("trend_ratio", c.TrendRatio, 0, 1000),
+		between("ratio", c.Ratio, 1.01, maxRatio),
+		between("trend_ratio", c.TrendRatio, 0, maxRatio),
 		between("min_turns", c.MinTurns, 2, 10_000),
 		between("sustained_turns", c.SustainedTurns, 1, maxSustainedTurns),
 		between("min_turn_cost_usd", c.MinTurnCostUSD, 0, maxUSD),
@@ -59,6 +61,7 @@ var costDriftRule = Rule{
 	},
 	check:     func(c *Config) []error { return c.CostDrift.check() },
 	reaches:   func(c *Config, f *Finding) bool { return c.CostDrift.Ratio <= max(f.Observed, f.Threshold) },
+	raise:     func(_ *Finding, to float64) Settings { return amountOf("ratio", to, maxRatio) },
 	repeating: func(*Finding) string { return "are spending far more on each turn than you did before" },
 }
 

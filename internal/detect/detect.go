@@ -35,6 +35,8 @@ type Rule struct {
 	check    func(*Config) []error
 	// reaches, if set, reports whether a finding is still one under these settings.
 	reaches func(*Config, *Finding) bool
+	// raise, if set, returns the settings under which a finding needs at least this much, or nil if there are none.
+	raise func(f *Finding, to float64) Settings
 	// repeating tells the model what it is doing, after "You".
 	repeating func(*Finding) string
 
@@ -101,6 +103,8 @@ type Finding struct {
 	Tool   string
 	Fields []string
 	Path   []string
+	// Tools is all those of a cycle.
+	Tools []string
 
 	// Span completed the pattern, at Time in span time.
 	Span SpanRef

@@ -11,6 +11,8 @@ const (
 	maxReplies = 100
 	// nearMargin is the extra evidence asked for when replies are only nearly stale.
 	nearMargin = 2
+	// unseenTimes is how many times as many repeats are asked for when their results were not recorded.
+	unseenTimes = 4
 	// lateReplies is how many replies may follow one whose calls have not come, before a warning is given up.
 	lateReplies = 4
 )
@@ -58,10 +60,24 @@ var noProgressRule = Rule{
 	},
 	check: func(c *Config) []error { return c.NoProgress.check() },
 	reaches: func(c *Config, f *Finding) bool {
-		if f.Pattern == "waiting" {
+		switch {
+		case f.Pattern == "waiting":
 			return f.Observed >= c.NoProgress.MaxWaitUSD
+		case f.Pattern == "unrecorded":
+			return f.Observed >= float64(c.NoProgress.unseenWindow().enough)
+		case f.Scattered:
+			return f.Observed >= float64(c.NoProgress.staleWindow().enough)
 		}
 		return f.Observed >= float64(c.NoProgress.Replies)
+	},
+	raise: func(f *Finding, to float64) Settings {
+		switch f.Pattern {
+		case "waiting":
+			return amountOf("max_wait_usd", to, maxUSD)
+		case "unrecorded":
+			to /= unseenTimes
+		}
+		return countOf("replies", to, maxReplies)
 	},
 	repeating: func(f *Finding) string {
 		switch f.Pattern {

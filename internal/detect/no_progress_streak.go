@@ -41,9 +41,9 @@ func (c *NoProgressConfig) staleWindow() window {
 	return window{size: 2 * c.Replies, enough: 2*c.Replies - c.Replies/2}
 }
 
-// unseenWindow is 24 of 30 by default. It asks for more, since each result may have been new.
+// unseenWindow is 24 of 30 by default.
 func (c *NoProgressConfig) unseenWindow() window {
-	return window{size: 5 * c.Replies, enough: 4 * c.Replies}
+	return window{size: (unseenTimes + 1) * c.Replies, enough: unseenTimes * c.Replies}
 }
 
 // tally counts replies into a Streak, from the newest back.

@@ -31,6 +31,7 @@ var recursionRule = Rule{
 	defaults:  func(c *Config) { c.Recursion = RecursionConfig{Action: Block, MaxDepth: 3} },
 	check:     func(c *Config) []error { return c.Recursion.check() },
 	reaches:   func(c *Config, f *Finding) bool { return f.Observed > float64(c.Recursion.MaxDepth) },
+	raise:     func(_ *Finding, to float64) Settings { return countOf("max_depth", to, maxDepthSetting) },
 	repeating: func(*Finding) string { return "keep handing the task on to another agent" },
 }
 

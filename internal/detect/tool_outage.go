@@ -30,6 +30,8 @@ var toolOutageRule = Rule{
 	Action:   func(c *Config) Action { return c.ToolOutage.Action },
 	defaults: func(c *Config) { c.ToolOutage = ToolOutageConfig{Action: Alert, Sessions: 4, Window: 5 * time.Minute} },
 	check:    func(c *Config) []error { return c.ToolOutage.check() },
+	reaches:  func(c *Config, f *Finding) bool { return f.Observed >= float64(c.ToolOutage.Sessions) },
+	raise:    func(_ *Finding, to float64) Settings { return countOf("sessions", to, MaxStreak) },
 }
 
 func (c *ToolOutageConfig) check() []error {

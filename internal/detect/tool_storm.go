@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"go.opentelemetry.io/collector/confmap"
 
 	"github.com/otel-runguard/runguard/internal/genai"
 )
@@ -124,9 +127,27 @@ var toolStormRule = Rule{
 		limit := c.ToolStorm.repeats(f.Tool)
 		return f.Observed >= float64(limit) || f.Pattern == "cycle" && f.Observed >= float64(limit-1)
 	},
+	raise:     raiseRepeats,
 	repeating: func(f *Finding) string { return "keep calling " + f.toolPhrase() + " and getting the same result" },
 	// A tool call that ends before its reply does is first taken for one more of the reply before.
 	recounts: true,
+}
+
+func raiseRepeats(f *Finding, to float64) Settings {
+	names := []string{f.Tool}
+	if len(f.Tools) > 0 {
+		// A cycle trips a round early, and no_progress would count any of its tools that had no limit of its own.
+		names, to = f.Tools, to+1
+	}
+	repeats, tools := countOf("repeats", to, maxRepeats), Settings{}
+	for _, name := range names {
+		if repeats == nil || name == "" || strings.Contains(name, confmap.KeyDelimiter) {
+			// No key can name that tool.
+			return repeats
+		}
+		tools[name] = repeats
+	}
+	return Settings{"tools": tools}
 }
 
 // stormGoesOn allows for a few other calls, which may be a parallel agent's or lie between two failures.
@@ -324,7 +345,7 @@ func (c *ToolStormConfig) cycle(calls []*Call) *Finding {
 			tools[size-1-i] = call.Tool
 		}
 		found := stormFinding("cycle", calls[:rounds*size], rounds, limit)
-		found.WarnsFirst = sayOnlyOK(block)
+		found.Tools, found.WarnsFirst = tools, sayOnlyOK(block)
 		found.Reason = fmt.Sprintf("The same %d tool calls (%s) went round %d times with the same results; the agent is not making progress.",
 			size, quotedList(tools, ", "), rounds)
 		return found

@@ -27,6 +27,7 @@ var validationCascadeRule = Rule{
 	defaults: func(c *Config) { c.ValidationCascade = ValidationCascadeConfig{Action: Block, Failures: 3} },
 	check:    func(c *Config) []error { return c.ValidationCascade.check() },
 	reaches:  func(c *Config, f *Finding) bool { return f.Observed >= float64(c.ValidationCascade.Failures) },
+	raise:    func(_ *Finding, to float64) Settings { return countOf("failures", to, MaxFailures) },
 	repeating: func(*Finding) string {
 		return "keep giving answers that fail validation, and they are not getting closer"
 	},

@@ -60,7 +60,7 @@ func (b *batch) judgeBy(rule *detect.Rule, s *heldSession, e *detect.Evidence, t
 		return
 	}
 	outcome := record.Weigh(finding, action, terms)
-	trip := Trip{Finding: *finding, Action: outcome.Trips, Session: s.ID, SessionCost: s.Spend()}
+	trip := Trip{Finding: *finding, Action: outcome.Trips, Session: s.ID, SessionCost: s.Spend(), SessionService: s.Service()}
 	if b.g.options.Synced && outcome.Trips != "" {
 		trip.Claim = fmt.Sprintf("%016x/%s/%s/%s", s.ID.Hash, finding.Detector, trip.Action, generation(record, finding))
 	}

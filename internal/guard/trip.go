@@ -28,6 +28,8 @@ type Trip struct {
 	Session     *tracetree.Key
 	SessionCost pricing.Nanos
 	Breaker     breaker.State
+	// SessionService is the one whose settings the session was judged by.
+	SessionService string
 	// Budget is set for a period budget.
 	Budget *budget.ID
 	// Parent is the span that the trip goes under, and Service is that span's.

@@ -13,6 +13,8 @@ type Aftermath struct {
 	Known bool
 	// Repeats counts the later calls that were like the evidence, of which the last ended at Until. Others counts those since.
 	Repeats, Others, Until int64
+	// Replies counts the later model calls.
+	Replies int64
 	// Deepest is the session's deepest level of agents.
 	Deepest int
 
@@ -27,6 +29,9 @@ func (a *Aftermath) follow(trip *Reported, d *tracetree.Detail) {
 	cited := slices.Contains(trip.Evidence, d.Span)
 	if d.Reply {
 		a.asked = cited && trip.Detector == detect.NoProgress
+	}
+	if d.Totals.ModelCalls > 0 && trip.Time < d.End {
+		a.Replies++
 	}
 	switch {
 	case trip.Detector == detect.ValidationCascade:

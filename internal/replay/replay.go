@@ -101,6 +101,7 @@ func (r *Replay) Observe(request ptrace.Traces) bool {
 func (r *Replay) Finish() (*Result, error) {
 	r.take(r.engine.Finish())
 	r.meter.addBlindSpots(r.engine.Services())
+	adviser := r.engine.Adviser()
 	r.engine = nil
 	for _, trips := range r.waiting {
 		for _, w := range trips {
@@ -109,7 +110,7 @@ func (r *Replay) Finish() (*Result, error) {
 	}
 	defer r.entries.Close()
 	defer r.charges.Close()
-	result := addUp(r.entries.Sorted(), r.meter)
+	result := addUp(r.entries.Sorted(), r.meter, adviser)
 	result.addBudgets(r.budgets, r.charges.Sorted())
 	if err := cmp.Or(r.entries.Err(), r.charges.Err(), result.Err()); err != nil {
 		result.Close()
@@ -148,7 +149,7 @@ func (r *Replay) take(trips []guard.Trip) {
 }
 
 func (r *Replay) hold(found *guard.Trip) {
-	trip := &Reported{Finding: found.Finding, Action: found.Action, Service: found.Service, Budget: found.Budget}
+	trip := &Reported{Finding: found.Finding, Action: found.Action, Service: found.Service, SessionService: found.SessionService, Budget: found.Budget}
 	if found.Session == nil {
 		r.entries.Add(&entry{Session: &tracetree.Key{}, Trip: trip})
 		return

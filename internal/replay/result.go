@@ -7,6 +7,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/replay/spool"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -39,6 +40,8 @@ type Reported struct {
 	detect.Finding
 	Action                    detect.Action
 	SessionID, Scope, Service string
+	// SessionService is the one whose settings judged it, and Override is YAML that would have spared it, or empty.
+	SessionService, Override string
 	// Budget is set for a period budget.
 	Budget *budget.ID
 	// CostAfter is what the session spent on calls that started after the trip.
@@ -48,6 +51,10 @@ type Reported struct {
 // Precedes reports whether stopping at the trip would have saved a span, which it cannot once that is under way.
 func (t *Reported) Precedes(span *tracetree.Detail) bool {
 	return t.Time <= span.Start && t.Time < span.End
+}
+
+func (t *Reported) isLike(o Repeated) bool {
+	return t.Detector == o.Detector && t.Pattern == o.Pattern && t.Action == o.Action && t.Tool == o.Tool
 }
 
 // Repeated is the first of Times trips of one kind.
@@ -129,14 +136,16 @@ func compareTrips(a, b *Reported) int {
 }
 
 // addUp reads entries that are in the order of compareEntries.
-func addUp(entries iter.Seq[*entry], m *meter) *Result {
+func addUp(entries iter.Seq[*entry], m *meter, adviser guard.Adviser) *Result {
 	r := &Result{Spans: m.spans, Gaps: m.allGaps(), UnjudgedCost: m.unjudged, tuner: tuner{}}
 	r.sessions.Compare, r.sessions.Size, r.trips.Compare = compareSessions, sessionSize, compareTrips
 	var current *account
 	failing := outages{byEvidence: map[detect.SpanRef][]*Outage{}}
 	for e := range entries {
 		if e.Session.ID == "" {
-			if r.addTrip(e.Trip); e.Trip.Budget != nil {
+			e.Trip.Override = adviser.Override(e.Trip.Service, &e.Trip.Finding, e.Trip.Action, 0)
+			r.addTrip(e.Trip)
+			if e.Trip.Budget != nil {
 				r.BudgetTrips++
 			} else {
 				r.OutageTrips++
@@ -145,7 +154,7 @@ func addUp(entries iter.Seq[*entry], m *meter) *Result {
 			continue
 		}
 		if current == nil || current.hash != e.Session.Hash {
-			r.addAccount(current)
+			r.addAccount(current, adviser)
 			current = newAccount(e.Session)
 		}
 		switch {
@@ -158,7 +167,7 @@ func addUp(entries iter.Seq[*entry], m *meter) *Result {
 			failing.addSpan(current.session, e.Detail)
 		}
 	}
-	r.addAccount(current)
+	r.addAccount(current, adviser)
 	r.trimStories()
 	r.UnjudgedCost = min(r.UnjudgedCost, r.Totals.Cost)
 	r.Outages, r.TightBudgets = failing.all, r.tuner.advise(r)
@@ -184,7 +193,7 @@ func (r *Result) countOf(trip *Reported) *PatternCount {
 	return r.Patterns[len(r.Patterns)-1]
 }
 
-func (r *Result) addAccount(a *account) {
+func (r *Result) addAccount(a *account, adviser guard.Adviser) {
 	if a == nil {
 		return
 	}
@@ -198,6 +207,7 @@ func (r *Result) addAccount(a *account) {
 	if story == nil {
 		return
 	}
+	a.addOverrides(story, adviser)
 	r.TrippedSessions++
 	if slices.ContainsFunc(a.trips, func(t *Reported) bool { return t.Action == detect.Block }) {
 		r.BlockedSessions++

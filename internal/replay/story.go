@@ -69,10 +69,7 @@ func newTeller(s *Session) *teller {
 }
 
 func (t *teller) addTrip(trip *Reported) {
-	alike := func(r Repeated) bool {
-		return r.Detector == trip.Detector && r.Pattern == trip.Pattern && r.Action == trip.Action && r.Tool == trip.Tool
-	}
-	if i := slices.IndexFunc(t.Trips, alike); i >= 0 {
+	if i := slices.IndexFunc(t.Trips, trip.isLike); i >= 0 {
 		t.Trips[i].Times++
 		return
 	}

@@ -21,6 +21,7 @@ type Live struct {
 	// ForgotAt is when spend or an order was last dropped for lack of room, or zero.
 	ForgotAt time.Time
 	Services []blindspot.Service
+	Adviser  guard.Adviser
 }
 
 // liveView is the data of a live page's template.

@@ -107,8 +107,8 @@ func (s *LiveSession) chart() chart {
 	return c
 }
 
-// findingNotes is a trip's reason, and what else it names.
-func findingNotes(f *detect.Finding) []cell {
+// findingNotes is a trip's reason, what else it names, and the override that would have spared it.
+func findingNotes(f *detect.Finding, override string) []cell {
 	var names []string
 	if f.Tool != "" {
 		names = append(names, "Tool: "+f.Tool+".")
@@ -120,7 +120,7 @@ func findingNotes(f *detect.Finding) []cell {
 		names = append(names, "Path: "+strings.Join(f.Path, " → ")+".")
 	}
 	names = append(names, fmt.Sprintf("Trace %x, span %016x.", f.Span.Trace, f.Span.Span))
-	return []cell{plain(f.Reason), {Aside: strings.Join(names, " ")}}
+	return []cell{plain(f.Reason), cell{Aside: strings.Join(names, " ")}.withOverride(override)}
 }
 
 func actionCell(action detect.Action) cell {
@@ -138,7 +138,7 @@ func (s *LiveSession) trips() *table {
 			action.Aside = "no longer holds"
 		}
 		t.Rows = append(t.Rows, row{
-			Key: fmt.Sprint(f.Detector, trip.At), Notes: findingNotes(f),
+			Key: fmt.Sprint(f.Detector, trip.At), Notes: findingNotes(f, s.Adviser.Override(s.Service, f, trip.Action, 0)),
 			Cells: []cell{plain(patternOf(f)), action, timeCell(fromNanos(trip.At))},
 		})
 	}

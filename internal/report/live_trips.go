@@ -79,7 +79,8 @@ func (p *LiveTrips) table() *table {
 	}
 	for i := range p.Listed.Items {
 		trip := &p.Listed.Items[i]
-		t.Rows = append(t.Rows, row{Key: fmt.Sprint(trip.Detector, trip.Action, trip.Time, trip.Span.Span), Notes: findingNotes(&trip.Finding), Cells: []cell{
+		notes := findingNotes(&trip.Finding, p.Adviser.OverrideFor(trip))
+		t.Rows = append(t.Rows, row{Key: fmt.Sprint(trip.Detector, trip.Action, trip.Time, trip.Span.Span), Notes: notes, Cells: []cell{
 			subjectOf(trip), serviceCell(trip.Service), plain(patternOf(&trip.Finding)), actionCell(trip.Action), timeCell(fromNanos(trip.Time)),
 		}})
 	}

@@ -64,6 +64,7 @@ type (
 		TraceID       string          `json:"trace_id"`
 		SpanID        string          `json:"span_id"`
 		CostAfterTrip float64         `json:"cost_after_trip_usd"`
+		Override      string          `json:"override,omitempty"`
 	}
 	keyJSON struct {
 		Name         string    `json:"name"`
@@ -110,7 +111,7 @@ func (r *Replay) WriteJSON(to io.Writer) error {
 		spent := cmp.Or(t.Budget, &budget.ID{})
 		return tripJSON{
 			t.Detector, t.Pattern, t.Action, t.SessionID, t.Scope, t.Service, t.Agent, t.Tool, spent.Name, spent.Key, t.Reason, t.Observed, t.Threshold,
-			fromNanos(t.Time), hex.EncodeToString(t.Span.Trace[:]), fmt.Sprintf("%016x", t.Span.Span), t.CostAfter.USD(),
+			fromNanos(t.Time), hex.EncodeToString(t.Span.Trace[:]), fmt.Sprintf("%016x", t.Span.Span), t.CostAfter.USD(), t.Override,
 		}
 	})
 	writeList(w, "unseen", slices.Values(r.Gaps), func(g replay.Gap) any {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,8 +39,14 @@ func (r *Replay) trippedTable(most int) *table {
 			name, plain(s.Service), plain(when(fromNanos(story.Trips[0].Time))), plain(amount(s.Spend)), plain(amount(s.AfterTrip)),
 		}}
 		untold := s.Trips
-		for _, trip := range story.Trips {
-			line.Notes, untold = append(line.Notes, tripNote(trip)), untold-trip.Times
+		for i, trip := range story.Trips {
+			note := tripNote(trip)
+			// A warning and the block that follows it need one override.
+			if !slices.ContainsFunc(story.Trips[i+1:], func(later replay.Repeated) bool { return later.Pattern == trip.Pattern && later.Tool == trip.Tool }) {
+				note = note.withOverride(trip.Override)
+			}
+			line.Notes = append(line.Notes, note)
+			untold -= trip.Times
 		}
 		if untold > 0 {
 			line.Notes = append(line.Notes, plain("And "+plural(untold, "other trip")+"."))
@@ -93,7 +100,7 @@ func (r *Replay) outageTable(most int) *table {
 	for _, outage := range r.Outages[:min(most, len(r.Outages))] {
 		t.Rows = append(t.Rows, row{
 			Cells: []cell{plain(outage.Tool), plain(outage.Service), plain(when(fromNanos(outage.Time)))},
-			Notes: []cell{tripNote(outage.Repeated)},
+			Notes: []cell{tripNote(outage.Repeated).withOverride(outage.Override)},
 		})
 	}
 	return t

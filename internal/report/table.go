@@ -64,6 +64,8 @@ type cell struct {
 	Text, Link string
 	// Aside follows in a quieter colour.
 	Aside string
+	// Paste is lines of config that follow as a block. Only a note has any.
+	Paste []string
 	// Indent is in levels.
 	Indent int
 	Bar    *extent
@@ -76,6 +78,14 @@ type badge struct{ Class, Text string }
 type extent struct{ Left, Width float64 }
 
 func plain(text string) cell { return cell{Text: text} }
+
+// withOverride adds to a trip's note the YAML that would have spared it, if there is any.
+func (c cell) withOverride(override string) cell {
+	if override != "" {
+		c.Paste = append([]string{"# If this was a false alarm, add under the runguard processor:"}, strings.Split(strings.TrimSpace(override), "\n")...)
+	}
+	return c
+}
 
 func number(n int64) cell { return plain(count(n)) }
 

@@ -43,6 +43,9 @@ func (t *table) write(w io.Writer, width int) {
 		}
 		for _, note := range t.Rows[n-1].Notes {
 			writeWrapped(w, indent+indent, indent+indent+indent, note.String(), width)
+			for _, line := range note.Paste {
+				fmt.Fprintln(w, indent+indent+indent+Printable(line))
+			}
 		}
 	}
 }

@@ -191,13 +191,14 @@ type finding struct {
 	OnlyWarns  bool      `cbor:"15,keyasint,omitempty"`
 	Since      int64     `cbor:"16,keyasint,omitempty"`
 	Scattered  bool      `cbor:"17,keyasint,omitempty"`
+	Tools      []string  `cbor:"18,keyasint,omitempty"`
 }
 
 func saveFinding(v *detect.Finding) finding {
 	return finding{
 		Detector: string(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
 		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
-		Path: v.Path, Span: spanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Evidence: each(v.Evidence, saveSpanRef),
+		Path: v.Path, Span: spanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Tools: v.Tools, Evidence: each(v.Evidence, saveSpanRef),
 	}
 }
 
@@ -205,6 +206,6 @@ func loadFinding(v *finding) detect.Finding {
 	return detect.Finding{
 		Detector: detect.Detector(v.Detector), Pattern: v.Pattern, Reason: v.Reason, Observed: v.Observed, Threshold: v.Threshold,
 		Guess: v.Guess, WarnsFirst: v.WarnsFirst, OnlyWarns: v.OnlyWarns, Agent: v.Agent, Tool: v.Tool, Fields: v.Fields,
-		Path: v.Path, Span: detect.SpanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Evidence: each(v.Evidence, loadSpanRef),
+		Path: v.Path, Span: detect.SpanRef(v.Span), Time: v.Time, Since: v.Since, Scattered: v.Scattered, Tools: v.Tools, Evidence: each(v.Evidence, loadSpanRef),
 	}
 }

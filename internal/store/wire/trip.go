@@ -24,15 +24,16 @@ func loadTrip(r *tripRecord) *guard.PastTrip {
 }
 
 type tripPart struct {
-	Version     version   `cbor:"1,keyasint"`
-	Finding     finding   `cbor:"2,keyasint,omitzero"`
-	Action      string    `cbor:"3,keyasint,omitempty"`
-	Session     *key      `cbor:"4,keyasint,omitempty"`
-	SessionCost int64     `cbor:"5,keyasint,omitempty"`
-	Breaker     string    `cbor:"6,keyasint,omitempty"`
-	Budget      *budgetID `cbor:"7,keyasint,omitempty"`
-	Parent      spanRef   `cbor:"8,keyasint,omitzero"`
-	Service     string    `cbor:"9,keyasint,omitempty"`
+	Version        version   `cbor:"1,keyasint"`
+	Finding        finding   `cbor:"2,keyasint,omitzero"`
+	Action         string    `cbor:"3,keyasint,omitempty"`
+	Session        *key      `cbor:"4,keyasint,omitempty"`
+	SessionCost    int64     `cbor:"5,keyasint,omitempty"`
+	Breaker        string    `cbor:"6,keyasint,omitempty"`
+	Budget         *budgetID `cbor:"7,keyasint,omitempty"`
+	Parent         spanRef   `cbor:"8,keyasint,omitzero"`
+	Service        string    `cbor:"9,keyasint,omitempty"`
+	SessionService string    `cbor:"10,keyasint,omitempty"`
 }
 
 func saveTripPart(p *state.Part[guard.Trip]) tripPart {
@@ -40,7 +41,7 @@ func saveTripPart(p *state.Part[guard.Trip]) tripPart {
 	return tripPart{
 		Version: version(p.Version), Finding: saveFinding(&t.Finding), Action: string(t.Action),
 		Session: (*key)(t.Session), SessionCost: int64(t.SessionCost), Breaker: string(t.Breaker),
-		Budget: optional(t.Budget, saveBudgetID), Parent: spanRef(t.Parent), Service: t.Service,
+		Budget: optional(t.Budget, saveBudgetID), Parent: spanRef(t.Parent), Service: t.Service, SessionService: t.SessionService,
 	}
 }
 
@@ -48,7 +49,7 @@ func loadTripPart(p *tripPart) state.Part[guard.Trip] {
 	return loadPart(p.Version, totals{}, nil, guard.Trip{
 		Finding: loadFinding(&p.Finding), Action: detect.Action(p.Action),
 		Session: (*tracetree.Key)(p.Session), SessionCost: pricing.Nanos(p.SessionCost), Breaker: breaker.State(p.Breaker),
-		Budget: optional(p.Budget, loadBudgetID), Parent: detect.SpanRef(p.Parent), Service: p.Service,
+		Budget: optional(p.Budget, loadBudgetID), Parent: detect.SpanRef(p.Parent), Service: p.Service, SessionService: p.SessionService,
 	})
 }
 
