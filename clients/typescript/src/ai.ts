@@ -1,12 +1,13 @@
 // The middleware for the Vercel AI SDK.
 
-import { type Span, trace } from "@opentelemetry/api";
-import type { LanguageModelMiddleware } from "ai";
+import { type Attributes, type Span, trace } from "@opentelemetry/api";
+import type { EmbeddingModelMiddleware, ImageModelMiddleware, LanguageModelMiddleware } from "ai";
+import { type AnyModel, billing, needsOwnReply } from "./billing.js";
 import { currentClient, tap } from "./client.js";
 import { warnOnce } from "./log.js";
-import type { Model, Params } from "./messages.js";
+import type { Model, Params, Reply } from "./messages.js";
 import type { FinishedSpan } from "./otlp.js";
-import { RecordedCall } from "./recorder.js";
+import { RecordedCall, SideCall } from "./recorder.js";
 import { currentSession, sessionAttributes } from "./session.js";
 import { gather } from "./stream.js";
 import type { Warning } from "./verdict.js";
@@ -32,33 +33,77 @@ export function runguard(options: MiddlewareOptions = {}): LanguageModelMiddlewa
     specificationVersion: "v3",
 
     async wrapGenerate({ model, params }) {
-      const { allowed, call } = await admit(model, params, options);
-      const result = await recordingFailure(call, () => model.doGenerate(allowed));
-      call?.end(result);
+      if (admitted in params) {
+        return model.doGenerate(params);
+      }
+      const { allowed, end } = await admit(model, params, options);
+      const result = await recordingFailure(end, () => model.doGenerate(allowed));
+      await end(result);
       return result;
     },
 
     async wrapStream({ model, params }) {
-      const { allowed, call } = await admit(model, params, options);
-      const result = await recordingFailure(call, () => model.doStream(allowed));
-      return call ? { ...result, stream: gather(result.stream, (reply) => call.end(reply)) } : result;
+      if (admitted in params) {
+        return model.doStream(params);
+      }
+      const { allowed, end } = await admit(model, params, options);
+      allowed.includeRawChunks ||= needsOwnReply(model);
+      const result = await recordingFailure(end, () => model.doStream(allowed));
+      return { ...result, stream: gather(result.stream, !!params.includeRawChunks, end) };
     },
   };
 }
+
+/** Counts and refuses embeddings: `wrapEmbeddingModel({ model, middleware: runguardEmbeddings() })`. */
+export function runguardEmbeddings(): EmbeddingModelMiddleware {
+  tap.watchEmbeddings();
+  tap.attach(trace.getTracer("runguard"));
+  return {
+    specificationVersion: "v3",
+    wrapEmbed: ({ model, params }) =>
+      guardSideCall(
+        model,
+        "embeddings",
+        params,
+        (allowed) => model.doEmbed(allowed),
+        ({ usage }) => ({
+          "gen_ai.usage.input_tokens": usage?.tokens,
+        }),
+      ),
+  };
+}
+
+/** Counts and refuses images: `wrapImageModel({ model, middleware: runguardImages() })`. */
+export function runguardImages(): ImageModelMiddleware {
+  return {
+    specificationVersion: "v3",
+    wrapGenerate: ({ model, params }) =>
+      guardSideCall(
+        model,
+        "generate_content",
+        params,
+        (allowed) => model.doGenerate(allowed),
+        ({ usage }) => ({
+          "gen_ai.usage.input_tokens": usage?.inputTokens,
+          "gen_ai.usage.output_tokens": usage?.outputTokens,
+          "gen_ai.usage.image.output_tokens": usage?.outputTokens,
+        }),
+      ),
+  };
+}
+
+type End = (reply: Reply) => Promise<void>;
 
 /** Asks the gate. The call is recorded here only if the app does not trace it, so that it counts once. */
 async function admit(
   model: Model,
   params: Params,
   { deliverWarnings = true, onWarning }: MiddlewareOptions,
-): Promise<{ allowed: Params; call?: RecordedCall }> {
-  if (admitted in params) {
-    return { allowed: params };
-  }
-  const traceId = watchTracedCall();
-  const call = traceId ? undefined : new RecordedCall(model, params.prompt);
-  const warning = await currentClient().ask(call?.run.session ?? currentSession(), call?.run.traceId ?? traceId);
-  const allowed = { ...params, [admitted]: true };
+): Promise<{ allowed: Params; end: End }> {
+  const span = watchTracedCall();
+  const call = span ? undefined : new RecordedCall(model, params.prompt);
+  const warning = await currentClient().ask(call?.run.session ?? currentSession(), traceOf(call, span));
+  const allowed = marked(params);
   if (warning) {
     onWarning?.(warning);
   }
@@ -67,11 +112,58 @@ async function admit(
     allowed.prompt = [...params.prompt, { role: "user", content: [{ type: "text", text: warning.message }] }];
   }
   call?.begin();
-  return { allowed, call };
+  const end: End = async (reply) => {
+    if (call) {
+      call.end(reply);
+      await currentClient().deliver(call.run.session, call.run.traceId);
+    } else if (span?.isRecording()) {
+      span.setAttributes(billing(model, reply));
+    }
+  };
+  return { allowed, end };
 }
 
-/** If the app traces this call, has the gate get that trace's spans, and returns its id. */
-function watchTracedCall(): string | undefined {
+async function guardSideCall<Request extends Sendable, Result>(
+  model: AnyModel,
+  operation: string,
+  params: Request,
+  send: (allowed: Request) => PromiseLike<Result>,
+  usageOf: (result: Result) => Attributes,
+): Promise<Result> {
+  if (admitted in params) {
+    return send(params);
+  }
+  tap.attach(trace.getTracer("runguard"));
+  const span = watchTracedCall() ?? tap.embeddingBy(model.modelId);
+  const call = span ? undefined : new SideCall(model, operation);
+  const session = call?.run.session ?? currentSession();
+  await currentClient().ask(session, traceOf(call, span));
+  try {
+    const result = await send(marked(params));
+    call?.end(usageOf(result));
+    return result;
+  } catch (error) {
+    call?.end({}, error);
+    throw error;
+  } finally {
+    await currentClient().deliver(session, traceOf(call, span));
+  }
+}
+
+interface Sendable {
+  headers?: Record<string, string | undefined>;
+}
+
+function marked<Request extends Sendable>(params: Request): Request {
+  return { ...params, headers: { ...params.headers, ...currentClient().marks }, [admitted]: true };
+}
+
+function traceOf(call: RecordedCall | SideCall | undefined, span: Span | undefined): string | undefined {
+  return call?.run.traceId ?? span?.spanContext().traceId;
+}
+
+/** If the app traces this call, has the gate get that trace's spans, and returns the call's. */
+function watchTracedCall(): Span | undefined {
   const span = trace.getActiveSpan();
   if (!span || !isModelCall(span)) {
     return undefined;
@@ -83,27 +175,24 @@ function watchTracedCall(): string | undefined {
   if (session) {
     span.setAttributes(sessionAttributes(session));
   }
-  const { traceId } = span.spanContext();
-  tap.watchTrace(traceId);
-  return traceId;
+  tap.watchTrace(span.spanContext().traceId);
+  return span;
 }
 
 /** Reports whether the span is the AI SDK's own for this call. One that was sampled out has no attributes. */
 function isModelCall(span: Span): boolean {
   const { attributes = {} } = span as Partial<FinishedSpan>;
   return (
-    attributes["gen_ai.operation.name"] === "chat" || /\.do(Generate|Stream)$/.test(`${attributes["ai.operationId"]}`)
+    /^(chat|embeddings)$/.test(`${attributes["gen_ai.operation.name"]}`) ||
+    /\.do(Generate|Stream|Embed)$/.test(`${attributes["ai.operationId"]}`)
   );
 }
 
-async function recordingFailure<Result>(
-  call: RecordedCall | undefined,
-  request: () => PromiseLike<Result>,
-): Promise<Result> {
+async function recordingFailure<Result>(end: End, request: () => PromiseLike<Result>): Promise<Result> {
   try {
     return await request();
   } catch (error) {
-    call?.end({ content: [], error });
+    await end({ content: [], error });
     throw error;
   }
 }

@@ -1,19 +1,20 @@
 // The process's one configuration, and what is done with a verdict.
 
 import { type Attributes, isSpanContextValid, trace } from "@opentelemetry/api";
+import { carried } from "./carry.js";
 import { Gate } from "./gate.js";
 import { warn, warnOnce } from "./log.js";
 import { Recent } from "./recent.js";
 import { activeResource, resourceFromEnvironment } from "./resource.js";
-import { currentSession, type Session, session } from "./session.js";
+import { currentSession, newSession, runIn, type Session, type SessionOptions } from "./session.js";
 import { Tap } from "./tap.js";
-import { Transport } from "./transport.js";
+import { type Question, Transport } from "./transport.js";
 import { BreakerOpen, type Warning } from "./verdict.js";
 
 export interface Options {
   /** The gate's URL. Defaults to $RUNGUARD_ENDPOINT, and then to http://localhost:4390. */
   endpoint?: string;
-  /** Sent with each request, for authentication. */
+  /** Sent with each request. Authorization defaults to the bearer token in $RUNGUARD_TOKEN. */
   headers?: Record<string, string>;
   /** For a private certificate authority or a client certificate. */
   fetch?: typeof fetch;
@@ -40,7 +41,7 @@ class Client {
       throw new RangeError(`timeoutMs must be a positive whole number, not ${timeoutMs}`);
     }
     const endpoint = options.endpoint || process.env.RUNGUARD_ENDPOINT || "http://localhost:4390";
-    const outageMeans = `Model calls are ${failClosed ? "refused" : "unguarded"} until it answers.`;
+    const outageMeans = failClosed ? "refused" : "unguarded";
     this.gate = new Gate(new Transport(endpoint, headers, options.fetch ?? fetch), timeoutMs, outageMeans);
     this.includeContent = includeContent;
     this.#failClosed = failClosed;
@@ -51,15 +52,30 @@ class Client {
     return activeResource() ?? this.#resource;
   }
 
+  /** The headers that tell RunGuard's proxy to leave a call alone. It may reach a gate that the client cannot. */
+  get marks(): Record<string, string> {
+    return this.gate.isDown ? {} : { "x-runguard-guarded": "1" };
+  }
+
+  deliver(session: Session | undefined, traceId: string | undefined): Promise<void> {
+    return this.gate.deliver(this.#question(session, traceId));
+  }
+
+  #question(session: Session | undefined, traceId: string | undefined): Question {
+    return { sessionId: session?.id, traceId, keys: session?.keys, resource: this.resource };
+  }
+
   /** Throws BreakerOpen unless a model call may go ahead. */
   async ask(session: Session | undefined, traceId: string | undefined): Promise<Warning | undefined> {
-    if (this.gate.isDown && !this.#failClosed) {
-      return undefined;
-    }
-    const sessionId = session?.id;
-    const verdict = await this.gate.ask({ sessionId, traceId, keys: session?.keys, resource: this.resource });
-    if (verdict instanceof Error) {
-      if (!this.#failClosed) {
+    const question = this.#question(session, traceId);
+    const { sessionId } = question;
+    const verdict = this.gate.isDown && !this.#failClosed ? undefined : await this.gate.ask(question);
+    if (!verdict || verdict instanceof Error) {
+      if (!verdict || !this.#failClosed) {
+        const standing = this.gate.refusals.standing(question, performance.now());
+        if (standing) {
+          throw new BreakerOpen(standing);
+        }
         return undefined;
       }
       const reason = `The RunGuard gate is unavailable (${verdict.message}), and failClosed is set.`;
@@ -104,6 +120,22 @@ export async function flush(): Promise<void> {
   await client?.gate.flush();
 }
 
+/** Runs `work`, and all that it starts, as one session. An inner session keeps the outer one's keys and budget. */
+export function session<Result>(options: string | number | SessionOptions, work: () => Result): Result {
+  const inner = newSession(options);
+  const inside = <Value>(step: () => Value): Value => runIn(inner, step);
+  const result = inside(work);
+  if (!(result instanceof Promise)) {
+    return carried(result, inside);
+  }
+  // The app's last spans end after the last question.
+  const deliver = () => (inner.id === currentSession()?.id ? undefined : client?.deliver(inner, undefined));
+  return result.then((value) => carried(value, inside)).finally(deliver) as Result;
+}
+
+const checksBeforeASpan = 2;
+const checksWithoutSpans = new Recent<number>(10_000);
+
 /**
  * Call it before each model call. It throws BreakerOpen, or may return a warning whose `message` is for the model.
  *
@@ -111,8 +143,26 @@ export async function flush(): Promise<void> {
  */
 export async function check(sessionId?: string): Promise<Warning | undefined> {
   if (sessionId !== undefined && sessionId !== currentSession()?.id) {
-    return session(sessionId, check);
+    return runIn(newSession(sessionId), ask);
   }
+  const id = currentSession()?.id;
+  if (id === undefined || tap.sessionsWithSpans.get(id)) {
+    return ask();
+  }
+  const earlier = checksWithoutSpans.get(id) ?? 0;
+  if (earlier >= checksBeforeASpan) {
+    warnOnce(
+      "check() finds no spans of a session, so it can see neither its spend nor a runaway. " +
+        "Trace the model calls with OpenTelemetry, or give the model the runguard() middleware.",
+    );
+  }
+  const warning = await ask();
+  // Checks that are under way together count as one, since none of their calls can have been made yet.
+  checksWithoutSpans.set(id, earlier + 1);
+  return warning;
+}
+
+async function ask(): Promise<Warning | undefined> {
   const current = currentSession();
   const active = trace.getActiveSpan();
   const traceId = active && isSpanContextValid(active.spanContext()) ? active.spanContext().traceId : undefined;

@@ -1,21 +1,23 @@
 // Delivers spans and questions to the gate, and stays out of the way while it is down.
 
 import { once } from "node:events";
-import { warn, warnOnce } from "./log.js";
-import { encodeSpan, type FinishedSpan } from "./otlp.js";
+import { shout, warn, warnOnce } from "./log.js";
+import { type FinishedSpan, withoutContent } from "./otlp.js";
 import { Outbox, type Parcel } from "./outbox.js";
-import { sessionAttribute } from "./session.js";
-import { type Question, SpansRejected, type Transport } from "./transport.js";
+import { Refusals } from "./refusals.js";
+import { type Question, SpansRejected, type Transport, Unauthorized } from "./transport.js";
 import type { Verdict } from "./verdict.js";
 
 // Spans that no model call has taken along after this long are posted in the background.
 const sweepMs = 500;
 const maxRetryMs = 10_000;
+const shoutMs = 60_000;
 // A large parcel must get through some time, or it would hold up the others for ever.
 const backgroundTimeoutMs = 5000;
 const postsAtOnce = 16;
 
 export class Gate {
+  readonly refusals = new Refusals();
   readonly #transport: Transport;
   readonly #timeoutMs: number;
   readonly #outageMeans: string;
@@ -24,11 +26,12 @@ export class Gate {
   #isDown = false;
   #outageReported = false;
   #lastAnswer = -Infinity;
+  #lastShout = -Infinity;
   #retryMs = sweepMs;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  /** `outageMeans` tells the log's reader what happens to model calls while the gate is down. */
+  /** `outageMeans` tells the log's reader what model calls are while the gate is down. */
   constructor(transport: Transport, timeoutMs: number, outageMeans: string) {
     this.#transport = transport;
     this.#timeoutMs = timeoutMs;
@@ -40,42 +43,29 @@ export class Gate {
   }
 
   add(span: FinishedSpan): void {
-    let encoded: string;
     try {
-      encoded = encodeSpan(span);
+      this.#outbox.add(span);
     } catch {
       // This runs inside the app's own span.end().
       warnOnce("a span cannot be encoded, and is not counted.");
-      return;
     }
-    const { traceId } = span.spanContext();
-    this.#outbox.put({
-      traceId,
-      sessionId: span.attributes[sessionAttribute]?.toString(),
-      resource: span.resource.attributes,
-      spans: [encoded],
-      bytes: Buffer.byteLength(encoded),
-      opened: performance.now(),
-    });
-    const isRoot = !span.parentSpanContext || span.parentSpanContext.isRemote;
-    if (isRoot && !this.#isDown) {
-      // No later call will take these along, and the customer's next session must be judged with them.
+    this.#schedule();
+  }
+
+  /** Posts a trace's spans in the background now. */
+  hurry(traceId: string): void {
+    if (!this.#isDown) {
       void this.#post((parcel) => parcel.traceId === traceId, backgroundTimeoutMs);
-    } else {
-      this.#schedule();
     }
   }
 
   /** Posts the waiting spans of the session and trace, and returns the verdict or an error within the timeout. */
   async ask(question: Question): Promise<Verdict | Error> {
-    const { sessionId, traceId, keys = {} } = question;
-    const isOwn = (parcel: Parcel) => parcel.traceId === traceId || (!!sessionId && parcel.sessionId === sessionId);
+    const isOwn = ownedBy(question);
     const signal = AbortSignal.timeout(this.#timeoutMs);
     // Any session's spend may count under the same budget keys.
-    const earlier = [...this.#posting].filter(([parcel]) => isOwn(parcel) || Object.keys(keys).length > 0);
-    if (earlier.length > 0) {
-      await Promise.race([Promise.all(earlier.map(([, post]) => post)), once(signal, "abort")]);
-    }
+    const hasKeys = Object.keys(question.keys ?? {}).length > 0;
+    await this.#posted((parcel) => hasKeys || isOwn(parcel), signal);
     const outcome = await this.#exchange(this.#outbox.take(isOwn), question, signal);
     if (!(outcome instanceof Error)) {
       // Only an answer that an agent got ends an outage, so a gate that is just too slow is reported once.
@@ -83,6 +73,27 @@ export class Gate {
       this.#retryMs = sweepMs;
     }
     return outcome;
+  }
+
+  /** Waits until the spans of the session and trace are posted. A worker may be ended as soon as its job is done. */
+  async deliver(question: Question): Promise<void> {
+    if (this.#isDown) {
+      return;
+    }
+    const isOwn = ownedBy(question);
+    const signal = AbortSignal.timeout(this.#timeoutMs);
+    const parcels = this.#outbox.take(isOwn);
+    if (parcels.length > 0) {
+      await this.#exchange(parcels, question, signal);
+    }
+    await this.#posted(isOwn, signal);
+  }
+
+  async #posted(wanted: (parcel: Parcel) => boolean, signal: AbortSignal): Promise<void> {
+    const posts = [...this.#posting].filter(([parcel]) => wanted(parcel)).map(([, post]) => post);
+    if (posts.length > 0 && !signal.aborted) {
+      await Promise.race([Promise.all(posts), once(signal, "abort")]);
+    }
   }
 
   /** Posts the waiting spans, and gives up at the first failure. */
@@ -122,51 +133,66 @@ export class Gate {
   }
 
   async #exchange(parcels: Parcel[], question: Question, signal: AbortSignal): Promise<Verdict | Error> {
+    const asked = performance.now();
     try {
       let verdict: Verdict | undefined;
       for (let parcel = parcels[0]; parcel; parcel = parcels[0]) {
         // Behind a load balancer, the trace decides which collector gets a request.
         const isLast = parcels.length === 1 && parcel.traceId === question.traceId;
-        const answer = await this.#deliver(isLast ? question : parcel, parcel.spans, signal);
+        const answer = await this.#postSpans(isLast ? question : parcel, parcel.spans, signal);
         verdict = isLast ? answer : undefined;
+        this.#outbox.forget(parcel);
         parcels.shift();
       }
       verdict ??= await this.#transport.post(question, [], signal);
       this.#lastAnswer = performance.now();
+      this.refusals.note(question, verdict, asked, this.#lastAnswer);
       this.#isDown = false;
       return verdict;
     } catch (error) {
       this.#putBack(parcels);
       const failure = new Error(signal.aborted ? `no answer within ${this.#timeoutMs} ms` : describe(error));
-      this.#failed(failure, signal.aborted);
+      this.#failed(failure, signal.aborted, error instanceof Unauthorized);
       return failure;
     }
   }
 
-  async #deliver(question: Question, spans: string[], signal: AbortSignal): Promise<Verdict | undefined> {
-    try {
-      return await this.#transport.post(question, spans, signal);
-    } catch (error) {
-      if (!(error instanceof SpansRejected)) {
-        throw error;
+  async #postSpans(question: Question, spans: string[], signal: AbortSignal): Promise<Verdict | undefined> {
+    for (const shape of [(span: string) => span, withoutContent]) {
+      try {
+        return await this.#transport.post(question, spans.map(shape), signal);
+      } catch (error) {
+        if (!(error instanceof SpansRejected)) {
+          throw error;
+        }
+        warnOnce(`the gate rejected some spans (${error.message}); they go again without content.`);
       }
-      warnOnce(`the gate rejected some spans (${error.message}); they are not counted.`);
-      return undefined;
     }
+    warnOnce("the gate takes some spans not even without content, so they are not counted.");
+    return undefined;
   }
 
-  #failed(failure: Error, timedOut: boolean): void {
-    if (timedOut && performance.now() - this.#lastAnswer < this.#timeoutMs) {
+  #failed(failure: Error, timedOut: boolean, isUnauthorized: boolean): void {
+    const { url } = this.#transport;
+    const isOnlySlow = timedOut && performance.now() - this.#lastAnswer < this.#timeoutMs;
+    this.#isDown ||= !isOnlySlow;
+    if (isOnlySlow) {
       warnOnce(`the gate is answering, but too slowly for some calls (${failure.message}).`);
-    } else {
-      this.#isDown = true;
-      if (!this.#outageReported) {
-        this.#outageReported = true;
-        warn(
-          `the gate at ${this.#transport.url} is unavailable (${failure.message}). ${this.#outageMeans} ` +
-            "Start a collector with `make run`, or set RUNGUARD_ENDPOINT.",
+    } else if (isUnauthorized) {
+      // No outage that will pass, so one line at start-up is not enough.
+      if (performance.now() - this.#lastShout >= shoutMs) {
+        this.#lastShout = performance.now();
+        shout(
+          `the gate at ${url} does not let this process in (${failure.message}). ` +
+            `ALL MODEL CALLS ARE ${this.#outageMeans.toUpperCase()}. Set RUNGUARD_TOKEN to the gate's token.`,
         );
       }
+    } else if (!this.#outageReported) {
+      this.#outageReported = true;
+      warn(
+        `the gate at ${url} is unavailable (${failure.message}). Model calls are ${this.#outageMeans} until it ` +
+          "answers. Start a collector with `make run`, or set RUNGUARD_ENDPOINT.",
+      );
     }
     this.#schedule();
   }
@@ -195,6 +221,10 @@ export class Gate {
       this.#schedule();
     }
   }
+}
+
+function ownedBy({ sessionId, traceId }: Question): (parcel: Parcel) => boolean {
+  return (parcel) => parcel.traceId === traceId || (!!sessionId && parcel.sessionId === sessionId);
 }
 
 /** fetch keeps what went wrong in the cause. */

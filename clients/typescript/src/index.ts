@@ -1,3 +1,3 @@
-export { check, configure, flush, type Options } from "./client.js";
-export { type SessionOptions, session } from "./session.js";
+export { check, configure, flush, type Options, session } from "./client.js";
+export type { SessionOptions } from "./session.js";
 export { BreakerOpen, type SpentBudget, type Warning } from "./verdict.js";

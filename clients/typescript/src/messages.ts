@@ -12,6 +12,9 @@ export type Prompt = Params["prompt"];
 export type Generated = Awaited<ReturnType<WrapGenerate>>;
 export type StreamPart = Awaited<ReturnType<WrapStream>>["stream"] extends ReadableStream<infer Part> ? Part : never;
 
+/** As much of a model's reply as has arrived. */
+export type Reply = Pick<Generated, "content"> & Partial<Generated> & { error?: unknown };
+
 type Part = Exclude<Prompt[number]["content"], string>[number] | Generated["content"][number];
 type ToolOutput = Extract<Part, { output: unknown }>["output"];
 

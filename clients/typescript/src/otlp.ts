@@ -18,11 +18,18 @@ export interface FinishedSpan {
   instrumentationScope: { name: string; version?: string };
 }
 
-const maxSpanBytes = 8 << 20;
+interface KeyValue {
+  key: string;
+  value: object;
+}
 
-/** Returns one ResourceSpans. A span that is too large loses its largest attributes, and its cost still counts. */
+const cost = /usage|token_count|cost$|^runguard\.input_bytes/;
+const content =
+  /messages|prompt|completion|instructions|content|arguments|tools|toolCalls|\.(value|text|args)$|result$|response$/;
+const longestLabel = 1024;
+
+/** Returns one ResourceSpans. */
 export function encodeSpan(span: FinishedSpan): string {
-  const attributes = keyValues(span.attributes);
   const { traceId, spanId } = span.spanContext();
   const { name, version } = span.instrumentationScope;
   const encoded = {
@@ -34,20 +41,29 @@ export function encodeSpan(span: FinishedSpan): string {
     kind: span.kind + 1,
     startTimeUnixNano: nanoseconds(span.startTime),
     endTimeUnixNano: nanoseconds(span.endTime),
-    attributes,
+    attributes: keyValues(span.attributes),
     droppedAttributesCount: span.droppedAttributesCount,
     events: span.events?.map((event) => ({ name: event.name, attributes: keyValues(event.attributes ?? {}) })),
     status: span.status,
   };
   const resource = { attributes: keyValues(span.resource.attributes) };
-  for (;;) {
-    const text = JSON.stringify({ resource, scopeSpans: [{ scope: { name, version }, spans: [encoded] }] });
-    if (Buffer.byteLength(text) <= maxSpanBytes || attributes.length === 0) {
-      return text;
-    }
-    const sizes = attributes.map((attribute) => JSON.stringify(attribute).length);
-    attributes.splice(sizes.indexOf(Math.max(...sizes)), 1);
-  }
+  return JSON.stringify({ resource, scopeSpans: [{ scope: { name, version }, spans: [encoded] }] });
+}
+
+export function hasCost({ attributes }: FinishedSpan): boolean {
+  return Object.entries(attributes).some(([key, value]) => value !== undefined && cost.test(key));
+}
+
+/** Keeps what a span cost and whose it is. Arguments go with results, or a poll would look like a loop. */
+export function withoutContent(encoded: string): string {
+  const whole = JSON.parse(encoded);
+  const span: { attributes: KeyValue[]; events?: object[]; status: SpanStatus } = whole.scopeSpans[0].spans[0];
+  span.attributes = span.attributes.filter(
+    ({ key, value }) => cost.test(key) || !(content.test(key) || JSON.stringify(value).length > longestLabel),
+  );
+  span.events = undefined;
+  span.status.message = span.status.message?.slice(0, longestLabel);
+  return JSON.stringify(whole);
 }
 
 /** The gate takes the service and the session's scope from the first resource. */
@@ -60,7 +76,7 @@ function nanoseconds([seconds, nanos]: HrTime): string {
   return String(BigInt(seconds) * 1_000_000_000n + BigInt(Math.round(nanos)));
 }
 
-function keyValues(attributes: Attributes): object[] {
+function keyValues(attributes: Attributes): KeyValue[] {
   return Object.entries(attributes).flatMap(([key, value]) => (value == null ? [] : { key, value: anyValue(value) }));
 }
 

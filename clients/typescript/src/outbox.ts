@@ -1,21 +1,27 @@
 // Finished spans that the gate has not yet acknowledged, encoded and bounded.
 
-import type { Attributes } from "@opentelemetry/api";
 import { warnOnce } from "./log.js";
+import { encodeSpan, type FinishedSpan, hasCost, withoutContent } from "./otlp.js";
+import { sessionAttribute } from "./session.js";
+import type { Question } from "./transport.js";
 
-const maxOutboxBytes = 32 << 20;
+// As the outbox fills, it gives up content first, then the spans that cost nothing, and cost last.
+const roomForContent = 32 << 20;
+const roomForFreeSpans = 48 << 20;
+const roomForCost = 64 << 20;
+
 const maxParcelBytes = 8 << 20;
+const maxParcelSpans = 1000;
 
 /** Spans of one trace that go in one request. */
-export interface Parcel {
+export interface Parcel extends Question {
   traceId: string;
-  sessionId: string | undefined;
-  resource: Attributes;
   spans: string[];
   bytes: number;
   opened: number;
 }
 
+/** A parcel that has been taken keeps its room until it is forgotten, so it can always be put back. */
 export class Outbox {
   #byTrace = new Map<string, Parcel[]>();
   #bytes = 0;
@@ -24,16 +30,39 @@ export class Outbox {
     return this.#byTrace.size === 0;
   }
 
-  put(parcel: Parcel): void {
-    if (this.#bytes + parcel.bytes > maxOutboxBytes) {
-      warnOnce(`${maxOutboxBytes >> 20} MiB of spans are waiting for the gate; more are not counted.`);
+  add(span: FinishedSpan): void {
+    let encoded = encodeSpan(span);
+    if (Buffer.byteLength(encoded) > maxParcelBytes) {
+      encoded = withoutContent(encoded);
+    }
+    if (this.#bytes + Buffer.byteLength(encoded) > roomForContent) {
+      warnOnce("so many spans are waiting for the gate that new ones keep only their cost.");
+      encoded = withoutContent(encoded);
+    }
+    if (this.#bytes > roomForFreeSpans && !hasCost(span)) {
       return;
     }
-    this.#bytes += parcel.bytes;
+    if (this.#bytes > roomForCost) {
+      warnOnce(`${roomForCost >> 20} MiB of spans are waiting for the gate; more are not counted.`);
+      return;
+    }
+    const bytes = Buffer.byteLength(encoded);
+    this.#bytes += bytes;
+    this.put({
+      traceId: span.spanContext().traceId,
+      sessionId: span.attributes[sessionAttribute]?.toString(),
+      resource: span.resource.attributes,
+      spans: [encoded],
+      bytes,
+      opened: performance.now(),
+    });
+  }
+
+  put(parcel: Parcel): void {
     const waiting = this.#byTrace.get(parcel.traceId) ?? [];
     const last = waiting.at(-1);
-    if (last && last.bytes + parcel.bytes <= maxParcelBytes) {
-      last.spans = last.spans.concat(parcel.spans);
+    if (last && fitTogether(last, parcel)) {
+      last.spans.push(...parcel.spans);
       last.bytes += parcel.bytes;
       last.sessionId = parcel.sessionId ?? last.sessionId;
     } else {
@@ -50,7 +79,14 @@ export class Outbox {
         taken.push(...parcels);
       }
     }
-    this.#bytes -= taken.reduce((sum, parcel) => sum + parcel.bytes, 0);
     return taken;
   }
+
+  forget(parcel: Parcel): void {
+    this.#bytes -= parcel.bytes;
+  }
+}
+
+function fitTogether(one: Parcel, other: Parcel): boolean {
+  return one.bytes + other.bytes <= maxParcelBytes && one.spans.length + other.spans.length <= maxParcelSpans;
 }

@@ -4,15 +4,16 @@
 
 import { randomBytes, randomUUID } from "node:crypto";
 import { type Attributes, type HrTime, SpanKind, SpanStatusCode } from "@opentelemetry/api";
-import { currentClient } from "./client.js";
+import { type AnyModel, billing, server, tokenCounts } from "./billing.js";
+import { currentClient, tap } from "./client.js";
 import {
   type AnsweredCall,
   answeredCalls,
-  type Generated,
   inputMessages,
   type Model,
   outputMessages,
   type Prompt,
+  type Reply,
   sinceLastReply,
   taskOf,
 } from "./messages.js";
@@ -20,21 +21,13 @@ import { Recent } from "./recent.js";
 import { currentSession, type Session, sessionAttributes } from "./session.js";
 import { gatedAttribute } from "./tap.js";
 
-/** As much of a model's reply as has arrived. */
-export type Reply = Pick<Generated, "content"> & Partial<Generated> & { error?: unknown };
-
-/** What changes Anthropic's price, and is only in the provider's own usage. */
-interface AnthropicUsage {
-  service_tier?: string;
-  cache_creation?: { ephemeral_1h_input_tokens?: number };
-}
-
 interface Run {
   session: Session;
   resource: Attributes;
   traceId: string;
   spanId: string;
   start: number;
+  isOneCall?: boolean;
 }
 
 /** A reply that asked for tools. */
@@ -54,12 +47,14 @@ const invalidInput = /^(Invalid input for tool |AI_InvalidToolInputError: )/;
 export class RecordedCall {
   readonly run: Run;
   readonly #model: Model;
+  readonly #prompt: Prompt;
   readonly #input: Prompt;
   readonly #task: string;
   #start = now();
 
   constructor(model: Model, prompt: Prompt) {
     this.#model = model;
+    this.#prompt = prompt;
     this.#task = taskOf(prompt);
     const calls = answeredCalls(prompt);
     const known = calls.flatMap((call) => this.#stepKeys(call.id).map((key) => steps.get(key))).find(Boolean);
@@ -80,32 +75,30 @@ export class RecordedCall {
     this.#start = now();
   }
 
-  end({ content, usage, finishReason, response, providerMetadata, error }: Reply): void {
+  end(reply: Reply): void {
+    const { content, usage, finishReason, response, error } = reply;
     const { modelId, provider } = this.#model;
-    const raw = usage?.raw as AnthropicUsage | undefined;
     const attributes: Attributes = {
       "gen_ai.provider.name": provider,
       "gen_ai.request.model": modelId,
       "gen_ai.response.model": response?.modelId,
       "gen_ai.response.id": response?.id,
       "gen_ai.response.finish_reasons": finishReason && [finishReason.unified],
-      "gen_ai.usage.input_tokens": usage?.inputTokens.total,
-      "gen_ai.usage.cache_read.input_tokens": usage?.inputTokens.cacheRead,
-      "gen_ai.usage.cache_creation.input_tokens": usage?.inputTokens.cacheWrite,
-      "gen_ai.usage.output_tokens": usage?.outputTokens.total,
-      "gen_ai.usage.reasoning.output_tokens": usage?.outputTokens.reasoning,
-      "openai.response.service_tier": providerMetadata?.openai?.serviceTier as string | undefined,
-      "anthropic.response.service_tier": raw?.service_tier,
-      "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": raw?.cache_creation?.ephemeral_1h_input_tokens,
+      ...tokenCounts(reply),
+      ...billing(this.#model, reply),
     };
+    if (!usage?.inputTokens.total) {
+      // What the collector estimates the call from.
+      attributes["runguard.input_bytes"] = Buffer.byteLength(inputMessages(this.#prompt));
+      attributes["runguard.output_bytes"] = content.length && Buffer.byteLength(outputMessages(content, undefined));
+    }
     if (currentClient().includeContent) {
       attributes["gen_ai.input.messages"] = inputMessages(this.#input);
       if (content.length > 0 || error === undefined) {
         attributes["gen_ai.output.messages"] = outputMessages(content, finishReason?.unified);
       }
     }
-    const failure = error instanceof Error ? error : new Error(String(error));
-    this.#record("chat", modelId, this.#start, attributes, error === undefined ? undefined : failure);
+    record(this.run, "chat", modelId, this.#start, attributes, asError(error));
 
     const asked = content.filter((part) => part.type === "tool-call").filter((call) => !call.providerExecuted);
     const step = { run: this.run, end: now(), toolsRecorded: false };
@@ -114,7 +107,7 @@ export class RecordedCall {
     }
     // After an error the SDK may try again.
     if (asked.length === 0 && error === undefined) {
-      this.#record("invoke_agent", modelId, this.run.start, { "gen_ai.request.model": modelId });
+      record(this.run, "invoke_agent", modelId, this.run.start, { "gen_ai.request.model": modelId });
     }
   }
 
@@ -138,36 +131,72 @@ export class RecordedCall {
       attributes["gen_ai.tool.call.arguments"] = JSON.stringify(input);
       attributes["gen_ai.tool.call.result"] = failed ? undefined : result;
     }
-    this.#record("execute_tool", name, start, attributes, failed ? { name: "Error", message: result } : undefined);
+    record(this.run, "execute_tool", name, start, attributes, failed ? { name: "Error", message: result } : undefined);
+  }
+}
+
+/** A call that costs money and is no step of a run, such as an embedding. */
+export class SideCall {
+  readonly run = { ...newRun(now()), isOneCall: true };
+  readonly #model: AnyModel;
+  readonly #operation: string;
+
+  constructor(model: AnyModel, operation: string) {
+    this.#model = model;
+    this.#operation = operation;
   }
 
-  #record(operation: string, subject: string, start: number, attributes: Attributes, error?: Error): void {
-    const { session, resource, traceId, spanId: runId } = this.run;
-    const { gate, includeContent } = currentClient();
-    const isRun = operation === "invoke_agent";
-    const spanId = isRun ? runId : randomBytes(8).toString("hex");
-    gate.add({
-      name: `${operation} ${subject}`,
-      kind: SpanKind.INTERNAL,
-      spanContext: () => ({ traceId, spanId }),
-      parentSpanContext: isRun ? undefined : { spanId: runId },
-      startTime: hrTime(start),
-      endTime: hrTime(now()),
-      attributes: {
-        ...sessionAttributes(session),
-        ...attributes,
-        "gen_ai.operation.name": operation,
-        "error.type": error?.name,
-        "runguard.depth": 1,
-        [gatedAttribute]: true,
-      },
-      status: error
-        ? { code: SpanStatusCode.ERROR, message: includeContent ? error.message : undefined }
-        : { code: SpanStatusCode.UNSET },
-      resource: { attributes: resource },
-      instrumentationScope: { name: "otel-runguard" },
-    });
+  end(usage: Attributes, error?: unknown): void {
+    const { modelId, provider } = this.#model;
+    const attributes = {
+      ...usage,
+      ...server(this.#model),
+      "gen_ai.provider.name": provider,
+      "gen_ai.request.model": modelId,
+      "runguard.auxiliary": true,
+    };
+    record(this.run, this.#operation, modelId, this.run.start, attributes, asError(error));
   }
+}
+
+function asError(error: unknown): Error | undefined {
+  return error === undefined || error instanceof Error ? error : new Error(String(error));
+}
+
+function record(
+  run: Run,
+  operation: string,
+  subject: string,
+  start: number,
+  attributes: Attributes,
+  error?: Error,
+): void {
+  const { session, resource, traceId, spanId: runId } = run;
+  tap.sessionsWithSpans.set(session.id, true);
+  const { gate, includeContent } = currentClient();
+  const isRoot = operation === "invoke_agent" || run.isOneCall;
+  const spanId = isRoot ? runId : randomBytes(8).toString("hex");
+  gate.add({
+    name: `${operation} ${subject}`,
+    kind: SpanKind.INTERNAL,
+    spanContext: () => ({ traceId, spanId }),
+    parentSpanContext: isRoot ? undefined : { spanId: runId },
+    startTime: hrTime(start),
+    endTime: hrTime(now()),
+    attributes: {
+      ...sessionAttributes(session),
+      ...attributes,
+      "gen_ai.operation.name": operation,
+      "error.type": error?.name,
+      "runguard.depth": 1,
+      [gatedAttribute]: true,
+    },
+    status: error
+      ? { code: SpanStatusCode.ERROR, message: includeContent ? error.message : undefined }
+      : { code: SpanStatusCode.UNSET },
+    resource: { attributes: resource },
+    instrumentationScope: { name: "otel-runguard" },
+  });
 }
 
 function newRun(start: number): Run {

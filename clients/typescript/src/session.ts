@@ -26,8 +26,8 @@ const keyName = /^[\w!#$%&'*+.^`|~-]+$/;
 
 const storage = new AsyncLocalStorage<Session>();
 
-/** Runs `work`, and all that it starts, as one session. An inner session keeps the outer one's keys and budget. */
-export function session<Result>(options: string | number | SessionOptions, work: () => Result): Result {
+/** An inner session keeps the outer one's keys and budget. */
+export function newSession(options: string | number | SessionOptions): Session {
   const given: SessionOptions = typeof options === "object" && options ? options : { id: options ?? "" };
   const { id, budgetKeys = {}, budgetUsd } = given;
   if (budgetUsd !== undefined && !(Number.isFinite(budgetUsd) && budgetUsd > 0)) {
@@ -42,12 +42,15 @@ export function session<Result>(options: string | number | SessionOptions, work:
     allKeys[name] = requireName(`the key ${name}`, value);
   }
   const budgets = [budgetUsd, outer?.budgetUsd].filter((budget) => budget !== undefined);
-  const inner: Session = {
+  return {
     id: id === undefined ? (outer?.id ?? randomUUID()) : requireName("a session id", id),
     keys: allKeys,
     budgetUsd: budgets.length > 0 ? Math.min(...budgets) : undefined,
   };
-  return storage.run(inner, work);
+}
+
+export function runIn<Result>(session: Session, work: () => Result): Result {
+  return storage.run(session, work);
 }
 
 // A missing value must not become "undefined", which every user would then share.

@@ -1,40 +1,53 @@
 // Gathers a streamed reply as it passes.
 
-import type { StreamPart } from "./messages.js";
-import type { Reply } from "./recorder.js";
+import type { Reply, StreamPart } from "./messages.js";
 
-/** Passes the stream on unchanged, and calls `ended` once, when it finishes, fails or is cancelled. */
-export function gather(stream: ReadableStream<StreamPart>, ended: (reply: Reply) => void): ReadableStream<StreamPart> {
+/**
+ * Passes the stream on, and waits for `ended` once, when it finishes, fails or is cancelled.
+ *
+ * The provider's own chunks pass only if `showsRaw`.
+ */
+export function gather(
+  stream: ReadableStream<StreamPart>,
+  showsRaw: boolean,
+  ended: (reply: Reply) => Promise<void>,
+): ReadableStream<StreamPart> {
   const reader = stream.getReader();
   const reply: Reply = { content: [] };
-  let open = true;
-  const end = (): void => {
-    if (open) {
-      open = false;
-      ended(reply);
+  let ending: Promise<void> | undefined;
+  const end = (): Promise<void> => {
+    ending ??= ended(reply);
+    return ending;
+  };
+  const next = async (): Promise<StreamPart | undefined> => {
+    for (;;) {
+      const { value } = await reader.read();
+      if (value) {
+        add(reply, value);
+      }
+      if (showsRaw || value?.type !== "raw") {
+        return value;
+      }
     }
   };
   return new ReadableStream({
     async pull(controller) {
-      const { done, value } = await reader.read().catch((error: unknown) => {
+      const part = await next().catch(async (error: unknown) => {
         reply.error = error;
-        end();
+        await end();
         throw error;
       });
-      if (done) {
-        end();
+      if (!part || part.type === "finish") {
+        await end();
+      }
+      if (part) {
+        controller.enqueue(part);
+      } else {
         controller.close();
-        return;
       }
-      add(reply, value);
-      if (value.type === "finish") {
-        end();
-      }
-      controller.enqueue(value);
     },
-    cancel(reason) {
-      end();
-      return reader.cancel(reason);
+    async cancel(reason) {
+      await Promise.all([end(), reader.cancel(reason)]);
     },
   });
 }
@@ -54,8 +67,17 @@ function add(reply: Reply, part: StreamPart): void {
       reply.content.push(part);
       break;
     case "response-metadata":
-      reply.response = part;
+      reply.response = { ...reply.response, ...part };
       break;
+    case "raw": {
+      // Responses puts the whole reply in its last event, and Chat Completions the usage in its last chunk.
+      const chunk = Object(part.rawValue);
+      const body = chunk.response ?? chunk;
+      if (body.usage) {
+        reply.response = { ...reply.response, body };
+      }
+      break;
+    }
     case "finish":
       reply.usage = part.usage;
       reply.finishReason = part.finishReason;

@@ -11,9 +11,11 @@ export const gatedAttribute = "runguard.gated";
 
 /** A span processor for the OpenTelemetry SDK. */
 export class Tap {
+  readonly sessionsWithSpans = new Recent<true>(10_000);
   readonly #gate: () => Gate;
   readonly #traces = new Recent<true>(50_000);
   readonly #sessions = new WeakSet<Session>();
+  #embeddings: Recent<Span> | undefined;
 
   constructor(gate: () => Gate) {
     this.#gate = gate;
@@ -44,10 +46,27 @@ export class Tap {
     this.#sessions.add(session);
   }
 
+  /** From now on, the gate gets the traces that have an embedding. */
+  watchEmbeddings(): void {
+    this.#embeddings ??= new Recent(100);
+  }
+
+  /** The app's span for an embedding under way. Version 7 of the AI SDK never makes it the active one. */
+  embeddingBy(modelId: string): Span | undefined {
+    const span = this.#embeddings?.get(modelId);
+    return span?.isRecording() ? span : undefined;
+  }
+
   onStart(span: Span): void {
+    const { attributes = {} } = span as Partial<FinishedSpan>;
+    if (this.#embeddings && attributes["gen_ai.operation.name"] === "embeddings") {
+      this.#embeddings.set(`${attributes["gen_ai.request.model"]}`, span);
+      this.watchTrace(span.spanContext().traceId);
+    }
     const session = currentSession();
     if (session) {
       span.setAttributes(sessionAttributes(session));
+      this.sessionsWithSpans.set(session.id, true);
       if (this.#sessions.has(session)) {
         this.watchTrace(span.spanContext().traceId);
       }
@@ -61,14 +80,18 @@ export class Tap {
   }
 
   onEnd(span: FinishedSpan): void {
-    if (this.#posts(span)) {
-      this.#gate().add(span);
+    if (!this.#posts(span)) {
+      return;
+    }
+    this.#gate().add(span);
+    if (!span.parentSpanContext || span.parentSpanContext.isRemote) {
+      // No later call will take these along, and the customer's next session must be judged with them.
+      this.#gate().hurry(span.spanContext().traceId);
     }
   }
 
-  // While the gate is down, the app's exporter is the better way for a span to be counted.
   #posts(span: Pick<FinishedSpan, "spanContext">): boolean {
-    return !!this.#traces.get(span.spanContext().traceId) && !this.#gate().isDown;
+    return !!this.#traces.get(span.spanContext().traceId);
   }
 
   forceFlush(): Promise<void> {

@@ -15,6 +15,13 @@ export interface Question {
 /** The gate will never accept this request's body. */
 export class SpansRejected extends Error {}
 
+/** The gate wants a credential that it was not given. */
+export class Unauthorized extends Error {}
+
+export function baggageOf({ resource, keys }: Question): [string, string][] {
+  return Object.entries({ "service.name": String(resource["service.name"] ?? ""), ...keys });
+}
+
 // An app that traces its HTTP calls must get no spans for these, and add no headers to them.
 const untraced = ROOT_CONTEXT.setValue(createContextKey("OpenTelemetry SDK Context Key SUPPRESS_TRACING"), true);
 
@@ -26,24 +33,28 @@ export class Transport {
   constructor(endpoint: string, headers: Record<string, string>, send: typeof fetch) {
     const url = URL.parse(endpoint);
     if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password || url.search) {
-      throw new TypeError("endpoint must look like http://localhost:4390; credentials belong in headers");
+      throw new TypeError("endpoint must look like http://localhost:4390; a token belongs in RUNGUARD_TOKEN");
     }
     this.url = `${url.origin}${url.pathname.replace(/(\/v1\/gate)?\/*$/, "")}/v1/gate`;
     try {
       this.#headers = new Headers(headers);
+      const token = process.env.RUNGUARD_TOKEN?.trim();
+      if (token && !this.#headers.has("authorization")) {
+        this.#headers.set("authorization", `Bearer ${token}`);
+      }
     } catch {
       // The message would quote the header, which is often a secret.
-      throw new TypeError("one of the headers cannot be sent as it is");
+      throw new TypeError("RUNGUARD_TOKEN or one of the headers cannot be sent as it is");
     }
     this.#headers.set("content-type", "application/json");
     this.#fetch = send;
   }
 
   async post(question: Question, spans: string[], signal: AbortSignal): Promise<Verdict> {
-    const { sessionId, traceId, keys, resource } = question;
+    const { sessionId, traceId, resource } = question;
     const headers = new Headers(this.#headers);
-    const members = Object.entries({ "service.name": String(resource["service.name"] ?? ""), ...keys });
-    headers.set("baggage", members.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join(","));
+    const members = baggageOf(question).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+    headers.set("baggage", members.join(","));
     if (traceId) {
       // The gate reads only the trace id.
       headers.set("traceparent", `00-${traceId}-0000000000000001-01`);
@@ -55,6 +66,11 @@ export class Transport {
       send(url, { method: "POST", headers, body, signal, redirect: "manual" }),
     );
     const answer: unknown = await response.json().catch(() => signal.throwIfAborted());
+    if (response.status === 401) {
+      throw new Unauthorized(
+        `it answered 401 to ${headers.has("authorization") ? "the" : "a request without a"} token`,
+      );
+    }
     if (response.status === 400 || response.status === 413) {
       throw new SpansRejected(`it answered ${response.status}`);
     }

@@ -7,16 +7,20 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { after, beforeEach, mock, test } from "node:test";
 import { promisify } from "node:util";
+import { generateText } from "ai";
 import { check, configure, flush, session } from "otel-runguard";
+import { settings } from "./support/agents.js";
 import { startCollector, until } from "./support/collector.js";
-import { agent, generate, healthy, scriptedModel, stuck } from "./support/model.js";
+import { agent, callUsd, generate, healthy, scriptedModel, stuck } from "./support/model.js";
 
-const collector = await startCollector();
+const monthly = { ...settings.budgets[0], services: undefined, limit_usd: 1.5 * callUsd };
+const collector = await startCollector({ budgets: [monthly] });
 const patient = { endpoint: collector.gate, timeoutMs: 30_000 };
 after(collector.stop);
 
 const log = mock.method(console, "warn", () => {}).mock;
-const logged = (pattern) => log.calls.filter((call) => pattern.test(call.arguments[0])).length;
+const errors = mock.method(console, "error", () => {}).mock;
+const logged = (pattern, to = log) => to.calls.filter((call) => pattern.test(call.arguments[0])).length;
 beforeEach(() => log.resetCalls());
 
 async function serve(t, handler) {
@@ -28,6 +32,90 @@ async function serve(t, handler) {
   });
   return `http://127.0.0.1:${server.address().port}`;
 }
+
+/** A way to the gate that can be cut. It keeps the requests that got through. */
+function line(answer = () => undefined) {
+  const state = { isCut: false, requests: [] };
+  const send = async (url, request) => {
+    if (state.isCut) {
+      throw new Error("cut");
+    }
+    state.requests.push(request);
+    return answer(request) ?? fetch(url, request);
+  };
+  configure({ ...patient, fetch: send });
+  return state;
+}
+
+const chat = (prompt = randomUUID()) => generateText({ model: scriptedModel(healthy(1)).model, prompt });
+
+test("a refusal holds for its cooldown while the gate is down", async (t) => {
+  const [looping, spent, lifted] = [randomUUID(), randomUUID(), randomUUID()];
+  const gate = line();
+  await assert.rejects(session(looping, () => generate(agent(scriptedModel(stuck).model))));
+  await session({ id: spent, budgetUsd: callUsd / 2 }, chat);
+  await collector.block(lifted);
+  await assert.rejects(check(lifted));
+  await collector.operate(lifted, "reset");
+  await check(lifted);
+
+  gate.isCut = true;
+  for (let again = 0; again < 2; again++) {
+    await assert.rejects(session(looping, chat), { detector: "tool_storm" });
+  }
+  await session(lifted, chat);
+  const later = performance.now() + 3_600_000;
+  t.mock.method(performance, "now", () => later);
+  await session(looping, chat);
+  await assert.rejects(session(spent, chat), { detector: "budget", cooldownRemainingSeconds: undefined });
+});
+
+test("a customer's spent budget holds for their new sessions while the gate is down", async () => {
+  const customer = `a/b 100% ${randomUUID()}`;
+  const chatFor = (key) => session({ budgetKeys: { "customer.id": key } }, chat);
+  const gate = line();
+  await chatFor(customer);
+  await chatFor(customer);
+  gate.isCut = true;
+  await assert.rejects(chatFor(customer), { pattern: "period" });
+  await chatFor("another");
+  await chat();
+});
+
+test("a full outbox gives up content and keeps cost", async () => {
+  const id = randomUUID();
+  const gate = line();
+  gate.isCut = true;
+  for (let call = 0; call < 12; call++) {
+    await session(id, () => chat(`${call} ${"x ".repeat(3 << 20)}`));
+  }
+  gate.isCut = false;
+  await flush();
+  await until("the waiting spans", async () => (await collector.session(id)).model_calls === 12);
+  assert.equal((await collector.session(id)).cost_usd.toFixed(6), (12 * callUsd).toFixed(6));
+  assert.deepEqual([logged(/keep only their cost/), logged(/not counted/)], [1, 0]);
+});
+
+test("no post has more than 1,000 spans", async () => {
+  const gate = line();
+  const ids = Array.from({ length: 2100 }, (_, n) => ({ toolCallId: `${n}`, toolName: "search" }));
+  const prompt = [
+    { role: "assistant", content: ids.map((id) => ({ ...id, type: "tool-call", input: id })) },
+    { role: "tool", content: ids.map((id) => ({ ...id, type: "tool-result", output: { type: "json", value: id } })) },
+  ];
+  await scriptedModel(healthy(1)).model.doGenerate({ prompt });
+  assert.equal(Math.max(...gate.requests.map(({ body }) => JSON.parse(body).resourceSpans.length - 1)), 1000);
+});
+
+test("a call is marked for the proxy only while the gate answers", async () => {
+  const gate = line();
+  const { model, headers } = scriptedModel(healthy(1));
+  await generate(agent(model, { headers: { "x-own": "kept" } }));
+  gate.isCut = true;
+  await generate(agent(model));
+  assert.deepEqual([headers[0]["x-runguard-guarded"], headers[0]["x-own"]], ["1", "kept"]);
+  assert.equal(headers[1]["x-runguard-guarded"], undefined);
+});
 
 test("calls go on through an outage, are counted after it, and are guarded again", async () => {
   const id = randomUUID();
@@ -68,25 +156,31 @@ for (const [status, body] of [
   });
 }
 
-test("spans that a proxy finds too large are dropped, and the gate is still asked", async (t) => {
-  const endpoint = await serve(t, (request, response) =>
-    request.headers["content-length"] > 500 ? response.writeHead(413).end() : response.end('{"decision": "allow"}'),
-  );
-  configure({ ...patient, endpoint, failClosed: true });
-  assert.equal(await generate(agent(scriptedModel(healthy(3)).model)), "done");
-  assert.equal(logged(/rejected some spans/), 1);
+test("spans that a proxy finds too large go again without content", async () => {
+  const id = randomUUID();
+  line(({ body }) => (body.length > 100_000 ? new Response("", { status: 413 }) : undefined));
+  await session(id, () => chat("x ".repeat(100_000)));
+  assert.deepEqual([logged(/rejected some spans/), (await collector.session(id)).cost_usd], [1, callUsd]);
 });
 
-test("a gate behind a token is asked with the headers", async (t) => {
+test("the gate's token comes from RUNGUARD_TOKEN or the headers, and a 401 is an error", async (t) => {
   const gate = { auth: { authenticator: "bearertokenauth" } };
   const guarded = await startCollector({ gate }, { bearertokenauth: { token: "letmein" } });
   t.after(guarded.stop);
+  t.after(() => delete process.env.RUNGUARD_TOKEN);
   await guarded.block("a");
-  configure({ ...patient, endpoint: guarded.gate });
-  await check("a");
-  assert.equal(logged(/answered 401/), 1);
-  configure({ ...patient, endpoint: `${guarded.gate}/v1/gate/`, headers: { Authorization: "Bearer letmein" } });
-  await assert.rejects(check("a"), { detector: "manual" });
+  const checkWith = (token, options) => {
+    process.env.RUNGUARD_TOKEN = token;
+    configure({ ...patient, endpoint: guarded.gate, ...options });
+    return check("a");
+  };
+  await checkWith("");
+  await checkWith("wrong-secret");
+  assert.equal(logged(/401 to a request without a token.*UNGUARDED.*RUNGUARD_TOKEN/, errors), 1);
+  assert.deepEqual([logged(/401 to the token/, errors), logged(/wrong-secret/, errors)], [1, 0]);
+  await assert.rejects(checkWith("letmein\r\n"), { detector: "manual" });
+  const given = { endpoint: `${guarded.gate}/v1/gate/`, headers: { Authorization: "Bearer letmein" } };
+  await assert.rejects(checkWith("wrong-secret", given), { detector: "manual" });
 });
 
 test("a collector that only observes refuses nothing, and the log says so once", async (t) => {
@@ -99,18 +193,42 @@ test("a collector that only observes refuses nothing, and the log says so once",
   await flush();
 });
 
-test("a program that ends has posted its last call", async () => {
-  const id = randomUUID();
-  const program = `
-    import { configure, session } from "otel-runguard";
-    import { agent, generate, healthy, scriptedModel } from "./support/model.js";
-    configure({ timeoutMs: 30000 });
-    await session("${id}", () => generate(agent(scriptedModel(healthy(2)).model)));`;
-  await promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program], {
-    cwd: import.meta.dirname,
-    env: { ...process.env, RUNGUARD_ENDPOINT: collector.gate },
+for (const traced of [false, true]) {
+  test(`a ${traced ? "traced " : ""}worker that is killed after its job has posted its last call`, async () => {
+    const id = randomUUID();
+    const program = `
+      import { configure, session } from "otel-runguard";
+      import { agent, generate, scriptedModel, stream, stuck } from "./support/model.js";
+      import { startTracing } from "./support/tracing.js";
+      configure({ timeoutMs: 30000 });
+      ${traced} && await startTracing("${collector.otlp}");
+      const job = () => agent(scriptedModel(stuck).model, { stopWhen: () => true });
+      await session("${id}", () => generate(job()).then(() => stream(job())));
+      process.kill(process.pid, "SIGKILL");`;
+    const worker = promisify(execFile)(process.execPath, ["--input-type=module", "--eval", program], {
+      cwd: import.meta.dirname,
+      env: { ...process.env, RUNGUARD_ENDPOINT: collector.gate },
+    });
+    await assert.rejects(worker, { signal: "SIGKILL" });
+    assert.equal((await collector.session(id)).model_calls, 2);
   });
-  assert.equal((await collector.session(id)).model_calls, 2);
+}
+
+test("check() says when a session's checks carry no span, whatever other sessions have", async () => {
+  configure(patient);
+  await session(randomUUID(), async () => {
+    await Promise.all([check(), check(), check(), check()]);
+    for (let step = 0; step < 4; step++) {
+      await check();
+      await chat();
+    }
+  });
+  assert.equal(logged(/finds no spans/), 0);
+  const id = randomUUID();
+  for (let step = 0; step < 5; step++) {
+    await session(id, check);
+  }
+  assert.equal(logged(/finds no spans/), 1);
 });
 
 test("check() says when it has nothing to ask about", async () => {
@@ -122,7 +240,10 @@ test("bad options are refused at once, without quoting a secret", () => {
   for (const [options, message] of [
     [{ endpoint: "localhost:4390" }, /^endpoint must/],
     [{ endpoint: "http://user:secret@localhost:4390" }, /^endpoint must/],
-    [{ headers: { Authorization: "Bearer sec\nret" } }, /^one of the headers cannot be sent as it is$/],
+    [
+      { headers: { Authorization: "Bearer sec\nret" } },
+      /^RUNGUARD_TOKEN or one of the headers cannot be sent as it is$/,
+    ],
     [{ timeoutMs: 0.5 }, /^timeoutMs must/],
   ]) {
     assert.throws(() => configure(options), { message });

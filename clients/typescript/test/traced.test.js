@@ -4,6 +4,7 @@ import { after, test } from "node:test";
 import { context, trace } from "@opentelemetry/api";
 import { check, configure, flush, session } from "otel-runguard";
 import { settings, testAgents } from "./support/agents.js";
+import { testBills } from "./support/bills.js";
 import { startCollector } from "./support/collector.js";
 import { agent, callUsd, generate, healthy, scriptedModel, stuck } from "./support/model.js";
 import { startTracing } from "./support/tracing.js";
@@ -18,6 +19,7 @@ after(() => provider.shutdown().finally(collector.stop));
 // The app's exporter cannot send the spans that are too large for the receiver.
 const deliver = () => flush().then(() => provider.forceFlush().catch(() => {}));
 testAgents(collector, deliver);
+testBills(collector, deliver);
 
 test("the app exports the spans that the gate has had, marked, and they count once", async () => {
   const id = randomUUID();

@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { after, beforeEach, test } from "node:test";
-import { wrapLanguageModel } from "ai";
 import { configure, flush, session } from "otel-runguard";
-import { runguard } from "otel-runguard/ai";
 import { settings, testAgents } from "./support/agents.js";
+import { testBills } from "./support/bills.js";
 import { startCollector } from "./support/collector.js";
 import { agent, generate, healthy, scriptedModel, stuck } from "./support/model.js";
 
@@ -14,6 +13,7 @@ beforeEach(() => configure(options));
 after(collector.stop);
 
 testAgents(collector, flush);
+testBills(collector, flush);
 
 test("a loop is still one run when the app rewrites its task at each step", async () => {
   const { model, requests } = scriptedModel(stuck);
@@ -46,26 +46,6 @@ test("a file reaches the gate only as a digest, which tells it from another", as
   assert.ok(bodies.join().length < 20_000);
 });
 
-test("a call is priced by the tier and the cache that the provider reports", async () => {
-  const costOf = async (provider, modelId, reply) => {
-    const id = randomUUID();
-    const result = { content: [], finishReason: { unified: "stop" }, warnings: [], ...reply };
-    const bare = { specificationVersion: "v3", provider, modelId, doGenerate: async () => result };
-    await session(id, () => wrapLanguageModel({ model: bare, middleware: runguard() }).doGenerate({ prompt: [] }));
-    await flush();
-    return (await collector.session(id)).cost_usd;
-  };
-  const usage = { inputTokens: { total: 100_000 }, outputTokens: { total: 0 } };
-  const providerMetadata = { openai: { serviceTier: "priority" } };
-  assert.equal(await costOf("openai.responses", "gpt-5", { usage, providerMetadata }), 0.25);
-  const cached = {
-    ...usage,
-    inputTokens: { total: 100_000, cacheWrite: 100_000 },
-    raw: { cache_creation: { ephemeral_1h_input_tokens: 100_000 } },
-  };
-  assert.equal(await costOf("anthropic.messages", "claude-sonnet-4-5", { usage: cached }), 0.6);
-});
-
 test("a stream that is cancelled is still a call", async () => {
   const id = randomUUID();
   const { model } = scriptedModel(healthy(1));
@@ -88,4 +68,18 @@ test("the service and the session's scope come from OpenTelemetry's variables", 
   assert.equal(await runAs("a%2Bb", healthy(1)), "tool_storm");
   assert.equal(await runAs("a%20b", healthy(1)), "done");
   await flush();
+});
+
+// Last, since the client's clock never runs backwards.
+test("a call that timed out after a long wait is estimated", async (t) => {
+  const id = randomUUID();
+  const { model } = scriptedModel(() => {
+    const later = Date.now() + 120_000;
+    t.mock.method(Date, "now", () => later);
+    throw new DOMException("The operation timed out.", "TimeoutError");
+  });
+  await assert.rejects(session(id, () => generate(agent(model, { prompt: "word ".repeat(80_000), maxRetries: 0 }))));
+  // The input alone comes to $0.25.
+  const { cost_usd } = await collector.session(id);
+  assert.ok(cost_usd > 0.25 && cost_usd < 0.35, `${cost_usd}`);
 });

@@ -145,6 +145,25 @@ export function testAgents(collector, deliver) {
     await assertCounted(id, 4, 3);
   });
 
+  for (const [name, respond] of Object.entries({
+    "a generator": (body) => body(),
+    "a stream": (body) => ReadableStream.from(body()),
+    "a response": async (body) => new Response(ReadableStream.from(body()), { status: 201 }),
+  })) {
+    test(`${name} that a session returns runs in it`, async () => {
+      const id = randomUUID();
+      async function* body() {
+        for (let part = 0; part < 2; part++) {
+          yield Buffer.from(await generate(agent(scriptedModel(healthy(1)).model)));
+        }
+      }
+      const result = await session(id, () => respond(body));
+      assert.equal(`${await Array.fromAsync(result.body ?? result)}`, "done,done");
+      assert.equal(result.status ?? 201, 201);
+      await assertCounted(id, 2, 0);
+    });
+  }
+
   test("parallel runs stay apart, even when the provider gives every call the same id", async () => {
     const scripts = [stuck, ...Array(8).fill(healthy(6))];
     const models = scripts.map((script) => scriptedModel((n) => ({ ...script(n), id: "call_0" })));

@@ -63,12 +63,13 @@ export async function startCollector(settings = {}, extensions = {}) {
       }
     },
     session: async (id) => (await fetch(`http://${admin}/v1/sessions/${encodeURIComponent(id)}`)).json(),
-    block: (id) =>
-      fetch(`http://${admin}/v1/sessions/${encodeURIComponent(id)}/block`, {
+    operate: (id, action, body = {}) =>
+      fetch(`http://${admin}/v1/sessions/${encodeURIComponent(id)}/${action}`, {
         method: "POST",
         headers: { "content-type": "application/json" },
-        body: '{"duration": "1h"}',
+        body: JSON.stringify(body),
       }),
+    block: (id) => collector.operate(id, "block", { duration: "1h" }),
   };
   await collector.start();
   return collector;

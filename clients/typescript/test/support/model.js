@@ -8,6 +8,9 @@ import { z } from "zod";
 
 const usage = { prompt_tokens: 4000, completion_tokens: 100, prompt_tokens_details: { cached_tokens: 1000 } };
 
+/** For a provider whose `fetch` is scripted. */
+export const nowhere = { apiKey: "none", baseURL: "http://127.0.0.1:9/v1" };
+
 /** What that costs on gpt-4o. */
 export const callUsd = (3000 * 2.5 + 1000 * 1.25 + 100 * 10) / 1e6;
 
@@ -18,7 +21,9 @@ export const healthy = (calls) => (n) =>
 /** `script(n, request)` gives the nth reply, from 1: `{text}`, `{tool, input, id}` or `{status}`. */
 export function scriptedModel(script) {
   const requests = [];
-  async function respond(_, { body }) {
+  const headers = [];
+  async function respond(_, { body, headers: sent }) {
+    headers.push(sent);
     const request = JSON.parse(body);
     requests.push(request);
     const { text, tool: name, input, id = randomUUID(), status } = await script(requests.length, request);
@@ -36,8 +41,8 @@ export function scriptedModel(script) {
     const events = chunks.map((chunk) => `data: ${JSON.stringify({ ...head, ...chunk })}\n\n`);
     return new Response(`${events.join("")}data: [DONE]\n\n`);
   }
-  const bare = createOpenAI({ apiKey: "none", fetch: respond }).chat("gpt-4o");
-  return { requests, bare, model: wrapLanguageModel({ model: bare, middleware: runguard() }) };
+  const bare = createOpenAI({ ...nowhere, fetch: respond }).chat("gpt-4o");
+  return { requests, headers, bare, model: wrapLanguageModel({ model: bare, middleware: runguard() }) };
 }
 
 /** The settings of an agent with one tool. Version 6 of the SDK traces only when each call asks. */

@@ -1,0 +1,59 @@
+// The refusals that the gate has given, so that each holds for its cooldown while the gate gives no answer.
+
+import { unescape as decode } from "node:querystring";
+import { Recent } from "./recent.js";
+import { baggageOf, type Question } from "./transport.js";
+import type { Verdict } from "./verdict.js";
+
+interface Held {
+  verdict: Verdict;
+  learnt: number;
+  until: number;
+}
+
+/** Times are by `performance.now`. */
+export class Refusals {
+  readonly #held = new Recent<Held>(10_000);
+
+  note(question: Question, verdict: Verdict, asked: number, now: number): void {
+    const [asker, payer] = keysOf(question);
+    if (verdict.decision !== "refuse") {
+      for (const key of [asker, payer]) {
+        // An answer that was overtaken by a parallel call's refusal does not lift it.
+        if ((this.#held.get(key)?.learnt ?? 0) <= asked) {
+          this.#held.delete(key);
+        }
+      }
+      return;
+    }
+    const seconds = verdict.cooldown_remaining_seconds ?? Infinity;
+    this.#held.set(asker, { verdict, learnt: now, until: now + 1000 * seconds });
+    if (verdict.budget && namesKey(question, verdict.budget.key)) {
+      this.#held.set(payer, { verdict, learnt: now, until: now + Date.parse(verdict.budget.renews_at) - Date.now() });
+    }
+  }
+
+  standing(question: Question, now: number): Verdict | undefined {
+    const held = keysOf(question)
+      .map((key) => this.#held.get(key))
+      .find((held) => held && now < held.until);
+    return (
+      held && {
+        ...held.verdict,
+        session_id: question.sessionId ?? held.verdict.session_id,
+        cooldown_remaining_seconds: held.until === Infinity ? null : Math.ceil((held.until - now) / 1000),
+      }
+    );
+  }
+}
+
+/** Who asks, and what a new session has in common with one whose period budget is spent. */
+function keysOf(question: Question): [string, string] {
+  return [`asker ${question.sessionId ?? question.traceId}`, `payer ${JSON.stringify(baggageOf(question).sort())}`];
+}
+
+/** A budget can also be kept by an attribute that only the spans have, which tells nothing of other sessions. */
+function namesKey(question: Question, key = ""): boolean {
+  const values = baggageOf(question).map(([, value]) => value);
+  return key.split("/").every((value) => !value || values.includes(decode(value)));
+}
