@@ -1,7 +1,7 @@
 """A streaming chat endpoint that ends a refused answer with a sentence for its user.
 
 uvicorn examples.web_app:app
-curl -N localhost:8000/chat/ticket-7 --json '{"text": "Can a gift card be refunded?"}'
+curl -N localhost:8000/chat/ticket-7 -H 'X-Customer: acme' --json '{"text": "Can a gift card be refunded?"}'
 """
 
 import json
@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager
 
 import runguard
 from fastapi import FastAPI
+from fastapi.requests import HTTPConnection
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.types import Scope
 
 from examples.agents.tool_storm import agent
 
@@ -26,7 +28,15 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     runguard.uninstall()
 
 
+def whose_budget(scope: Scope) -> dict[str, str] | None:
+    """The header stands for what a real app learns by authentication. A caller must not choose who pays."""
+    customer = HTTPConnection(scope).headers.get("X-Customer", "").strip()
+    return {"customer.id": customer} if customer else None
+
+
 app = FastAPI(lifespan=lifespan)
+# The agent runs after the handler has returned, so the customer is named around the whole request.
+app.add_middleware(runguard.ASGIMiddleware, budget_keys=whose_budget)
 
 
 class Message(BaseModel):

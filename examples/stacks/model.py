@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,11 +51,17 @@ class Model(ThreadingHTTPServer):
 
     def start_over(self, script: Script, limit: int = 40) -> None:
         self.requests: list[Json] = []
+        self.headers: list[Message] = []
+        self.fixed: tuple[Json, list[Json]] | None = None
         self._offered: set[str] = set()
         self.steps = 0
         """The requests that offered a tool. A program's side calls, as for a title, are billed but are no steps."""
         self.bill_usd = 0.0
         self._script, self._limit = script, limit
+
+    def always(self, reply: Json, events: Iterable[Json] = ()) -> None:
+        """From now on, any route gives this reply, or these events for a stream. Neither is billed."""
+        self.fixed = reply, list(events)
 
     def __enter__(self) -> Model:
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -114,29 +121,40 @@ class Handler(BaseHTTPRequestHandler):
     server: Model
 
     def do_POST(self) -> None:
-        self.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.headers.append(self.headers)
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.answer(json.loads(body) if body.startswith(b"{") else {"stream": "stream=true" in self.path})
+
+    do_GET = do_POST
 
     def answer(self, request: Json) -> None:
+        if self.server.fixed:
+            self._give(request, *self.server.fixed)
+            return
         route = urlsplit(self.path).path.rpartition("/")[2]
         if route not in _FORMATS:
             self.send(404, "application/json", json.dumps({"error": {"message": "no such route"}}))
             return
         (whole, events), reply = _FORMATS[route], self.server.reply(request)
-        if not request.get("stream"):
-            self.send(200, "application/json", json.dumps(whole(reply)))
-        elif route == "completions":
+        if route == "completions" and request.get("stream"):
             lines = [f"data: {json.dumps(event)}\n\n" for event in events(reply, request)]
             self.send(200, "text/event-stream", *lines, "data: [DONE]\n\n")
         else:
-            lines = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events(reply, request)]
-            self.send(200, "text/event-stream", *lines)
+            self._give(request, whole(reply), events(reply, request))
 
-    def send(self, status: int, content_type: str, *chunks: str) -> None:
+    def _give(self, request: Json, whole: Json, events: Iterable[Json]) -> None:
+        if request.get("stream"):
+            lines = [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+            self.send(200, "text/event-stream", *lines)
+        else:
+            self.send(200, "application/json", json.dumps(whole))
+
+    def send(self, status: int, content_type: str, *chunks: str | bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        encoded = [chunk.encode() for chunk in (*chunks, "")]
+        encoded = [chunk.encode() if isinstance(chunk, str) else chunk for chunk in (*chunks, "")]
         self.wfile.write(b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in encoded))
 
     def log_message(self, *_: object) -> None:

@@ -85,9 +85,11 @@ def test_demo_stop_shows_runaways_cut_off_and_then_refused():
 
 
 def test_web_app_ends_a_refused_stream_with_a_sentence_for_the_user(monkeypatch):
-    with Collector() as collector:
+    monthly = {"name": "monthly", "by": ["customer.id"], "period": "month", "limit_usd": 100}
+    with Collector({"budgets": [monthly]}) as collector:
         monkeypatch.setenv("RUNGUARD_ENDPOINT", collector.gate_url)
-        with TestClient(web_app.app) as browser:
+        with TestClient(web_app.app, headers={"X-Customer": "acme"}) as browser:
             response = browser.post("/chat/ticket-7", json={"text": "Can a gift card be refunded?"})
+        assert [budget["key"] for budget in collector.admin("/v1/budgets")["budgets"]] == ["acme"]
     assert response.text.startswith('event: stopped\ndata: "The assistant was stopped')
     assert not any(secret in response.text for secret in ("search_docs", "ticket-7"))

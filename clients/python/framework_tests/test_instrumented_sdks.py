@@ -1,7 +1,9 @@
 """Hand-written loops whose SDK the app instruments itself."""
 
 import checks
+import openai
 import pytest
+import runguard
 from openinference.instrumentation.openai import OpenAIInstrumentor as OpenInference
 from opentelemetry import trace
 from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
@@ -41,6 +43,19 @@ def answer(request, pair, way, tracing):
             return loop(APIS[pair[0]](), way)
 
     return answer
+
+
+@pytest.mark.parametrize("instrumentor", [OpenInference, OpenAIInstrumentor])
+def test_side_calls_count_once(instrumentor, trace_with, model, collector, session_id):
+    tracing, client = trace_with(instrumentor), openai.OpenAI()
+    usage = {"prompt_tokens": 1_000_000, "completion_tokens": 0, "total_tokens": 1_000_000}
+    with runguard.session(session_id):
+        model.always({"model": "text-embedding-3-small", "data": [{"embedding": [1.0], "index": 0}], "usage": usage})
+        client.embeddings.create(model="text-embedding-3-small", input="cat")
+        model.always({"id": "cmpl-1", "model": "gpt-3.5-turbo-instruct", "choices": [], "usage": usage})
+        client.completions.create(model="gpt-3.5-turbo-instruct", prompt="cat")
+    tracing.force_flush()
+    assert collector.session(session_id)["cost_usd"] == pytest.approx(0.02 + 1.5)
 
 
 def test_runaway(answer, model, collector, tracing):

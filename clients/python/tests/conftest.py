@@ -33,6 +33,7 @@ def dead_endpoint():
 @pytest.fixture(autouse=True)
 def fresh_process(monkeypatch, dead_endpoint):
     monkeypatch.setenv("RUNGUARD_ENDPOINT", dead_endpoint)
+    monkeypatch.delenv("RUNGUARD_TOKEN", raising=False)
     monkeypatch.setattr(_log, "_warned", set())
     monkeypatch.setattr(_client, "_client", None)
     yield

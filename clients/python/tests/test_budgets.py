@@ -12,7 +12,7 @@ import runguard
 from runguard import _gate
 from support import PATIENT, chatty_agent, stopped
 
-from examples.collector import Collector, wait_until
+from examples.collector import Collector
 from examples.scripted import metered
 from examples.stacks import with_openai
 
@@ -73,6 +73,17 @@ def test_new_session_is_refused_before_its_first_call(install, name):
         stopped(runguard.check)
 
 
+def test_spent_budget_holds_for_new_sessions_while_the_gate_is_down(install, proxy):
+    customer = f"a/b 100% {uuid.uuid4()}"
+    install(endpoint=proxy.url)
+    spend_all(customer)
+    proxy.interfere = lambda request: (503, b"")
+    refusal, made = spend_all(customer)
+    assert (refusal.pattern, made) == ("period", 0)
+    asyncio.run(chat("another", 1))
+    chatty_agent().run_sync("Hi.")
+
+
 def test_refusal_says_which_budget_and_when_it_renews(install):
     customer = f"acme-{uuid.uuid4()}"
     install()
@@ -118,5 +129,4 @@ def test_one_call_sessions_are_charged_without_waiting_for_the_sweeper(install, 
     customer = f"acme-{uuid.uuid4()}"
     install(sdks=True, budget_keys={"customer.id": customer})
     openai.OpenAI().chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": "Hi."}])
-    wait_until(lambda: customer in str(collector.admin("/v1/budgets")), "the call to be charged")
     assert balance(collector, customer) == pytest.approx(model.bill_usd)

@@ -3,12 +3,15 @@
 import asyncio
 import ssl
 import threading
+import time
+import types
+import uuid
 
-import openai
 import pytest
 import runguard
 import trustme
-from runguard import _outbox
+from opentelemetry import trace
+from runguard import _client, _gate, _outbox
 from runguard._client import current_client
 from support import PATIENT, agent_calling, chatty_agent, looping_agent, stopped
 
@@ -17,7 +20,6 @@ from examples.collector import Collector, wait_until
 NOT_VERDICTS = [
     (403, b"<html>Forbidden</html>"),
     (403, b'{"error": {"code": "invalid_token"}}'),
-    (401, b""),
     (502, b"Bad Gateway"),
     (302, b""),
     (200, b"<html>Sign in</html>"),
@@ -97,10 +99,8 @@ def test_spend_during_an_outage_is_counted_once_afterwards(install, collector, p
     runguard.uninstall()
 
     if tracing:
-        # Spans that began during the outage are left to the app's exporter.
-        calls = [span for span in tracing.spans if span.name.startswith("chat")]
-        assert [span.attributes.get("runguard.gated") for span in calls] == [True, None, None, None, None]
-        assert collector.session(session_id)["model_calls"] == 1
+        # The app may well export to somewhere else.
+        assert collector.session(session_id)["model_calls"] == 5
         tracing.provider.force_flush()
     assert collector.session(session_id)["model_calls"] == 5
     with runguard.guard():
@@ -117,16 +117,95 @@ def test_collector_restart_between_calls_goes_unnoticed(warnings, session_id):
         assert (stopped(looping_agent().run("Go."))[1], warnings()) == (4, [])
 
 
-def test_waiting_spans_are_bounded(install, collector, proxy, warnings, session_id, monkeypatch):
-    monkeypatch.setattr(_outbox, "MAX_OUTBOX_BYTES", 20_000)
+@pytest.fixture
+def outage(install, proxy):
+    """Runs some work while the gate is down, and posts what has waited."""
+
+    def outage(work):
+        proxy.interfere = lambda request: (503, b"")
+        install(endpoint=proxy.url)
+        work()
+        proxy.interfere = lambda request: delivered.append(request)
+        wait_for_the_gate()
+        runguard.install(endpoint=proxy.url)
+        return delivered
+
+    delivered = []
+    return outage
+
+
+def test_full_outbox_gives_up_content_and_keeps_cost(outage, collector, tracing, warnings, session_id, monkeypatch):
+    def work():
+        with runguard.session(session_id, budget_keys={"team": "red"}):
+            for turn in range(20):
+                chatty_agent().run_sync(f"{turn} " + "word" * 40_000)
+
+    monkeypatch.setattr(_outbox, "ROOM_FOR_CONTENT", 400_000)
+    monkeypatch.setattr(_outbox, "ROOM_FOR_COST", 500_000)
+    outage(work)
+    session = collector.session(session_id)
+    assert (session["cost_usd"], session["trips"]) == (pytest.approx(2, rel=0.01), [])
+    assert sum("keep only their cost" in warning for warning in warnings()) == 1
+
+
+def test_waiting_spans_are_bounded_and_cost_goes_last(outage, warnings, session_id, monkeypatch):
+    for room, size in {"CONTENT": 0, "FREE_SPANS": 3000, "COST": 15_000}.items():
+        monkeypatch.setattr(_outbox, f"ROOM_FOR_{room}", size)
+    names = [span.name.split()[0] for post in outage(lambda: chat(session_id, runs=30)) for span in post.spans]
+    assert 0 < names.count("invoke_agent") < 5 < names.count("chat") < 30
+    assert sum("more are not counted" in warning for warning in warnings()) == 1
+
+
+def test_no_post_has_more_than_a_thousand_spans(outage, trace_app, session_id):
+    def chatter() -> str:
+        for _ in range(2100):
+            app.tracer.start_span("query").end()
+        return "done"
+
+    app = trace_app()
+    posts = outage(lambda: agent_calling(chatter).run_sync("Go.", conversation_id=session_id))
+    assert max(len(post.spans) for post in posts) == 1000
+
+
+def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collector, proxy, monkeypatch):
+    trips, (looping, spent, lifted) = [], (str(uuid.uuid4()) for _ in range(3))
+    install(endpoint=proxy.url, on_trip=trips.append)
+    for session_id in (looping, lifted):
+        stopped(looping_agent().run("Go.", conversation_id=session_id))
+    with runguard.session(spent, budget_usd=1e-6):
+        chat(spent, runs=1)
+    collector.operate(lifted, "reset")
+    runguard.check(lifted)
+
     proxy.interfere = lambda request: (503, b"")
-    install(endpoint=proxy.url)
-    chat(session_id, runs=20)
-    proxy.interfere = lambda request: None
-    wait_for_the_gate()
-    runguard.uninstall()
-    assert 0 < collector.session(session_id)["model_calls"] < 20
-    assert sum("are waiting for the gate" in warning for warning in warnings()) == 1
+    for _ in range(2):
+        refusal, made = stopped(lambda: chat(looping))
+        assert (refusal.detector, made, len(trips)) == ("tool_storm", 0, 2)
+    chat(lifted)
+    later = time.monotonic() + refusal.cooldown_remaining_seconds
+    monkeypatch.setattr(_client, "time", types.SimpleNamespace(monotonic=lambda: later))
+    chat(looping)
+    assert stopped(lambda: runguard.check(spent))[0].detector == "budget"
+
+
+def test_token_comes_from_the_environment_and_a_401_is_an_error(monkeypatch, caplog, session_id):
+    def check(token, **options):
+        monkeypatch.setenv("RUNGUARD_TOKEN", token)
+        runguard.configure(endpoint=collector.gate_url, timeout=PATIENT, **options)
+        caplog.clear()
+        runguard.check(session_id)
+        return [record.getMessage() for record in caplog.records if record.levelname == "ERROR"]
+
+    with Collector(token="letmein") as collector:
+        collector.operate(session_id, "block", duration="1h")
+        [error] = check("")
+        assert all(words in error for words in ("401 to a request without a token", "UNGUARDED", "RUNGUARD_TOKEN"))
+        [error] = check("wrong-secret")
+        assert "wrong-secret" not in error
+        monkeypatch.setattr(_gate, "_SHOUT_SECONDS", 0)
+        wait_until(lambda: caplog.text.count("answered 401") > 1, "the error to be repeated")
+        stopped(lambda: check("letmein\r\n"))
+        stopped(lambda: check("wrong-secret", headers={"authorization": "Bearer letmein"}))
 
 
 def test_span_too_large_to_post_still_costs(install, collector, session_id):
@@ -135,11 +214,12 @@ def test_span_too_large_to_post_still_costs(install, collector, session_id):
     assert collector.session(session_id)["cost_usd"] == pytest.approx(15, rel=0.01)
 
 
-def test_rejected_spans_do_not_block_later_ones(install, proxy, warnings):
+def test_rejected_spans_go_again_without_content(install, collector, proxy, warnings, session_id):
     proxy.interfere = lambda request: (413, b"") if len(request.body) > 100_000 else None
     install(endpoint=proxy.url)
-    with runguard.guard():
+    with runguard.session(session_id):
         chatty_agent().run_sync("x" * 100_000)
+        assert collector.session(session_id)["cost_usd"] == pytest.approx(0.0625, rel=0.01)
         assert stopped(looping_agent().run("Go."))[1] == 4
     [warning] = warnings()
     assert "rejected" in warning
@@ -202,7 +282,9 @@ def test_many_sessions_at_once(install, collector, warnings):
     assert sum(thread.name.startswith("runguard") for thread in threading.enumerate()) <= 20
 
 
-def test_question_waits_for_the_spans_that_are_being_posted_in_the_background(install, proxy, model, session_id):
+def test_question_waits_for_the_spans_that_are_being_posted_in_the_background(
+    install, proxy, trace_app, monkeypatch, session_id
+):
     def hold_the_spans(request):
         if request.spans:
             in_flight.set()
@@ -211,9 +293,12 @@ def test_question_waits_for_the_spans_that_are_being_posted_in_the_background(in
             overtaken.set()
 
     in_flight, overtaken = threading.Event(), threading.Event()
-    install(endpoint=proxy.url, sdks=True)
+    app = trace_app()
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", app.provider)
+    install(endpoint=proxy.url)
     with runguard.session(session_id, budget_usd=1e-6):
+        runguard.check()
         proxy.interfere = hold_the_spans
-        openai.OpenAI().chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": "Hi."}])
+        app.tracer.start_span("chat", attributes={"gen_ai.usage.input_tokens": 1000}).end()
         assert in_flight.wait(PATIENT)
         assert stopped(runguard.check)[0].detector == "budget"

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 import runguard
-from support import PATIENT, looping_agent, run_script, stopped
+from support import PATIENT, chatty_agent, looping_agent, run_script, stopped
 
 HAND_WRITTEN_AGENT = f"""
 import runguard
@@ -113,6 +113,24 @@ def test_check_with_nothing_traced_warns(collector, has_provider):
     """
     [warning] = run_script(script, RUNGUARD_ENDPOINT=collector.gate_url).stderr.splitlines()
     assert "finds no spans" in warning
+
+
+def test_session_whose_checks_carry_no_span_is_named_whatever_others_have(install, warnings, session_id):
+    async def fan_out():
+        await asyncio.gather(*(runguard.acheck() for _ in range(5)))
+
+    install(sdks=True)
+    with runguard.guard():
+        asyncio.run(fan_out())
+        for _ in range(5):
+            runguard.check()
+            chatty_agent().run_sync("Hi.")
+    assert warnings() == []
+    for _ in range(5):
+        with runguard.session(session_id):
+            runguard.check()
+    [warning] = warnings()
+    assert f"finds no spans of session {session_id!r}" in warning
 
 
 def test_pydantic_ai_that_is_too_old_is_refused_by_name(collector):

@@ -58,7 +58,7 @@ def test_runaway_makes_no_call_after_the_evidence_and_a_healthy_session_goes_on(
     assert (healthy["model_calls"], healthy["tool_calls"], healthy["breaker_state"]) == (16, 8, "closed")
 
 
-@pytest.mark.parametrize(("example", "calls"), [("retry_loop", 4), ("failing_queue", 6)])
+@pytest.mark.parametrize(("example", "calls"), [("retry_loop", 4), ("failing_queue", 9)])
 def test_guard_makes_a_loop_of_separate_runs_one_session(install, collector, tracing, session_id, example, calls):
     install()
     refusal, made = stopped(beside_a_healthy_agent(runguard.guard()(EXAMPLES[example])(None), session_id))

@@ -5,6 +5,7 @@ Detection happens in the collector. This package shows it an agent's spans and o
 
 from typing import TYPE_CHECKING
 
+from runguard._asgi import ASGIMiddleware
 from runguard._check import acheck, check
 from runguard._guard import Guard, guard, session
 from runguard._install import configure, install, uninstall
@@ -27,6 +28,7 @@ else:
 
 
 __all__ = [
+    "ASGIMiddleware",
     "BreakerOpen",
     "Budget",
     "Guard",

@@ -13,8 +13,9 @@ from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Unpack
 
-from runguard._gate import Gate, Question
+from runguard._gate import Gate
 from runguard._log import logger
+from runguard._question import Question
 from runguard._rulings import Ruling, Rulings
 from runguard._settings import SessionOptions, Settings
 from runguard._transport import GateError, Transport
@@ -27,7 +28,7 @@ class Options(SessionOptions, total=False):
     endpoint: str | None
     """The gate's URL. Defaults to $RUNGUARD_ENDPOINT, and then to http://localhost:4390."""
     headers: Mapping[str, str] | None
-    """Sent with each request, for authentication."""
+    """Sent with each request. Authorization defaults to the bearer token in $RUNGUARD_TOKEN."""
     ssl_context: ssl.SSLContext | None
     """For a private certificate authority or a client certificate."""
     timeout: float
@@ -63,38 +64,46 @@ class Client:
         self._fail_closed = fail_closed
         self._rulings = Rulings()
 
+    @property
+    def marks(self) -> dict[str, str]:
+        """The headers that tell RunGuard's proxy to leave a call alone. It may reach a gate that the client cannot."""
+        return {} if self.gate.is_down else {"X-RunGuard-Guarded": "1"}
+
     def check(self, question: Question, settings: Settings) -> Ruling:
         """Raises BreakerOpen unless a model call may go ahead."""
-        if self.gate.is_down and not self._fail_closed:
-            return Ruling()
         asked = time.monotonic()
         try:
-            verdict = self.gate.ask(question)
+            verdict = self._last_known(question) if self._goes_without_gate else self.gate.ask(question)
         except GateError as error:
             verdict = self._without_gate(question, error)
-        ruling = self._rulings.rule(question.session_id or question.span.trace_id, asked, verdict, settings)
+        ruling = self._rulings.rule(question, asked, verdict, settings)
         with _logging_errors():
             if ruling.callback and inspect.iscoroutine(pending := ruling.callback()):
                 _run_or_schedule(pending)
         return _obey(ruling)
 
     async def check_async(self, question: Question, settings: Settings) -> Ruling:
-        if self.gate.is_down and not self._fail_closed:
-            return Ruling()
         asked = time.monotonic()
         try:
-            verdict = await self.gate.ask_async(question)
+            verdict = self._last_known(question) if self._goes_without_gate else await self.gate.ask_async(question)
         except GateError as error:
             verdict = self._without_gate(question, error)
-        ruling = self._rulings.rule(question.session_id or question.span.trace_id, asked, verdict, settings)
+        ruling = self._rulings.rule(question, asked, verdict, settings)
         with _logging_errors():
             if ruling.callback and inspect.isawaitable(pending := ruling.callback()):
                 await pending
         return _obey(ruling)
 
+    @property
+    def _goes_without_gate(self) -> bool:
+        return self.gate.is_down and not self._fail_closed
+
+    def _last_known(self, question: Question) -> Verdict:
+        return Verdict(self.gate.refusals.standing(question, time.monotonic()))
+
     def _without_gate(self, question: Question, error: GateError) -> Verdict:
         if not self._fail_closed:
-            return Verdict()
+            return self._last_known(question)
         reason = f"The RunGuard gate is unavailable ({error}), and fail_closed is set."
         return Verdict(BreakerOpen(session_id=question.session_id or "", detector="gate_unavailable", reason=reason))
 

@@ -1,44 +1,36 @@
 """Delivers spans and questions to the gate from other threads, and stays out of the way while it is down."""
 
 import asyncio
-import queue
 import threading
 import time
-from collections.abc import Mapping
 from concurrent import futures
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
 from runguard._log import logger, warn_once
-from runguard._outbox import Outbox, Parcel
-from runguard._transport import CONNECTIONS, GateError, SpansRejected, Transport
+from runguard._outbox import Outbox, Parcel, without_content
+from runguard._question import Question
+from runguard._recent import Recent
+from runguard._refusals import Refusals
+from runguard._transport import CONNECTIONS, GateError, SpansRejected, Transport, Unauthorized
 from runguard._verdict import Verdict
 
 # Spans that no model call has taken along after this many seconds are posted in the background.
 _SWEEP_SECONDS = 0.5
 _MAX_RETRY_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Question:
-    session_id: str | None
-    span: SpanContext
-    resource: Resource
-    budget_keys: Mapping[str, str] = field(default_factory=dict)
-    whole_session: bool = False
-    """Whether the session's spans from other traces go along too."""
+_SHOUT_SECONDS = 60.0
 
 
 class Gate:
     def __init__(self, transport: Transport, *, fail_closed: bool) -> None:
         self._transport = transport
         self._fail_closed = fail_closed
-        self.has_had_spans = False
+        self.refusals = Refusals()
+        self.sessions_with_spans: Recent[bool] = Recent()
         self.reset()
 
     def reset(self) -> None:
@@ -49,11 +41,10 @@ class Gate:
         self._sweeper_started = threading.Lock()
         self._sweeping = threading.Lock()
         self._being_swept: dict[str, threading.Event] = {}
-        # Safe to write to from a finalizer.
-        self._finished: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._closing = threading.Event()
         self._outage_reported = threading.Lock()
         self._last_answer = float("-inf")
+        self._last_shout = float("-inf")
         self._last_question: Question | None = None
         self._retry_seconds = _SWEEP_SECONDS
         self.is_down = False
@@ -68,13 +59,31 @@ class Gate:
         self._sweep(0)
 
     def add(self, session_id: str, span: ReadableSpan) -> None:
-        self.has_had_spans = True
+        self.sessions_with_spans.claim(session_id, True)
         self._outbox.add(session_id, span)
         self._start_sweeper()
 
-    def hurry(self, session_id: str) -> None:
-        """Posts a session's spans in the background now. It may call no more, and others may share its budget."""
-        self._finished.put(session_id)
+    def deliver(self, question: Question) -> None:
+        """Waits until the spans are posted. A pool's worker may end at any moment, and runs no exit handler."""
+        if not self.is_down:
+            with suppress(GateError):
+                self.ask(question)
+
+    async def deliver_async(self, question: Question) -> None:
+        if not self.is_down:
+            with suppress(GateError):
+                await self.ask_async(question)
+
+    def deliver_session(self, session_id: str) -> None:
+        """Delivers what a session has left, from code that may or may not be in an event loop."""
+        if not self._outbox.holds(session_id) and session_id not in self._being_swept:
+            return
+        question = self._about_session(session_id)
+        try:
+            # The loop goes on meanwhile, and `asyncio.run` waits for this executor before it returns.
+            asyncio.get_running_loop().run_in_executor(None, self.deliver, question)
+        except RuntimeError:
+            self.deliver(question)
 
     def ask(self, question: Question) -> Verdict:
         """Posts the waiting spans and returns the verdict, or raises GateError within the timeout."""
@@ -142,36 +151,53 @@ class Gate:
         verdict = None
         for position, parcel in enumerate(parcels):
             try:
-                verdict = self._post(question, [opening, *parcel.spans])
-            except SpansRejected as error:
-                warn_once(
-                    "RunGuard: the gate rejected %d bytes of spans (%s); they are not counted.", parcel.size, error
-                )
-                verdict = None
+                verdict = self._post_parcel(question, opening, parcel)
             except GateError:
                 for undelivered in parcels[position:]:
                     self._outbox.put(undelivered)
                 raise
+            self._outbox.forget(parcel)
         return verdict or self._post(question, [opening])
 
+    def _post_parcel(self, question: Question, opening: bytes, parcel: Parcel) -> Verdict | None:
+        for spans in (parcel.spans, map(without_content, parcel.spans)):
+            try:
+                return self._post(question, [opening, *spans])
+            except SpansRejected as error:
+                warn_once("RunGuard: the gate rejected some spans (%s); they go again without content.", error)
+        warn_once("RunGuard: the gate takes some spans not even without content, so they are not counted.")
+        return None
+
     def _post(self, question: Question, requests: list[bytes]) -> Verdict:
-        baggage = {SERVICE_NAME: str(question.resource.attributes.get(SERVICE_NAME, "")), **question.budget_keys}
         started = time.monotonic()
-        verdict = self._transport.post(question.session_id, question.span, baggage, requests)
+        verdict = self._transport.post(question.session_id, question.span, question.baggage, requests)
         self._last_answer = time.monotonic()
+        self.refusals.note(question, verdict, started, self._last_answer)
         if self._last_answer - started < self._transport.timeout:
             self.is_down = False
         return verdict
 
     def _failed(self, error: GateError) -> None:
         self.is_down = True
-        if self._outage_reported.acquire(blocking=False):
+        outcome = "refused" if self._fail_closed else "unguarded"
+        if isinstance(error, Unauthorized):
+            # No outage that will pass, so one line at start-up is not enough.
+            if time.monotonic() - self._last_shout >= _SHOUT_SECONDS:
+                self._last_shout = time.monotonic()
+                logger.error(
+                    "RunGuard: the gate at %s does not let this process in (%s). ALL MODEL CALLS ARE %s. "
+                    "Set RUNGUARD_TOKEN to the gate's token.",
+                    self._transport.url,
+                    error,
+                    outcome.upper(),
+                )
+        elif self._outage_reported.acquire(blocking=False):
             logger.warning(
                 "RunGuard: the gate at %s is unavailable (%s). Model calls are %s until it answers. To start a "
                 "collector with a gate, run `make run` in RunGuard's repository; for another, set RUNGUARD_ENDPOINT.",
                 self._transport.url,
                 error,
-                "refused" if self._fail_closed else "unguarded",
+                outcome,
             )
 
     def _start_sweeper(self) -> None:
@@ -182,23 +208,12 @@ class Gate:
                 logger.debug("RunGuard: no background delivery, because the interpreter is shutting down.")
 
     def _sweep_until_closed(self) -> None:
-        while True:
-            self._post_finished_until(time.monotonic() + (self._retry_seconds if self.is_down else _SWEEP_SECONDS))
-            if self._closing.is_set():
-                return
+        while not self._closing.wait(self._retry_seconds if self.is_down else _SWEEP_SECONDS):
             if self.is_down and self._last_question:
                 self._retry_seconds = min(2 * self._retry_seconds, _MAX_RETRY_SECONDS)
                 self._exchange(self._last_question, was_down=True)
             if not self.is_down:
                 self._sweep(_SWEEP_SECONDS)
-
-    def _post_finished_until(self, deadline: float) -> None:
-        with suppress(queue.Empty):
-            while (seconds := deadline - time.monotonic()) > 0:
-                session_id = self._finished.get(timeout=seconds)
-                if not self.is_down and self._outbox.holds(session_id):
-                    with self._sweeping:
-                        self._sweep_session(session_id)
 
     def _sweep(self, waited_seconds: float) -> None:
         # A flush at exit has to wait for the spans that the sweeper has in hand.
@@ -208,13 +223,15 @@ class Gate:
                     return
 
     def _sweep_session(self, session_id: str) -> Verdict | GateError:
-        resource = self._last_question.resource if self._last_question else Resource.get_empty()
-        question = Question(session_id, INVALID_SPAN_CONTEXT, resource, whole_session=True)
         self._being_swept[session_id] = threading.Event()
         try:
-            return self._exchange(question, was_down=True, sweeping=True)
+            return self._exchange(self._about_session(session_id), was_down=True, sweeping=True)
         finally:
             self._being_swept.pop(session_id).set()
+
+    def _about_session(self, session_id: str) -> Question:
+        resource = self._last_question.resource if self._last_question else Resource.get_empty()
+        return Question(session_id, INVALID_SPAN_CONTEXT, resource, whole_session=True)
 
 
 def _resource_only(resource: Resource) -> bytes:

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
+import sys
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack, cast
@@ -11,6 +12,7 @@ from uuid import UUID
 from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan
 
+from runguard._client import current_client
 from runguard._install import hook_pydantic_ai
 from runguard._scope import Scope, current_scope
 from runguard._settings import SessionOptions, Settings, as_id
@@ -27,6 +29,8 @@ class Guard:
 
     def __init__(self, session_id: str | None, settings: Settings) -> None:
         hook_pydantic_ai()
+        if "starlette.responses" in sys.modules:
+            _hook_starlette()
         self._new_scope = functools.partial(Scope.nested, session_id, settings)
 
     def __enter__(self) -> str:
@@ -40,6 +44,7 @@ class Guard:
     def __exit__(self, *_: object) -> None:
         if scope := current_scope.get():
             current_scope.set(scope.parent)
+            _deliver(scope)
         # An instrumentation that is interrupted may leave its span current, and adopt the next session's spans.
         if outside := _outside.get():
             _outside.set(outside[:-1])
@@ -68,28 +73,59 @@ class Guard:
                 except BaseException as error:
                     resume, value = generator.throw, error
 
-        async def generate_async(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            steps, generator = _Steps(self._new_scope()), function(*args, **kwargs)
-            resume, value = generator.asend, None
-            while True:
-                try:
-                    with steps.inside():
-                        item = await resume(value)
-                except StopAsyncIteration:
-                    return
-                try:
-                    resume, value = generator.asend, (yield item)
-                except BaseException as error:
-                    resume, value = generator.athrow, error
-
         wrapper: Callable[..., Any] = call
         if inspect.isasyncgenfunction(function):
-            wrapper = generate_async
+            wrapper = _stepping(function, self._new_scope)
         elif inspect.isgeneratorfunction(function):
             wrapper = generate
         elif inspect.iscoroutinefunction(function):
             wrapper = call_async
         return cast(_Function, functools.wraps(function)(wrapper))
+
+
+def _stepping(function: Callable[..., Any], new_scope: Callable[[], Scope]) -> Callable[..., AsyncGenerator[Any, Any]]:
+    async def generate(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        steps, generator = _Steps(new_scope()), function(*args, **kwargs)
+        resume, value = generator.asend, None
+        while True:
+            try:
+                with steps.inside():
+                    item = await resume(value)
+            except StopAsyncIteration:
+                return
+            try:
+                resume, value = generator.asend, (yield item)
+            except BaseException as error:
+                resume, value = generator.athrow, error
+
+    return generate
+
+
+@functools.cache
+def _hook_starlette() -> None:
+    """`with session(...): return StreamingResponse(body())` has left the block before the body begins to run."""
+    response_class = sys.modules["starlette.responses"].StreamingResponse
+    initialise = response_class.__init__
+
+    async def read(body: AsyncIterable[Any]) -> AsyncGenerator[Any, None]:
+        async for chunk in body:
+            yield chunk
+
+    @functools.wraps(initialise)
+    def keep_session(self: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(self, *args, **kwargs)
+        if scope := current_scope.get():
+            self.body_iterator = _stepping(read, lambda: scope)(self.body_iterator)
+
+    response_class.__init__ = keep_session
+
+
+def _deliver(scope: Scope) -> None:
+    """The last spans of a session that `check` guards end after its last question."""
+    is_outermost = scope.parent is None or scope.parent.session_id != scope.session_id
+    # The garbage collector may close a generator anywhere, even where a lock is held.
+    if is_outermost and not isinstance(sys.exception(), GeneratorExit):
+        current_client().gate.deliver_session(scope.session_id)
 
 
 class _Steps:
@@ -108,6 +144,11 @@ class _Steps:
         is_apart = self._spans is not None or (self._scope and _leave_other_sessions(self._scope))
         try:
             yield
+        except Exception:
+            # The generator has ended, if only with StopIteration.
+            if self._scope:
+                _deliver(self._scope)
+            raise
         finally:
             self._scope = current_scope.get()
             current_scope.set(consumers)

@@ -8,6 +8,7 @@ from runguard._log import warn_once
 from runguard._pydantic_ai import UnsupportedRelease, require_supported_release
 from runguard._scope import guards_everything
 from runguard._sdks.hooks import hook_sdks
+from runguard._sdks.unguarded import watch_imports
 
 
 def configure(**options: Unpack[Options]) -> None:
@@ -18,10 +19,12 @@ def configure(**options: Unpack[Options]) -> None:
     if options.get("sdks"):
         hook_sdks()
     replace_client(**options)
+    if options.get("sdks"):
+        watch_imports()
 
 
 def install(**options: Unpack[Options]) -> None:
-    """Guards every Pydantic AI agent in the process, and with `sdks=True` every `openai` and `anthropic` call.
+    """Guards every Pydantic AI call in the process, and with `sdks=True` every `openai` and `anthropic` call.
 
     A session is the outermost conversation, unless `guard` or `session` says otherwise.
     Calling it again replaces the options.
@@ -51,6 +54,8 @@ def hook_pydantic_ai() -> str | None:
         return str(error)
     from runguard._pydantic_ai.capability import RunGuard
     from runguard._pydantic_ai.every_run import add_to_runs
+    from runguard._pydantic_ai.outside_runs import guard_calls_outside_runs
 
     add_to_runs(RunGuard)
+    guard_calls_outside_runs()
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from runguard._log import logger
+from runguard._question import Question
 from runguard._recent import Recent
 from runguard._settings import Settings
 from runguard._verdict import BreakerOpen, LoopWarning, Verdict
@@ -46,29 +47,30 @@ class Rulings:
         self._trips: Recent[_Trip] = Recent()
         self._warnings: Recent[object] = Recent()
 
-    def rule(self, session: str | int, asked: float, verdict: Verdict, settings: Settings) -> Ruling:
+    def rule(self, question: Question, asked: float, verdict: Verdict, settings: Settings) -> Ruling:
         """`asked` is when the gate was asked, by `time.monotonic`."""
+        session = question.asker
         settings.limits.warn_if_looser(verdict.limits)
         if verdict.refusal:
-            return self._refuse(session, verdict.refusal, verdict, settings)
+            return self._refuse(question, verdict.refusal, verdict, settings)
         # An answer that was overtaken by a parallel call's refusal does not end the trip.
         if (trip := self._trips.get(session)) and trip.learnt <= asked:
             self._trips.pop(session)
-        mark, warning = object(), verdict.warning
+        mark, warning = object(), verdict.warning if question.is_for_a_reply else None
         if warning is None or self._warnings.claim((session, warning.id), mark) is not mark:
             return Ruling()
         callback = partial(settings.on_warning, warning) if settings.on_warning else None
         return Ruling(warning=None if settings.deliver_warnings is False else warning, callback=callback)
 
-    def _refuse(self, session: str | int, refusal: BreakerOpen, verdict: Verdict, settings: Settings) -> Ruling:
+    def _refuse(self, question: Question, refusal: BreakerOpen, verdict: Verdict, settings: Settings) -> Ruling:
         new = _Trip(time.monotonic())
-        trip = self._trips.claim(session, new)
+        trip = self._trips.claim(question.asker, new)
         if not verdict.enforced:
             if trip is new:
                 logger.warning("RunGuard is only observing, and would have refused: %s", refusal)
             return Ruling()
         callback = partial(settings.on_trip, refusal) if settings.on_trip and trip is new else None
-        if settings.last_answer and verdict.is_for_a_loop and not trip.last_call_made:
+        if settings.last_answer and question.is_for_a_reply and verdict.is_for_a_loop and not trip.last_call_made:
             trip.last_call_made = True
             return Ruling(last_before=refusal, callback=callback)
         return Ruling(refusal, callback=callback)

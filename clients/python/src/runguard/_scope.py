@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import enum
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
 from runguard._settings import Settings
@@ -20,9 +22,6 @@ class SpanSource(Protocol):
     """A tracer provider whose spans go to the gate."""
 
     resource: Resource
-
-    @property
-    def is_posting(self) -> bool: ...
 
 
 @dataclass(eq=False)
@@ -35,7 +34,8 @@ class Run:
     span: SpanContext = INVALID_SPAN_CONTEXT
     started: bool = False
     ended: bool = False
-    model_spans: int = 0
+    model_span: Span | None = None
+    """That of the model call under way, if the gate will get it."""
 
 
 @dataclass(eq=False)
@@ -49,13 +49,16 @@ class Scope:
     """The innermost run around this scope, or the one that it stands for."""
     tap: SpanSource | None = None
     """Where the spans that belong to this scope come from."""
-    checks: int = 0
+
+    @classmethod
+    def outermost(cls, session_id: str, settings: Settings | None = None) -> Scope:
+        return cls(None, session_id, (request_settings.get() or Settings()).narrowed(settings or Settings()))
 
     @classmethod
     def nested(cls, session_id: str | None, settings: Settings) -> Scope:
         parent = current_scope.get()
         if parent is None:
-            return cls(None, session_id or str(uuid.uuid4()), settings)
+            return cls.outermost(session_id or str(uuid.uuid4()), settings)
         settings = parent.settings.narrowed(settings)
         # The collector gives all that is under a run to that run's session, so no other id can apply there.
         if not session_id or (parent.run and not parent.run.ended):
@@ -65,17 +68,43 @@ class Scope:
 
 current_scope: ContextVar[Scope | None] = ContextVar("runguard_scope", default=None)
 
-is_guarded_call: ContextVar[bool] = ContextVar("runguard_guarded_call", default=False)
-"""Set during a model call that has been allowed and is being recorded, so that no layer beneath does it again."""
+request_settings: ContextVar[Settings | None] = ContextVar("runguard_request_settings", default=None)
+"""Set by the ASGI middleware, for every session that starts in the request."""
 
 guards_everything = threading.Event()
 """Set by `install`: code outside every scope is guarded too."""
 
 
+def is_guarded() -> bool:
+    return guards_everything.is_set() or bool(current_scope.get() or request_settings.get())
+
+
+class Layer(enum.Enum):
+    """Who has let a model call through, which says what is left for an SDK's hook beneath to do."""
+
+    SDK = enum.auto()
+    """Nothing."""
+    AGENT = enum.auto()
+    """To mark the call, and report what Pydantic AI's span leaves out."""
+    DIRECT = enum.auto()
+    """All that it would do under `sdks=True`."""
+
+
+@dataclass(eq=False)
+class OuterCall:
+    layer: Layer
+    report_usage: Callable[[str | None], None] | None = None
+    """Takes the provider's usage object, as JSON."""
+    is_recorded_beneath: bool = False
+
+
+inside_call: ContextVar[OuterCall | None] = ContextVar("runguard_inside_call", default=None)
+
+
 @contextmanager
-def guarded_call() -> Iterator[None]:
-    token = is_guarded_call.set(True)
+def calling(call: OuterCall) -> Iterator[None]:
+    token = inside_call.set(call)
     try:
         yield
     finally:
-        is_guarded_call.reset(token)
+        inside_call.reset(token)

@@ -14,17 +14,12 @@ from runguard._scope import Scope, current_scope
 
 SESSION_ID = "runguard.session.id"
 GATED = "runguard.gated"
+USAGE = "runguard.usage"
 
 
 class Tap(SpanProcessor):
-    def __init__(self, resource: Resource, *, app_exports: bool) -> None:
+    def __init__(self, resource: Resource) -> None:
         self.resource = resource
-        self._app_exports = app_exports
-
-    @property
-    def is_posting(self) -> bool:
-        """While the gate is down, the app's exporter is the better way for a span to be counted."""
-        return not (self._app_exports and current_client().gate.is_down)
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         scope = current_scope.get()
@@ -34,13 +29,12 @@ class Tap(SpanProcessor):
         if (run := scope.run) and operation == "invoke_agent" and not run.started and not run.span.is_valid:
             run.span = span.get_span_context() or run.span
         if run and operation == "chat":
-            run.model_spans += 1
+            run.model_span = span
         self.stamp(span, scope)
 
     def stamp(self, span: trace.Span, scope: Scope) -> None:
-        span.set_attributes(stamps(scope))
-        if self.is_posting:
-            span.set_attribute(GATED, True)
+        span.set_attributes({**stamps(scope), GATED: True})
+        current_client().gate.sessions_with_spans.claim(scope.session_id, True)
 
     def on_end(self, span: ReadableSpan) -> None:
         attributes = span.attributes or {}
@@ -81,7 +75,7 @@ def tap_into(tracer: object) -> Tap | None:
     if processors not in _taps:
         with _tapping:
             if processors not in _taps:
-                tap = Tap(tracer.resource, app_exports=True)
+                tap = Tap(tracer.resource)
                 processors.add_span_processor(tap)
                 _taps[processors] = tap
     return _taps[processors]

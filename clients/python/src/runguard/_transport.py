@@ -1,6 +1,7 @@
 """One HTTP exchange with the gate."""
 
 import json
+import os
 import ssl
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote, urlencode
@@ -28,18 +29,25 @@ class SpansRejected(GateError):
     """The gate will never accept this request's body."""
 
 
+class Unauthorized(GateError):
+    """The gate wants a credential that it was not given."""
+
+
 class Transport:
     def __init__(
         self, endpoint: str, headers: Mapping[str, str], ssl_context: ssl.SSLContext | None, timeout: float
     ) -> None:
         url = urllib3.util.parse_url(endpoint.strip())
         if url.scheme not in ("http", "https") or not url.host or url.auth or url.query:
-            raise ValueError("endpoint must look like http://localhost:4390; credentials belong in headers")
+            raise ValueError("endpoint must look like http://localhost:4390; a token belongs in RUNGUARD_TOKEN")
         if ssl_context and url.scheme != "https":
             raise ValueError("ssl_context needs an https endpoint")
         self.url = url.url.rstrip("/").removesuffix("/v1/gate") + "/v1/gate"
         self.timeout = timeout
-        self._headers = {**headers, "Content-Type": "application/x-protobuf"}
+        self._headers = urllib3.HTTPHeaderDict(headers)
+        self._headers["Content-Type"] = "application/x-protobuf"
+        if token := os.environ.get("RUNGUARD_TOKEN", "").strip():
+            self._headers.setdefault("Authorization", f"Bearer {token}")
         self._ssl_context = ssl_context
         self.reconnect()
 
@@ -78,6 +86,9 @@ class Transport:
             raise GateError("a header cannot be sent as it is") from None
         finally:
             context.detach(token)
+        if response.status == 401:
+            has_credential = "Authorization" in self._headers
+            raise Unauthorized(f"it answered 401 to {'the' if has_credential else 'a request without a'} token")
         if response.status in (400, 413):
             raise SpansRejected(f"it answered {response.status}")
         try:

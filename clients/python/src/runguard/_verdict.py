@@ -122,11 +122,7 @@ class Verdict:
     @property
     def is_for_a_loop(self) -> bool:
         """Whether a loop is all that the refusal is for."""
-        if self.refusal is None or self.refusal.detector in _USER_MESSAGES:
-            return False
-        # Older collectors may name the loop although the budget is spent too.
-        budget = self.limits.get("budget_usd")
-        return not (budget and (self.refusal.cost_usd or 0) >= budget)
+        return self.refusal is not None and self.refusal.detector not in _USER_MESSAGES
 
 
 def _refusal(answer: Mapping[str, Any]) -> BreakerOpen:

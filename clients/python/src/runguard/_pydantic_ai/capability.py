@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 from pydantic import ValidationError
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, Instrumentation, WrapperCapability
 
-from runguard._client import current_client
 from runguard._log import warn_once
 from runguard._pydantic_ai.every_run import add_to_runs
 from runguard._pydantic_ai.recorder import Recorder
@@ -86,13 +85,13 @@ class RunGuard(AbstractCapability[Any]):
         self._ruling = ruling = await watch.check()
         if not _ASKS_FOR_WRAPPER_MODEL and (model := self.get_wrapper_model(request_context.model)):
             request_context = replace(request_context, model=model)
-        spans_before = watch.run.model_spans
+        watch.run.model_span = None
         if recorder := watch.recorder:
             hook = recorder.instrumentation.wrap_model_request
             response = await recorder.around(hook, handler, ctx, request_context=request_context)
         else:
             response = await handler(request_context)
-            if watch.scope.tap and watch.run.model_spans == spans_before:
+            if watch.scope.tap and not watch.run.model_span:
                 warn_once("RunGuard: sampling drops model calls from runs that it keeps, so their cost is not counted.")
         outputs = {tool.name for tool in request_context.model_request_parameters.output_tools}
         if ruling.last_before and any(call.tool_name not in outputs for call in response.tool_calls):
@@ -100,8 +99,7 @@ class RunGuard(AbstractCapability[Any]):
         return response
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        is_needed = self._watch and (self._ruling.note or current_client().sdks)
-        return RuledModel(model, self._ruling) if is_needed else None
+        return RuledModel(model, self._ruling, self._watch.run) if self._watch else None
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, args: Any, handler: WrapToolExecuteHandler, **call: Any

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_ai import Agent
 from pydantic_ai.capabilities import AbstractCapability
 
-from runguard._scope import current_scope, guards_everything
+from runguard._scope import is_guarded
 
 _added = False
 _adding = threading.Lock()
@@ -25,7 +25,7 @@ def add_to_runs(new_capability: Callable[[], AbstractCapability[Any]]) -> None:
         # A plain function adds no frame to the run, so an agent still learns its name from its caller's variables.
         @functools.wraps(original)
         def guarded_iter(self: Agent[Any, Any], *args: Any, **kwargs: Any) -> Any:
-            if guards_everything.is_set() or current_scope.get():
+            if is_guarded():
                 kwargs["capabilities"] = [*(kwargs.get("capabilities") or ()), new_capability()]
             return original(self, *args, **kwargs)
 

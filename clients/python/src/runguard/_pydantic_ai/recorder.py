@@ -60,7 +60,7 @@ def _private_tracing(resource: Resource, include_content: bool) -> tuple[Tap, In
     # Arguments that were cut short could make different calls look the same.
     whole = SpanLimits(max_span_attributes=SpanLimits.UNSET, max_span_attribute_length=SpanLimits.UNSET)
     provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False, span_limits=whole)
-    tap = (Tap if include_content else _TapWithoutErrorTexts)(resource, app_exports=False)
+    tap = (Tap if include_content else _TapWithoutErrorTexts)(resource)
     provider.add_span_processor(tap)
     settings = InstrumentationSettings(
         tracer_provider=provider, meter_provider=NoOpMeterProvider(), include_content=include_content

@@ -8,20 +8,34 @@ from typing import Any
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ModelSettings, RunContext, UserPromptPart
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.settings import merge_model_settings
 
+from runguard._client import current_client
 from runguard._rulings import Ruling
-from runguard._scope import guarded_call
+from runguard._scope import Layer, OuterCall, Run, calling
+from runguard._sdks.hooks import hook_loaded_sdks
+from runguard._tap import USAGE
 
 
 class RuledModel(WrapperModel):
     """Shows the model a ruling's note, and for a last call leaves it only the tools that give its answer.
 
-    It also keeps the hooks in the SDK beneath from guarding the same call again.
+    It also has the hooks in the SDK beneath mark the call as guarded, and keeps them from guarding it again.
     """
 
-    def __init__(self, wrapped: Model, ruling: Ruling) -> None:
+    def __init__(self, wrapped: Model, ruling: Ruling, run: Run) -> None:
         super().__init__(wrapped)
         self._ruling = ruling
+        self._run = run
+        # Pydantic AI's own figure leaves out some of what Anthropic bills, such as an advisor.
+        self._outer = OuterCall(Layer.AGENT, self._report_usage if wrapped.system == "anthropic" else None)
+        hook_loaded_sdks()
+
+    def _report_usage(self, usage: str | None) -> None:
+        span = self._run.model_span
+        if usage and span and span.is_recording():
+            # Of a reply that took several requests, only Pydantic AI has the sum.
+            span.set_attribute(USAGE, "" if USAGE in (span.attributes or {}) else usage)
 
     async def request(
         self,
@@ -29,7 +43,7 @@ class RuledModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        with guarded_call():
+        with calling(self._outer):
             return await self.wrapped.request(*self._ruled(messages, model_settings, model_request_parameters))
 
     @asynccontextmanager
@@ -42,7 +56,7 @@ class RuledModel(WrapperModel):
     ) -> AsyncGenerator[StreamedResponse]:
         ruled = self._ruled(messages, model_settings, model_request_parameters)
         async with AsyncExitStack() as stack:
-            with guarded_call():
+            with calling(self._outer):
                 stream = await stack.enter_async_context(self.wrapped.request_stream(*ruled, run_context))
             yield stream
 
@@ -54,4 +68,12 @@ class RuledModel(WrapperModel):
         if self._ruling.last_before:
             parameters = replace(parameters, function_tools=[], native_tools=[])
             settings = settings and {**settings, "tool_choice": None}
-        return messages, settings, parameters
+        return messages, marked(self.wrapped, settings), parameters
+
+
+def marked(model: Model, settings: ModelSettings | None) -> ModelSettings | None:
+    """Google's SDK has no hook to mark a call. Several other models warn of a header that they cannot send."""
+    if not model.system.startswith("google"):
+        return settings
+    merged = merge_model_settings(model.settings, settings) or {}
+    return {**(settings or {}), "extra_headers": {**merged.get("extra_headers", {}), **current_client().marks}}

@@ -1,6 +1,5 @@
 """One Pydantic AI run as the gate sees it."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +10,14 @@ from pydantic_ai import RunContext
 from pydantic_ai.capabilities import Instrumentation, WrapperCapability
 
 from runguard._client import current_client
-from runguard._gate import Question
 from runguard._log import warn_once
 from runguard._own_span import new_span_context, post_span
 from runguard._pydantic_ai.recorder import Recorder
+from runguard._question import Question
 from runguard._rulings import Ruling
 from runguard._scope import Run, Scope, current_scope
 from runguard._settings import Settings
 from runguard._tap import app_resource, stamps, tap_into, unwrap
-from runguard._transport import GateError
 
 
 class Watch:
@@ -77,7 +75,7 @@ class Watch:
 
     def report(self, error: ValidationError) -> None:
         """Tells the gate which fields of an output were wrong."""
-        if self.run.span.is_valid and self.scope.tap and self.scope.tap.is_posting:
+        if self.run.span.is_valid and self.scope.tap:
             issues = error.errors(include_url=False, include_context=False, include_input=False)
             fields = sorted({".".join(map(str, issue["loc"])) for issue in issues})
             attributes = {"gen_ai.agent.name": self._agent, "runguard.validation.fields": fields}
@@ -93,8 +91,7 @@ class Watch:
         if gate.is_down or (caller and not caller.ended and caller.span.trace_id == self.run.span.trace_id):
             return
         if error is None or isinstance(error, Exception):
-            with suppress(GateError):
-                await gate.ask_async(self._question())
+            await gate.deliver_async(self._question())
         else:
             # A cancelled run is not kept waiting.
             gate.submit(self._question())

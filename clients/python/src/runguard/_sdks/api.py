@@ -10,12 +10,23 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from runguard._tap import USAGE
+
 Json = dict[str, Any]
 
 # An agent that must end through such a tool, as smolagents' must, keeps it for its last call.
 _ANSWERING_TOOL = "final_answer"
 # CrewAI adds this to a repeated call's result, which would make the very repeat look like news.
 _FRAMEWORKS_NUDGE = re.compile(r"\n\nYou have called '[^\n]+' with the same arguments \d+ times in a row[^\n]*\Z")
+
+
+@dataclass(frozen=True)
+class Background:
+    """A reply that the provider works on after the request has returned. Times are Unix seconds."""
+
+    is_pending: bool
+    created: float
+    last_worked: float
 
 
 @dataclass
@@ -25,14 +36,37 @@ class Reply:
     parts: list[Json] = field(default_factory=list)
     finish_reason: str | None = None
     billing: Json = field(default_factory=dict)
-    """Span attributes for the tokens and whatever else decides the price. Empty if no usage was reported."""
+    """Span attributes for what decides the price."""
+    background: Background | None = None
 
     @property
     def asks_for_tools(self) -> bool:
         return any(part["type"] == "tool_call" for part in self.parts)
 
 
-class Api(ABC):
+class ReplyFormat:
+    """Reads what the replies of every API have in common. The collector knows what a usage object means."""
+
+    _KEYS = ("id", "model", "usage", "service_tier")
+
+    def as_json(self, reply: object) -> Json:
+        """Leaves out the rest of an SDK's object, which may be megabytes of vectors or images."""
+        return {key: plain(getattr(reply, key, None)) for key in self._KEYS}
+
+    def read_reply(self, reply: Json) -> Reply:
+        usage = reply.get("usage")
+        billing = {
+            USAGE: json.dumps(usage) if usage else None,
+            "openai.response.service_tier": reply.get("service_tier"),
+        }
+        return Reply(reply.get("id"), reply.get("model"), billing=billing)
+
+    def assemble(self, reply: Json, event: Json) -> None:
+        """Adds a stream's event to the reply, which grows into what an unstreamed call would have returned."""
+        reply.update({key: event[key] for key in self._KEYS if event.get(key)})
+
+
+class Api(ReplyFormat, ABC):
     """One request in one wire format. It works on a copy of the body, so the caller's objects are left alone."""
 
     history_key = "messages"
@@ -73,12 +107,8 @@ class Api(ABC):
     @abstractmethod
     def read_message(self, message: Json) -> Json: ...
 
-    @abstractmethod
-    def read_reply(self, reply: Json) -> Reply: ...
-
-    @abstractmethod
-    def assemble(self, reply: Json, event: Json) -> None:
-        """Adds a stream's event to the reply, which grows into what an unstreamed call would have returned."""
+    def as_json(self, reply: object) -> Json:
+        return plain(reply) if hasattr(reply, "model_dump") else {}
 
 
 def user(content: str) -> Json:

@@ -17,9 +17,8 @@ from opentelemetry.sdk.trace import Span, Tracer
 
 from runguard._client import current_client
 from runguard._recent import Recent
-from runguard._scope import Scope, current_scope, guards_everything
+from runguard._scope import Scope, current_scope, is_guarded
 from runguard._sdks import langchain
-from runguard._settings import Settings
 from runguard._tap import SESSION_ID, tap_into, unwrap
 
 # Other providers are left alone: a library may keep one for telemetry that goes to its makers.
@@ -89,6 +88,13 @@ def is_model_call(span: Span) -> bool:
     return bool({"gen_ai.operation.name", "openinference.span.kind"} & (span.attributes or {}).keys())
 
 
+def is_reply(span: Span | None) -> bool:
+    """Whether the collector takes the span for a call that gets a reply, and not for a tool, agent or embedding."""
+    attributes = (span and span.attributes) or {}
+    kind = attributes.get("gen_ai.operation.name") or attributes.get("openinference.span.kind")
+    return kind in ("chat", "text_completion", "generate_content", "LLM")
+
+
 def _scope_name(tracer: Tracer) -> str:
     return tracer.instrumentation_info.name
 
@@ -134,14 +140,14 @@ def _note(tracer: Tracer, span: Span) -> None:
     if call := _inside_call.get():
         scope, started_inside = call
         started_inside.append(span)
-    elif scope or guards_everything.is_set():
+    elif is_guarded():
         if any(word in _scope_name(tracer) for word in _GEN_AI):
             _add_started(span)
             if (in_copies := _started_in_copies.get()) is not None:
                 in_copies.append(span)
         made_up = _traces.get(span.context.trace_id)
         if not scope and made_up is not None and (session_id := named_session(span) or made_up):
-            scope = Scope(None, session_id, Settings())
+            scope = Scope.outermost(session_id)
     # What a Pydantic AI run's spans say is that run's to decide.
     is_taken = SESSION_ID in (span.attributes or {}) or (scope and scope.run and not scope.run.started)
     if scope and not is_taken and (tap := tap_into(tracer)):

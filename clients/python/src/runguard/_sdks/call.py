@@ -1,6 +1,5 @@
-"""One model call: whose it is, what is sent, and the span that tells the gate of it."""
+"""One call that costs money: whose it is, and the span that tells the gate of it."""
 
-import json
 import time
 import uuid
 from collections.abc import Iterator
@@ -10,158 +9,117 @@ from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext, Status, StatusCode
 
 from runguard._client import current_client
-from runguard._gate import Question
 from runguard._log import warn_once
 from runguard._own_span import new_span_context, post_span
+from runguard._question import Question
 from runguard._rulings import Ruling
-from runguard._scope import Scope, current_scope, guarded_call
+from runguard._scope import Scope, current_scope
 from runguard._sdks import app_spans, crewai
-from runguard._sdks.api import Api, Json, Reply, digest
-from runguard._sdks.conversations import Conversation, Turn
-from runguard._settings import Settings
+from runguard._sdks.api import Json, Reply
 from runguard._tap import app_resource
+
+_AUXILIARY = "runguard.auxiliary"
 
 
 class Call:
-    def __init__(self, api: Api, provider: str) -> None:
-        self.api, self._provider = api, provider
+    """By itself, a call that is no step of a conversation, such as an embedding or an image."""
+
+    is_a_step = False
+
+    def __init__(self, about: Json) -> None:
+        """`about` has the span's attributes that the request alone gives."""
+        self._about = about
         scope = current_scope.get()
         self._around = app_spans.innermost()
         named = scope.session_id if scope else app_spans.named_session()
-        self._conversation = Conversation(api, named)
-        self._earlier = earlier = self._conversation.earlier
-        session_id = named or app_spans.session_of(self._around) or (earlier and earlier.session_id) or uuid.uuid4()
-        self._made_up_session = None if named else str(session_id)
-        self._scope = scope or Scope(None, str(session_id), Settings())
+        continued = self._continued_session(named)
+        session_id = named or app_spans.session_of(self._around) or continued or str(uuid.uuid4())
+        self._made_up_session = None if named else session_id
+        self._scope = scope or Scope.outermost(session_id)
         self._resource = self._around.resource if self._around else app_resource()
         self._shows_content = self._scope.run.include_content if self._scope.run else current_client().include_content
-        self._instructions, self._newest = api.instructions(), self._conversation.newest()
         self._inside: list[Span] = []
-        self._started, self._ended = time.time_ns(), False
-        self._streamed: Json = {}
+        self._started = time.time_ns()
         self.settings = current_client().settings.narrowed(self._scope.settings)
         self.question = Question(
-            self._scope.session_id, INVALID_SPAN_CONTEXT, self._resource, self.settings.budget_keys, whole_session=True
+            session_id,
+            INVALID_SPAN_CONTEXT,
+            self._resource,
+            self.settings.budget_keys,
+            whole_session=True,
+            is_for_a_reply=self.is_a_step,
         )
 
+    def _continued_session(self, named: str | None) -> str | None:
+        return None
+
+    def ask(self) -> None:
+        """Raises BreakerOpen unless the call may be sent."""
+        with self._asking():
+            self._obey(current_client().check(self.question, self.settings))
+
+    async def ask_async(self) -> None:
+        with self._asking():
+            self._obey(await current_client().check_async(self.question, self.settings))
+
     @contextmanager
-    def asking(self) -> Iterator[None]:
-        with never_failing():
-            self._post_tool_calls()
+    def _asking(self) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            self._conversation.rewind()
             crewai.let_refusals_through()
             raise
 
-    def obey(self, ruling: Ruling) -> None:
-        if ruling.note:
-            self.api.add_note(ruling.note)
-        if ruling.last_before:
-            self.api.take_tools_away()
+    def _obey(self, ruling: Ruling) -> None:
+        """Only a step has a model to tell."""
 
     @contextmanager
     def sending(self) -> Iterator[None]:
         self._started = time.time_ns()
-        try:
-            with guarded_call(), app_spans.watching_call(self._scope, self._inside):
-                yield
-        except BaseException as error:
-            self.end(error=error)
-            raise
+        with app_spans.watching_call(self._scope, self._inside):
+            yield
 
-    def see(self, event: Json) -> None:
-        """Takes one event of a streamed reply."""
-        with never_failing():
-            self.api.assemble(self._streamed, event)
+    def record(self, reply: Reply, error: BaseException | None = None) -> None:
+        parent = self._parent()
+        # The collector would charge an auxiliary call on top of the app's span for the same one.
+        is_auxiliary = not app_spans.is_reply(self._apps_span())
+        self._post(new_span_context(parent), parent, reply, error, {_AUXILIARY: is_auxiliary})
 
-    def end(self, reply: Json | None = None, error: BaseException | None = None) -> None:
-        """Records the reply, or else what has been streamed of it. Only the first call counts."""
-        if not self._ended:
-            self._ended = True
-            with never_failing():
-                self._record(self.api.read_reply(reply or self._streamed), error)
+    def record_retrieved(self, reply: Reply, span: SpanContext, started: int) -> None:
+        """For the result of a call that was sent elsewhere."""
+        self._started = started
+        self._post(span, None, reply, None, {"runguard.refetched": True, _AUXILIARY: True})
 
-    def _post_tool_calls(self) -> None:
-        """Shows the gate the results in this request before it is sent, which stops a loop one call sooner.
+    def _apps_span(self) -> Span | None:
+        return next(filter(app_spans.is_model_call, reversed(self._inside)), self._around)
 
-        In an app's trace they are left to its own tool spans, or else to this call's messages.
-        """
-        earlier = self._earlier
-        if not (earlier and earlier.turn and self._shows_content) or self._around:
-            return
-        parts = [part for message in self._newest for part in message["parts"]]
-        calls = {part["id"]: part for part in parts if part["type"] == "tool_call"}
-        for number, result in enumerate(part for part in parts if part["type"] == "tool_call_response"):
-            if not (call := calls.get(result["id"])):
-                continue
-            attributes = {
-                "gen_ai.operation.name": "execute_tool",
-                "gen_ai.tool.name": str(call["name"]),
-                "gen_ai.tool.call.id": call["id"] or "",
-                "gen_ai.tool.call.arguments": json.dumps(call["arguments"], ensure_ascii=False),
-                "gen_ai.tool.call.result": str(result["response"]),
-            }
-            # A request that is made again gives the same spans, which then count once.
-            span = SpanContext(earlier.turn.span.trace_id, int(digest([earlier.ended, number])[:16], 16), False)
-            status = Status(StatusCode.ERROR, str(result["response"])) if result.get("is_error") else None
-            name = f"execute_tool {call['name']}"
-            post_span(name, span, earlier.turn.span, self._scope, self._resource, attributes, earlier.ended, status)
-
-    def _record(self, reply: Reply, error: BaseException | None) -> None:
-        parent, turn = self._place()
-        status, attributes = Status(), self._attributes(reply, error)
-        if error:
-            status = Status(StatusCode.ERROR, str(error) if self._shows_content else None)
-        name = f"chat {self.api.body.get('model')}"
-        post_span(
-            name, new_span_context(parent), parent, self._scope, self._resource, attributes, self._started, status
-        )
-        if error and not reply.parts:
-            self._conversation.rewind()
-            return
-        if turn and not reply.asks_for_tools:
-            attributes = {"gen_ai.operation.name": "invoke_agent"}
-            post_span("invoke_agent", turn.span, None, self._scope, self._resource, attributes, turn.started)
-            turn = None
-        self._conversation.remember(self._scope.session_id, turn, reply)
-        if not reply.asks_for_tools:
-            current_client().gate.hurry(self._scope.session_id)
-
-    def _place(self) -> tuple[SpanContext, Turn | None]:
-        """The parent of the call's span, and the turn that stands in for one when nothing else does."""
-        if apps := next(filter(app_spans.is_model_call, reversed(self._inside)), self._around):
+    def _parent(self) -> SpanContext | None:
+        if apps := self._apps_span():
             app_spans.join(apps, self._made_up_session)
-            return apps.context, None
-        if self._scope.run and self._scope.run.span.is_valid:
-            return self._scope.run.span, None
-        turn = (self._earlier and self._earlier.turn) or Turn(new_span_context(None), self._started)
-        return turn.span, turn
+            return apps.get_span_context()
+        return self._scope.run.span if self._scope.run and self._scope.run.span.is_valid else None
 
-    def _attributes(self, reply: Reply, error: BaseException | None) -> Json:
+    def _post(
+        self, span: SpanContext, parent: SpanContext | None, reply: Reply, error: BaseException | None, more: Json
+    ) -> None:
         attributes = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": self._provider,
-            "gen_ai.request.model": self.api.body.get("model"),
+            **self._about,
             "gen_ai.response.model": reply.model,
             "gen_ai.response.id": reply.id,
             "gen_ai.response.finish_reasons": reply.finish_reason and [reply.finish_reason],
             "error.type": error and type(error).__name__,
             "http.response.status_code": getattr(error, "status_code", None),
             **reply.billing,
+            **more,
         }
-        if self._shows_content:
-            older = [] if reply.asks_for_tools else self._conversation.opening()
-            if not reply.billing and not error:
-                # The collector has to estimate the tokens from the size of the whole history.
-                older = self._conversation.older()
-            attributes["gen_ai.system_instructions"] = json.dumps(self._instructions) if self._instructions else None
-            attributes["gen_ai.input.messages"] = json.dumps([*older, *self._newest], ensure_ascii=False)
-            if reply.parts or reply.finish_reason:
-                answer = {"role": "assistant", "parts": reply.parts, "finish_reason": reply.finish_reason}
-                attributes["gen_ai.output.messages"] = json.dumps([answer], ensure_ascii=False)
-        return {name: value for name, value in attributes.items() if value is not None}
+        attributes = {name: value for name, value in attributes.items() if value is not None}
+        status = Status(StatusCode.ERROR, str(error) if self._shows_content else None) if error else None
+        name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', '')}".strip()
+        post_span(name, span, parent, self._scope, self._resource, attributes, self._started, status)
+
+
+def say_uncounted(calls: str) -> None:
+    warn_once(f"RunGuard: {calls} are refused in a stopped session, but what they cost is not counted.")
 
 
 @contextmanager

@@ -18,21 +18,13 @@ class Chat(Api):
 
     def read_reply(self, reply: Json) -> Reply:
         choice = (reply.get("choices") or [{}])[0]
-        parts = self.read_message(choice.get("message") or {})["parts"]
-        read = Reply(reply.get("id"), reply.get("model"), parts, choice.get("finish_reason"))
-        if usage := reply.get("usage"):
-            input_details = usage.get("prompt_tokens_details") or {}
-            read.billing = {
-                "gen_ai.usage.input_tokens": usage.get("prompt_tokens"),
-                "gen_ai.usage.output_tokens": usage.get("completion_tokens"),
-                "gen_ai.usage.cache_read.input_tokens": input_details.get("cached_tokens"),
-                "gen_ai.usage.cache_write.input_tokens": input_details.get("cache_write_tokens"),
-                "openai.response.service_tier": reply.get("service_tier"),
-            }
+        read = super().read_reply(reply)
+        read.parts = self.read_message(choice.get("message") or {})["parts"]
+        read.finish_reason = choice.get("finish_reason")
         return read
 
     def assemble(self, reply: Json, event: Json) -> None:
-        reply.update({key: event[key] for key in ("id", "model", "usage", "service_tier") if event.get(key)})
+        super().assemble(reply, event)
         [whole] = reply.setdefault("choices", [{"message": {"content": "", "tool_calls": []}}])
         for choice in event.get("choices") or ():
             if choice.get("index"):

@@ -28,24 +28,15 @@ class Messages(Api):
         return {"role": message.get("role"), "parts": [_part(block) for block in shown]}
 
     def read_reply(self, reply: Json) -> Reply:
-        read = Reply(reply.get("id"), reply.get("model"), self.read_message(reply)["parts"], reply.get("stop_reason"))
-        if usage := reply.get("usage"):
-            cached, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-            for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
-            read.billing = {
-                "gen_ai.usage.input_tokens": (usage.get("input_tokens") or 0) + cached + written,
-                "gen_ai.usage.output_tokens": usage.get("output_tokens"),
-                "gen_ai.usage.cache_read.input_tokens": cached,
-                "gen_ai.usage.cache_write.input_tokens": written,
-                "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": for_an_hour,
-                "anthropic.response.service_tier": usage.get("service_tier"),
-            }
+        read = super().read_reply(reply)
+        read.parts, read.finish_reason = self.read_message(reply)["parts"], reply.get("stop_reason")
         return read
 
     def assemble(self, reply: Json, event: Json) -> None:
         match event:
             case {"type": "message_start", "message": dict(message)}:
-                reply.update(message, content=[])
+                # The collector lays each of a stream's usage objects over those before.
+                reply.update(message, content=[], usage=[message["usage"]] if message.get("usage") else [])
             case {"type": "content_block_start", "content_block": dict(block)}:
                 reply["content"].append(block)
             case {"type": "content_block_delta", "index": int(index), "delta": {"text": str(text)}}:
@@ -55,8 +46,8 @@ class Messages(Api):
                 block["input"] = (block["input"] if isinstance(block.get("input"), str) else "") + text
             case {"type": "message_delta"}:
                 reply.update(event.get("delta") or {})
-                counts = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
-                reply["usage"] = {**(reply.get("usage") or {}), **counts}
+                if usage := event.get("usage"):
+                    reply.setdefault("usage", []).append(usage)
 
 
 def _part(block: Json) -> Json:

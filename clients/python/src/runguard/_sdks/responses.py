@@ -1,6 +1,6 @@
 """OpenAI's Responses."""
 
-from runguard._sdks.api import Api, Json, Reply, call_part, content_parts, plain, result_part
+from runguard._sdks.api import Api, Background, Json, Reply, call_part, content_parts, plain, result_part
 
 
 class Responses(Api):
@@ -34,20 +34,18 @@ class Responses(Api):
         return {"role": "assistant", "parts": []}
 
     def read_reply(self, reply: Json) -> Reply:
-        parts = [part for item in reply.get("output") or () for part in self.read_message(item)["parts"]]
+        read, items = super().read_reply(reply), reply.get("output") or ()
+        read.parts = [part for item in items for part in self.read_message(item)["parts"]]
         reason = (reply.get("incomplete_details") or {}).get("reason")
         if reply.get("status") == "completed":
-            reason = "tool_calls" if any(part["type"] == "tool_call" for part in parts) else "stop"
-        read = Reply(reply.get("id"), reply.get("model"), parts, "length" if reason == "max_output_tokens" else reason)
-        if usage := reply.get("usage"):
-            input_details = usage.get("input_tokens_details") or {}
-            read.billing = {
-                "gen_ai.usage.input_tokens": usage.get("input_tokens"),
-                "gen_ai.usage.output_tokens": usage.get("output_tokens"),
-                "gen_ai.usage.cache_read.input_tokens": input_details.get("cached_tokens"),
-                "gen_ai.usage.cache_write.input_tokens": input_details.get("cache_write_tokens"),
-                "openai.response.service_tier": reply.get("service_tier"),
-            }
+            reason = "tool_calls" if read.asks_for_tools else "stop"
+        read.finish_reason = "length" if reason == "max_output_tokens" else reason
+        read.billing["runguard.web_searches"] = sum(map(_is_web_search, items)) or None
+        read.billing["runguard.file_searches"] = sum(item.get("type") == "file_search_call" for item in items) or None
+        if reply.get("background"):
+            created = reply.get("created_at") or 0
+            is_pending = reply.get("status") in ("queued", "in_progress")
+            read.background = Background(is_pending, created, reply.get("completed_at") or created)
         return read
 
     def assemble(self, reply: Json, event: Json) -> None:
@@ -55,3 +53,8 @@ class Responses(Api):
             reply.setdefault("output", []).append(event["item"])
         elif isinstance(whole := event.get("response"), dict):
             reply.update({key: value for key, value in whole.items() if value})
+
+
+def _is_web_search(item: Json) -> bool:
+    """Opening a page, or looking in one, is free."""
+    return item.get("type") == "web_search_call" and (item.get("action") or {}).get("type") in (None, "search")
