@@ -72,6 +72,7 @@ func TestClaudeCodeAsShippedHasNoBlindSpotThatCanBeFixed(t *testing.T) {
 			}
 			for _, request := range run.Requests(t) {
 				withoutContent(request)
+				st.CatchUp(&r.now, request)
 				r.gate.Guard.Observe(request, guard.Source{})
 			}
 		}

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
-	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // Budget is a checked Config, with its defaults filled in.
@@ -56,15 +56,15 @@ func (b *Budget) Zone() *time.Location { return b.zone }
 func (b *Budget) Spell(key string) string { return names.Respell(key, len(b.By)) }
 
 // For returns where an account's spend at the given time is added up, unless the budget does not fit it.
-func (b *Budget) For(account *tracetree.Account, at int64) (id ID, fits bool) {
+func (b *Budget) For(account *ledger.Account, at int64) (id ID, fits bool) {
 	key, fits := b.KeyOf(account)
 	return b.At(key, at), fits
 }
 
 // ForLatest is For the latest of the accounts that fits and has a key, so that a call without one frees nobody.
-func (b *Budget) ForLatest(accounts tracetree.Accounts, at int64) (id ID, fits bool) {
-	for _, account := range accounts {
-		if key, fits := b.KeyOf(account); fits && (key != "" || len(b.By) == 0) {
+func (b *Budget) ForLatest(accounts ledger.Accounts, at int64) (id ID, fits bool) {
+	for i := range accounts {
+		if key, fits := b.KeyOf(&accounts[i]); fits && (key != "" || len(b.By) == 0) {
 			return b.At(key, at), true
 		}
 	}
@@ -72,7 +72,7 @@ func (b *Budget) ForLatest(accounts tracetree.Accounts, at int64) (id ID, fits b
 }
 
 // KeyOf returns an account's key, which is empty if it lacks one of the attributes.
-func (b *Budget) KeyOf(account *tracetree.Account) (key string, fits bool) {
+func (b *Budget) KeyOf(account *ledger.Account) (key string, fits bool) {
 	if len(b.Services) > 0 && !slices.ContainsFunc(b.Services, func(listed string) bool { return names.Lists(listed, account.Service) }) {
 		return "", false
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -47,11 +48,11 @@ func TestPeriodsFollowTheCalendarOfTheirZone(t *testing.T) {
 
 func TestAKeyNeedsEveryAttribute(t *testing.T) {
 	b := one(t, Config{Period: Day, By: []string{"team", "service.name"}, Services: []string{"shop-*"}, Limits: map[string]float64{"eu west/shop-1": 9}})
-	id, fits := b.For(&tracetree.Account{Service: "shop-1", Resource: &tracetree.Labels{{Name: "team", Value: "eu west"}}}, 1)
+	id, fits := b.For(&ledger.Account{Service: "shop-1", Resource: &tracetree.Labels{{Name: "team", Value: "eu west"}}}, 1)
 	assert.Equal(t, []any{"eu%20west/shop-1", true, 9.0}, []any{id.Key, fits, b.Balance(&Record{ID: id}).Limit.USD()})
-	id, fits = b.For(&tracetree.Account{Service: "shop-1"}, 1)
+	id, fits = b.For(&ledger.Account{Service: "shop-1"}, 1)
 	assert.Equal(t, []any{"", true}, []any{id.Key, fits})
-	_, fits = b.For(&tracetree.Account{Service: "coder"}, 1)
+	_, fits = b.For(&ledger.Account{Service: "coder"}, 1)
 	assert.False(t, fits)
 }
 

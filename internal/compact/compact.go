@@ -31,9 +31,18 @@ type Codec struct {
 	time     int64
 }
 
+// Reset makes c an empty writer, and keeps its memory.
+func (c *Codec) Reset() {
+	clear(c.texts)
+	clear(c.pointers)
+	*c = Codec{bytes: c.bytes[:0], long: c.long[:0], texts: append(c.texts[:0], ""), pointers: append(c.pointers[:0], nil)}
+}
+
 // Writer returns an empty Codec.
 func Writer() *Codec {
-	return &Codec{bytes: make([]byte, 0, 512), long: make([]uint64, 0, 32), texts: make([]string, 1, 8), pointers: make([]any, 1, 8)}
+	c := &Codec{}
+	c.Reset()
+	return c
 }
 
 // Reader returns a Codec that gives back what was written.

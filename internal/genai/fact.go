@@ -31,6 +31,9 @@ const (
 // Digest is a fixed-seed hash of content. Zero means that none was recorded.
 type Digest uint64
 
+// ConversationKey holds a session id that a framework may have made up, as for each sub-agent.
+const ConversationKey = "gen_ai.conversation.id"
+
 // SessionKey is a session id found on a span or resource.
 type SessionKey struct {
 	// ID is empty when there is none.

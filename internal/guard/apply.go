@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -26,6 +27,7 @@ func (c cause) compare(o cause) int {
 // apply gives the queued changes to their sessions, and then to tools and budgets. Each gets its own in order of time.
 func (b *batch) apply() {
 	defer b.builder.Clear()
+	defer b.clerk.Clear()
 	if len(b.causes) == 0 {
 		return
 	}
@@ -37,18 +39,19 @@ func (b *batch) apply() {
 		b.follow(step.cause)
 		// A step that panicked may have left some.
 		b.news.Evidence.Clear()
-		if moved, ok := step.What.(*tracetree.Moved); ok {
-			b.move(b.steps.session(moved.From), step.session, moved, step.cause)
-			b.queueMovedFailures(moved.Service, step.cause)
-			b.judge(step.session, step.cause)
-		} else {
+		switch what := step.What.(type) {
+		case *tracetree.Moved:
+			b.move(step.old, step.session, what, step.cause)
+		case *ledger.Entry:
+			b.post(step.old, step.session, what, step.cause)
+		default:
 			b.change(step.session, step.cause)
 		}
 	})
 	b.follow(latest)
 	b.putSessions()
 	b.updateTools()
-	b.charge()
+	b.chargeBudgets()
 	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.found, b.found) })
 	b.causes.Clear()
 	b.steps.clear()
@@ -64,8 +67,9 @@ func (b *batch) distribute() (latest cause) {
 		switch what := from.What.(type) {
 		case *tracetree.ToolUsed:
 			b.queueToolUse(what, from)
-		case *tracetree.Charged:
-			b.queueCharges(what, from)
+		case *ledger.Entry:
+			b.queueEntry(what, from)
+			b.steps.add(from)
 		default:
 			b.steps.add(from)
 		}

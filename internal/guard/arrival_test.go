@@ -152,6 +152,7 @@ func TestTotalsDoNotDependOnArrival(t *testing.T) {
 		tree, spans := growTree(seed)
 		whole := newWorld(t, nil)
 		whole.observe(spans.Batch())
+		tree.totals.Guessed = tree.totals.Cost
 		require.Equal(t, tree.totals, totalsOf(whole.guard), "seed %d", seed)
 		for _, batches := range []st.Spans{spans, scrambled(tree.rng, spans), scrambled(tree.rng, spans)} {
 			w := newWorld(t, nil)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
-	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // A budget key's tier, in the order of eviction.
@@ -150,7 +150,7 @@ func (g *Guard) Raise(name, key string, usd float64) (budget.Balance, error) {
 }
 
 // refusing returns the spent budget that stops whoever has these accounts now, or nil. Of several, it is the last to renew.
-func (b *batch) refusing(accounts tracetree.Accounts) (spent *budget.Balance) {
+func (b *batch) refusing(accounts ledger.Accounts) (spent *budget.Balance) {
 	for _, configured := range b.g.budgets {
 		if id, fits := configured.ForLatest(accounts, b.at); fits && configured.Action == detect.Block {
 			if balance := b.balance(id.Hash()); balance.Budget != nil && balance.Refuses() && (spent == nil || balance.End > spent.End) {

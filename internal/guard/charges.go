@@ -5,50 +5,87 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// queueCharges queues a call for each budget that it fits.
-func (b *batch) queueCharges(call *tracetree.Charged, from cause) {
-	if b.chargedLikeLast(call.Account) {
-		b.charges.addToLastTargets(call, from)
+// queueEntry gives an entry's charges to the metrics, and queues them for the records that are held one at a time.
+func (b *batch) queueEntry(entry *ledger.Entry, from cause) {
+	for i := range entry.Charges {
+		charge := &entry.Charges[i]
+		b.counts.addUsage(charge)
+		if len(b.g.budgets) > 0 {
+			b.queueCharge(charge, from)
+		}
+	}
+}
+
+// post gives an entry to its session. old is the one that had the calls, which is mostly the same.
+func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
+	b.expireInSpanTime(s, from)
+	for i := range entry.Charges {
+		charge := &entry.Charges[i]
+		if charge.Withdrawal {
+			old.Post(charge)
+			old.tookBack = true
+			continue
+		}
+		b.noteSpend(s, charge.Call, charge.Metered.Cost)
+		s.Post(charge)
+		s.Charged(charge, &b.news)
+		if len(b.g.budgets) > 0 {
+			s.Own.Data.Accounts = s.Own.Data.Accounts.With(charge.Account(charge.End))
+		}
+	}
+	if old != s {
+		s.TakeOverBudgetReports(old.Session)
+		b.handOver(old, s, from)
+	}
+	b.judge(s, from)
+}
+
+// resetAt is for the ledger, which asks before any session is held.
+func (b *batch) resetAt(key *tracetree.Key) (at int64) {
+	b.g.sessions.read(b, key.Hash, func(e *sessionEntry) { at = session.Session{Record: &e.Value.Record}.ResetAt() })
+	return at
+}
+
+// queueCharge queues a call for each budget that it fits.
+func (b *batch) queueCharge(charge *ledger.Charge, from cause) {
+	if b.chargedLikeLast(charge) {
+		b.charges.addToLastTargets(charge, from)
 		return
 	}
-	b.charges.add(call, from)
+	b.charges.add(charge, from)
+	account := charge.Account(charge.End)
 	for _, configured := range b.g.budgets {
-		if key, fits := configured.KeyOf(call.Account); fits {
+		if key, fits := configured.KeyOf(&account); fits {
 			t := b.charges.addTarget()
-			t.id.Name, t.id.Key, t.id.Window = configured.Name, key, configured.WindowAt(call.Account.End)
+			t.id.Name, t.id.Key, t.id.Window = configured.Name, key, configured.WindowAt(charge.End)
 			t.hash = t.id.Hash()
 		}
 	}
 }
 
-// chargedLikeLast reports whether an account goes to the same records as the one before, as within a turn it mostly does.
-func (b *batch) chargedLikeLast(account *tracetree.Account) bool {
+// chargedLikeLast reports whether a charge goes to the same records as the one before, as within a turn it mostly does.
+func (b *batch) chargedLikeLast(charge *ledger.Charge) bool {
 	q := &b.charges
 	for i := q.last; i < len(q.targets); i++ {
-		if !q.targets[i].id.Has(account.End) {
+		if !q.targets[i].id.Has(charge.End) {
 			return false
 		}
 	}
-	return len(q.jobs) > 0 && account.SameKeys(q.jobs[len(q.jobs)-1].work.Account)
+	return len(q.jobs) > 0 && charge.Place == q.jobs[len(q.jobs)-1].work.Place
 }
 
-func (b *batch) charge() {
-	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, call *tracetree.Charged, from cause) {
-		own := &e.Value.Own
-		if call.Totals.TakesBack() {
-			// A key that was forgotten meanwhile has nothing to give back.
-			own.Totals.Add(call.Totals.AtLeast(pricing.Totals{}.Minus(e.Value.Totals())))
-		} else {
-			own.Totals.Add(call.Totals)
-		}
-		if call.Totals.Cost > 0 {
-			own.Data.Last = call.Span
-			e.Value.peers.noteSource(b, from, call.Account.End)
-			b.judgeSpend(e, call.Span, call.Account.End, from)
+func (b *batch) chargeBudgets() {
+	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, charge *ledger.Charge, from cause) {
+		ledger.Post(charge, &e.Value.Record)
+		if charge.Totals.Cost > 0 {
+			e.Value.Own.Data.Last = charge.Call
+			e.Value.peers.noteSource(b, from, charge.End)
+			b.judgeSpend(e, charge.Call, charge.End, from)
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
@@ -66,7 +67,7 @@ type Override struct {
 type BreakerConfig struct {
 	// Cooldown is how long a breaker stays open, and a detector silent, after a trip.
 	Cooldown time.Duration `mapstructure:"cooldown"`
-	// Grace is how many more times a pattern may recur after a warning. The last one blocks. Zero means 3.
+	// Grace is how many more times a pattern may recur after a warning. The last one blocks.
 	Grace int `mapstructure:"grace"`
 }
 
@@ -75,7 +76,7 @@ func DefaultConfig() Config {
 	return Config{
 		Mode: Enforce,
 		Session: SessionConfig{
-			Keys:        []string{"runguard.session.id", "session.id", "gen_ai.conversation.id"},
+			Keys:        []string{"runguard.session.id", "session.id", genai.ConversationKey},
 			IdleTimeout: time.Hour,
 		},
 		Detectors: detect.DefaultConfig(),
@@ -91,7 +92,7 @@ func (c *Config) Check() error {
 	_, policies := c.policies()
 	_, budgets := budget.New(c.Budgets)
 	var grace error
-	if c.Breaker.Grace < 0 || c.Breaker.Grace > maxGrace {
+	if c.Breaker.Grace < 1 || c.Breaker.Grace > maxGrace {
 		grace = fmt.Errorf("breaker.grace must be between 1 and %d, not %d", maxGrace, c.Breaker.Grace)
 	}
 	return errors.Join(

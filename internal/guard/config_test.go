@@ -56,11 +56,11 @@ func TestAnOverridesServicesAreReadAsMeant(t *testing.T) {
 	}
 }
 
-func TestMemoryHasADefaultUnlessACountIsGiven(t *testing.T) {
+func TestMemoryIsBoundedWhateverCountsAreGiven(t *testing.T) {
 	const gib = 1 << 30
 	for text, want := range map[string][2]int{
 		`{}`:                             {512 << 20, gib},
-		`limits: {max_sessions: 100000}`: {0, 0},
+		`limits: {max_sessions: 100000}`: {512 << 20, gib},
 		`limits: {max_spans: 5, max_memory_mib: 64}`: {64 << 20, 64 << 20},
 	} {
 		limits := configOf(t, text).Limits

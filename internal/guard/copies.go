@@ -58,6 +58,8 @@ func (b *batch) key(found genai.SessionKey, scope string) *tracetree.Key {
 	slot := &b.copies.keys[xxh3.HashString(found.ID)%cacheSlots]
 	if k := *slot; k == nil || k.ID != found.ID || k.Rank != found.Rank || k.Scope != scope {
 		*slot = tracetree.NewKey(scope, b.clean(found.ID, names.MaxID), found.Rank)
+		keys := b.g.config.Session.Keys
+		(*slot).Chosen = int(found.Rank) < len(keys) && keys[found.Rank] != genai.ConversationKey
 	}
 	return *slot
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -100,24 +101,19 @@ func (b *batch) countSpans() {
 		switch span := &b.spans[i].Span; {
 		case span.Arrival == tracetree.Resent:
 			b.counts.spans[kindResent]++
-			continue
 		case span.Arrival == tracetree.LinkedAsRoot || span.Malformed:
 			b.counts.spans[kindInvalid]++
 		default:
 			b.counts.spans[kindOf(span.Kind)]++
 		}
-		b.countUsage(&b.spans[i].Span)
 	}
 }
 
-func (b *batch) countUsage(span *tracetree.Span) {
-	metered := span.Metered
-	if !span.MeteredElsewhere && (metered.Cost != 0 || metered.InputTokens != 0 || metered.OutputTokens != 0) {
-		b.counts.addUsage(span.Origin.Service, span.Model, span.Source, metered)
+func (c *counts) addUsage(charge *ledger.Charge) {
+	service, model, source, used := charge.Service, charge.Model, charge.Source, charge.Metered
+	if used.Cost == 0 && used.InputTokens == 0 && used.OutputTokens == 0 {
+		return
 	}
-}
-
-func (c *counts) addUsage(service, model string, source pricing.Source, used pricing.Totals) {
 	for i := len(c.usage) - 1; i >= max(0, len(c.usage)-lookBack); i-- {
 		if row := &c.usage[i]; row.source == source && row.model == model && row.service == service {
 			row.used.Add(used)

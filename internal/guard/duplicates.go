@@ -1,32 +1,67 @@
 package guard
 
 import (
+	"slices"
+
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// dropDuplicates keeps a call that is in two traces from counting in both.
-func (b *batch) dropDuplicates() {
-	if len(b.spans) == 0 {
-		return
-	}
-	corrections := b.g.recentCalls.Drop(func(yield func(detect.TraceID, *tracetree.Span) bool) {
-		for i := range b.spans {
-			if !yield(b.spans[i].trace, &b.spans[i].Span) {
-				return
-			}
+// addAll gives the batch's spans to their traces. It also holds the other traces that have one of their calls.
+func (b *batch) addAll() {
+	b.sortIntoTraces()
+	if len(b.spans) > 0 {
+		pairs, done := b.g.finder.Find(b.allSpans)
+		defer done()
+		for _, pair := range pairs {
+			b.noteTwin(pair.New, pair.Earlier)
+			// If both are in this batch, whichever is entered second finds the other.
+			b.noteTwin(pair.Earlier, pair.New)
 		}
-	})
-	for _, correction := range corrections {
-		b.correct(correction)
+	}
+	b.update(b.traces.all, b.addSpans)
+	b.twins, b.clerk.Twins = nil, nil
+}
+
+func (b *batch) allSpans(yield func(detect.TraceID, *tracetree.Span) bool) {
+	for i := range b.spans {
+		if !yield(b.spans[i].trace, &b.spans[i].Span) {
+			return
+		}
 	}
 }
 
-func (b *batch) correct(c tracetree.Correction) {
-	b.update([]*traceWork{{id: c.Call.Trace}}, func(w *traceWork) {
-		t := &w.entry.Value
-		if t.unpack(w.id); t.Tree != nil {
-			w.keeps, w.used = b.build(t, func() { b.builder.Correct(t.Tree, c) }), b.now
+func (b *batch) noteTwin(span, twin detect.SpanRef) {
+	if b.twins == nil {
+		b.twins, b.clerk.Twins = map[detect.SpanRef][]detect.SpanRef{}, b.twinsOf
+	}
+	if !slices.Contains(b.twins[span], twin) {
+		b.twins[span] = append(b.twins[span], twin)
+	}
+	b.traces.workFor(twin.Trace)
+}
+
+func (b *batch) twinsOf(span uint64) (twins []ledger.Twin) {
+	for _, twin := range b.twins[detect.SpanRef{Trace: b.builder.ID, Span: span}] {
+		if t := b.open(b.traces.byID[twin.Trace]); t.Tree != nil {
+			twins = append(twins, ledger.Twin{Tree: t.Tree, Book: t.Book, Span: twin.Span})
+		}
+	}
+	return twins
+}
+
+// correct changes a row of a trace that is held.
+func (b *batch) correct(w *traceWork, correction *ledger.Correction) {
+	b.build(w, nil, func() { b.clerk.Correct(correction) })
+	w.keeps, w.used = true, b.now
+}
+
+// disown takes back a call that another collector has counted.
+func (b *batch) disown(call detect.SpanRef) {
+	b.update([]*traceWork{{id: call.Trace}}, func(w *traceWork) {
+		if t := b.open(w); t.Tree != nil {
+			b.correct(w, &ledger.Correction{Twin: ledger.Twin{Tree: t.Tree, Book: t.Book, Span: call.Span}})
 		}
 	})
 }

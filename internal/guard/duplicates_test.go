@@ -47,7 +47,7 @@ func TestACallInTwoTracesCountsOnce(t *testing.T) {
 func TestACallWithoutUsageTakesThatOfItsDuplicate(t *testing.T) {
 	sdk := st.NewApp("shop", epoch.Add(time.Second/2)).Trace(st.Chat(1000, 100).By("sdk"))
 	framework := st.NewApp("shop", epoch).Trace(st.Chat(0, 0).Dropping(9).Lasting(2 * time.Second).Session("s"))
-	want := pricing.Totals{Cost: 1100 * 3000, InputTokens: 1000, OutputTokens: 100, ModelCalls: 1}
+	want := pricing.Totals{Cost: 1100 * 3000, Guessed: 1100 * 3000, InputTokens: 1000, OutputTokens: 100, ModelCalls: 1}
 	for order, batches := range []st.Spans{slices.Concat(sdk, framework), slices.Concat(framework, sdk)} {
 		w := newWorld(t, nil)
 		w.observe(slices.Concat(batches, batches)...)

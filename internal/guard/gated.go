@@ -82,7 +82,7 @@ func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
 			return false
 		}
 		span.Arrival = tracetree.Resent
-		link := &tracetree.Span{ID: span.ID, Parent: span.Parent, Start: span.End, End: span.End, Key: span.Key, Labels: span.Labels}
+		link := new(span.Link()).Span(span.ID)
 		switch {
 		case claimable(span) && span.End < b.g.callClaims.lostAt.Load():
 			// The claim of the gate's copy may be gone, so winning one would show nothing.
@@ -94,9 +94,7 @@ func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
 		case t.Gated:
 			// The gate's copy may come here, and a link would stand in its way.
 		default:
-			b.g.links.Put([]tracetree.Ordinary{{
-				Trace: w.id, ID: span.ID, Link: tracetree.Link{Parent: span.Parent, Key: span.Key, Labels: span.Labels},
-			}})
+			b.g.links.Put([]tracetree.Ordinary{{Trace: w.id, ID: span.ID, Link: span.Link()}})
 			if t.Tree != nil && t.Tree.Awaits(span.ID) {
 				links = append(links, link)
 			}
@@ -147,12 +145,9 @@ func (g *Guard) Claimed(claims []CallClaim, won []bool) []Trip {
 		if call := claims[i]; ours && call.exported != nil {
 			b.spans = append(b.spans, agentSpan{*call.exported, call.Call.Trace})
 		} else if !ours && call.exported == nil {
-			b.correct(tracetree.Correction{Call: call.Call})
+			b.disown(call.Call)
 		}
 	}
-	b.update(b.sortIntoTraces(), b.addSpans)
-	for i := range b.spans {
-		b.countUsage(&b.spans[i].Span)
-	}
+	b.addAll()
 	return b.end()
 }

@@ -1,14 +1,13 @@
 // Package guard is the engine: spans in, trips out. The processor and the
 // command line both call it, so they cannot disagree.
 //
-// A batch is read without a lock. Then it holds its traces, has their trees turn
+// A batch is read without a lock. Then it holds its traces, has their trees and the ledger turn
 // the spans into changes, holds the sessions that those name, and applies and
 // judges each one's changes in order of time. Tools and budgets come last, one at a time.
 // Whoever holds several records takes them in that order, each kind by key, and does no I/O.
 package guard
 
 import (
-	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -20,6 +19,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -39,7 +39,7 @@ type Options struct {
 	// MemoryLimit is the process's in bytes, or zero if it has none.
 	MemoryLimit uint64
 	// OnFinal is given every GenAI span once its trace is forgotten, and its session can no longer change.
-	OnFinal func(tracetree.Detail)
+	OnFinal func(*ledger.Detail)
 	// OnWarningEnd is told whether a warning ended in a block, or else because its pattern did.
 	OnWarningEnd func(detector detect.Detector, service string, blocked bool)
 	// OnForget is told of spend and orders for which there was no room.
@@ -73,20 +73,23 @@ type Guard struct {
 	// runWindow and sessionWindow are how many tool calls are kept.
 	runWindow, sessionWindow int
 
-	links       *tracetree.Links
-	recentCalls tracetree.RecentCalls
-	traces      *state.Table[detect.TraceID, Trace]
-	sessions    *kind[*tracetree.Key, session.Data]
-	tools       *kind[toolhealth.ID, toolhealth.Data]
-	spend       *kind[budget.ID, budget.Data]
-	history     *kind[uint64, Trip]
-	kinds       []anyKind
+	links  *tracetree.Links
+	finder *ledger.Finder
+	stamps ledger.Stamps
+	// closed has what is left of the traces whose tree is gone: the ledger's rows, and the spans' ids.
+	traces, closed *state.Table[detect.TraceID, Trace]
+	sessions       *kind[*tracetree.Key, session.Data]
+	tools          *kind[toolhealth.ID, toolhealth.Data]
+	spend          *kind[budget.ID, budget.Data]
+	history        *kind[uint64, Trip]
+	kinds          []anyKind
 	// whole is held for reading by each batch, so that a save can wait for a moment between them.
 	whole sync.RWMutex
 
 	callClaims callClaims
 	forgotAt   atomic.Int64
 	clock      spanClock
+	skews      clockSkews
 	// slowSweep is the quarter of an hour in which budgets and trips were last swept.
 	slowSweep atomic.Int64
 	batches   sync.Pool
@@ -106,7 +109,6 @@ func New(config *Config, options Options) (*Guard, error) {
 	g := &Guard{
 		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricing.New(config.Pricing), links: new(tracetree.Links),
 	}
-	g.config.Breaker.Grace = cmp.Or(config.Breaker.Grace, DefaultConfig().Breaker.Grace)
 	g.blind = blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter})
 	g.policies, _ = config.policies()
 	g.budgets, _ = budget.New(config.Budgets)
@@ -122,6 +124,8 @@ func New(config *Config, options Options) (*Guard, error) {
 	}
 	room := config.room(options.MemoryLimit)
 	g.traces = state.NewTable[detect.TraceID, Trace](room.traces, readers, tracetree.HashTrace)
+	g.closed = state.NewTable[detect.TraceID, Trace](room.closed, readers, tracetree.HashTrace)
+	g.finder = ledger.NewFinder(room.responses)
 	if options.Synced {
 		readers |= state.Peers | state.Urgent
 	}
@@ -142,33 +146,11 @@ func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
 	if g.options.SpanTime {
 		g.clock.advance(b.latestEnd())
 		b.now, b.followSpans = g.clock.now, true
+	} else {
+		b.dateByArrival()
 	}
-	b.dropDuplicates()
-	b.update(b.sortIntoTraces(), b.addSpans)
+	b.addAll()
 	b.claimCounted()
 	b.countSpans()
 	return b.end()
-}
-
-// spanClock ages state during a replay. It follows the spans forward, by at
-// most maxStep a batch, so that files out of order and wrong clocks expire nothing early.
-type spanClock struct {
-	now int64
-	// mark is the span time that now stands for.
-	mark int64
-}
-
-const (
-	maxStep  = int64(time.Minute)
-	jumpBack = int64(time.Hour)
-)
-
-func (c *spanClock) advance(end int64) {
-	switch {
-	case end > c.mark:
-		c.now += min(end-c.mark, maxStep)
-		c.mark = end
-	case end != 0 && c.mark-end > jumpBack:
-		c.mark = end
-	}
 }

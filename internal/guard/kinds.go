@@ -105,13 +105,16 @@ func (k *kind[ID, Data]) hold(b *batch, id ID) *entry[ID, Data] { return k.holdA
 func (k *kind[ID, Data]) holdAt(b *batch, id ID, hash uint64) *entry[ID, Data] {
 	e := k.table.HoldOrAdd(hash)
 	if e.Value.Own.Writer == 0 || k.expired(b, e) {
-		e.Value.start(id)
+		e.Value.start(id, b.newStamp())
+	} else if b.stamp != 0 {
+		// A batch with a later stamp may have made the record.
+		e.Value.Own.Since = min(e.Value.Own.Since, b.stamp)
 	}
 	return e
 }
 
-func (k *kept[ID, Data]) start(id ID) {
-	k.Start(id)
+func (k *kept[ID, Data]) start(id ID, since int64) {
+	k.Start(id, since)
 	k.peers = peerState{unjudged: math.MaxInt64}
 }
 

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.opentelemetry.io/collector/confmap"
-
 	"github.com/otel-runguard/runguard/internal/state"
 )
 
@@ -22,20 +20,11 @@ type LimitsConfig struct {
 	MaxTraces   int `mapstructure:"max_traces"`
 	// MaxSpans bounds the spans that all traces remember together.
 	MaxSpans int `mapstructure:"max_spans"`
-	// MaxMemoryMiB bounds all state. Unless it or one of the counts is set, it is a third of the process's limit, or 512 without one.
+	// MaxMemoryMiB bounds all state. Unless it is set, it is a third of the process's limit, or 512 without one.
 	MaxMemoryMiB int `mapstructure:"max_memory_mib"`
-
-	// counted is set when the config gives a count, even its default.
-	counted bool
 }
 
 var defaultLimits = LimitsConfig{MaxSessions: 100_000, MaxTraces: 100_000, MaxSpans: 1_000_000}
-
-// Unmarshal implements confmap.Unmarshaler.
-func (c *LimitsConfig) Unmarshal(conf *confmap.Conf) error {
-	c.counted = conf.IsSet("max_sessions") || conf.IsSet("max_traces") || conf.IsSet("max_spans")
-	return conf.Unmarshal(c)
-}
 
 func (c *LimitsConfig) check() error {
 	between := func(key string, value, least int) error {
@@ -50,13 +39,11 @@ func (c *LimitsConfig) check() error {
 	)
 }
 
-// Memory returns how many bytes state may take in a process with the given limit, or zero if only the counts bound it.
+// Memory returns how many bytes state may take in a process with the given limit.
 func (c *LimitsConfig) Memory(processLimit uint64) int {
 	switch {
 	case c.MaxMemoryMiB > 0:
 		return c.MaxMemoryMiB << 20
-	case *c != defaultLimits:
-		return 0
 	case processLimit > 0:
 		return int(min(processLimit/3, maxLimit<<20))
 	}
@@ -64,23 +51,28 @@ func (c *LimitsConfig) Memory(processLimit uint64) int {
 }
 
 // room is each table's limit.
-type room struct{ sessions, traces, tools, spend, history state.Size }
+type room struct {
+	sessions, traces, closed, tools, spend, history state.Size
+	responses                                       int
+}
 
 // room gives each table a fixed part of the memory, so that a flood of one kind takes nothing from another.
 func (c *Config) room(processLimit uint64) room {
-	const sessions, traces, tools, history = 42, 46, 4, 8
+	const sessions, traces, closed, responses, tools, history = 38, 40, 10, 3, 3, 6
 	spend := 0
 	if len(c.Budgets) > 0 {
 		spend = 40
 	}
 	part := func(weight int) int {
-		return c.Limits.Memory(processLimit) / (sessions + traces + tools + history + spend) * weight
+		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + history + spend) * weight
 	}
 	return room{
-		sessions: state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
-		traces:   state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
-		tools:    state.Size{Records: maxTools, Bytes: part(tools)},
-		spend:    state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
+		sessions:  state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
+		traces:    state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
+		closed:    state.Size{Bytes: part(closed)},
+		responses: part(responses),
+		tools:     state.Size{Records: maxTools, Bytes: part(tools)},
+		spend:     state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
 		// Shards fill unevenly, and a tenth more keeps at least maxHistory.
 		history: state.Size{Records: maxHistory + maxHistory/10, Bytes: part(history)},
 	}

@@ -18,7 +18,7 @@ import (
 func TestAFloodEvictsHealthySessionsFirst(t *testing.T) {
 	w, app := newWorld(t, func(c *Config, _ *Options) { c.Limits.MaxSessions = 100 }), st.NewApp("app", epoch)
 	w.observe(app.Trace(healthyTurn.Session("idle"), callCosting(1).Session("spender"), st.Span("job", st.Times(4, failingTurn)).Session("tripped"))...)
-	w.observe(app.Traces(1000, func(i int) st.Node { return st.Chat(10, 1).Session(fmt.Sprint(i)) })...)
+	w.observe(app.Traces(1000, func(i int) st.Node { return st.Chat(10, 1).Lasting(time.Millisecond).Session(fmt.Sprint(i)) })...)
 	assert.Empty(t, w.breakerOf("idle"))
 	assert.Equal(t, breaker.Closed, w.breakerOf("spender"))
 	assert.Equal(t, breaker.Open, w.breakerOf("tripped"))
@@ -45,21 +45,23 @@ func TestOrdinaryTrafficEvictsNoAgentTrace(t *testing.T) {
 	assert.EqualValues(t, 6, w.counts["spans/resent"])
 }
 
-func TestResentSpansAreKnownForTenMinutesOrWhileTheirRunIsOpen(t *testing.T) {
+func TestResentSpansAreKnownAsLongAsTheirRows(t *testing.T) {
 	for name, c := range map[string]struct {
 		run   st.Node
 		after time.Duration
 		calls int64
 	}{
 		"ended":            {healthyTurn, 10*time.Minute - time.Second, 1},
-		"ended, too late":  {healthyTurn, 10 * time.Minute, 2},
+		"closed":           {healthyTurn, 69 * time.Minute, 1},
+		"ended, too late":  {healthyTurn, 70 * time.Minute, 2},
 		"open for a while": {healthyTurn.Unfinished(), 59 * time.Minute, 1},
 	} {
 		w, spans := newWorld(t, nil), appInOneSession().Trace(c.run)
 		w.observe(spans...)
-		w.wait(c.after)
+		w.wait(min(c.after, 10*time.Minute))
+		w.wait(max(0, c.after-10*time.Minute))
 		w.observe(spans...)
-		assert.Equal(t, c.calls, w.figures()["s"].ModelCalls, name)
+		assert.Equal(t, c.calls, w.used.ModelCalls, name)
 	}
 }
 

@@ -31,17 +31,20 @@ func (g *Guard) Exempt(scope, id string, duration time.Duration) Summary {
 
 func (g *Guard) order(scope, id string, duration time.Duration, exempt bool) Summary {
 	return g.operate(scope, id, func(s session.Session, at int64) {
-		s.OwnBreaker().Order = breaker.Order{At: at, Until: at + int64(duration), Exempt: exempt}
+		s.OwnBreaker().Order = breaker.Order{At: at, Until: g.Now().Add(duration).UnixNano(), Exempt: exempt}
 	})
 }
 
 func (g *Guard) operate(scope, id string, change func(session.Session, int64)) Summary {
+	// No batch is under way, so each of the ledger's rows was entered either before this or after.
+	g.whole.Lock()
+	defer g.whole.Unlock()
 	b := g.begin()
 	defer b.end()
 	e := g.sessions.hold(b, g.KeyOf(scope, id))
 	defer g.sessions.put(b, e)
 	s := session.Session{Record: &e.Value.Record}
-	change(s, s.Breaker().Next(b.at))
+	change(s, s.Breaker().Next(b.newStamp()))
 	e.Value.peers.urgent = true
 	return b.summarise(s, b.now)
 }

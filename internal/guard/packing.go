@@ -1,44 +1,65 @@
 package guard
 
 import (
+	"reflect"
+
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// packedTrace is a tree and its receipts in a fifth of the room. Most traces
+// packedTrace is a tree and its book in a fifth of the room. Most traces
 // have ended, and only wait for a resent or late span that never comes.
 type packedTrace struct {
 	bytes   string
 	origins []*tracetree.Origin
+	// extraBytes is the tree's.
+	extraBytes int
 }
+
+var detailBytes = int(reflect.TypeFor[ledger.Detail]().Size())
 
 func (t *Trace) isPacked() bool { return t.packed.bytes != "" }
 
-// pack replaces the tree and receipts with bytes if the trace has ended, and returns about how much memory it now keeps alive.
-func (t *Trace) pack() (bytes int) {
-	if t.packed = (packedTrace{}); t.tier != tierEnded || !t.Tree.Packable() {
-		return t.Tree.Bytes() + cap(t.Receipts)*receiptBytes
-	}
-	c, extra := compact.Writer(), t.Tree.ExtraBytes
-	origins := t.Tree.Pack(c)
-	t.Receipts.Pack(c)
-	t.waits = t.Tree.Waits()
-	t.packed, t.Tree, t.Receipts = packedTrace{c.Written(), origins}, nil, nil
-	return len(t.packed.bytes) + 8*cap(origins) + extra
+func (t *Trace) packable() bool {
+	return t.tier != tierActive && t.Tree.Packable() && t.Book.Pages() <= 1
 }
 
-// unpack gives a packed trace a copy of its tree and receipts. Unless it is packed again, dropCopy must follow.
-func (t *Trace) unpack(id detect.TraceID) {
+// pack replaces the tree and book with bytes, if it can.
+func (t *Trace) pack(c *compact.Codec) {
+	t.packed = packedTrace{}
+	if t.packable() {
+		c.Reset()
+		origins := t.Tree.Pack(c)
+		t.Book.Pack(c)
+		t.packed = packedTrace{c.Written(), origins, t.Tree.ExtraBytes}
+		t.Tree, t.Book = nil, nil
+	}
+}
+
+// bytes returns about how much memory the trace keeps alive.
+func (t *Trace) bytes() (bytes int) {
+	if t.waiting != nil {
+		bytes = cap(*t.waiting) * detailBytes
+	}
 	if t.isPacked() {
+		return bytes + len(t.packed.bytes) + 8*cap(t.packed.origins) + t.packed.extraBytes
+	}
+	return bytes + t.Tree.Bytes() + t.Book.Bytes()
+}
+
+// unpack gives a packed trace a copy of its tree and book, unless it has one. If it is not packed again, dropCopy must follow.
+func (t *Trace) unpack(id detect.TraceID) {
+	if t.Tree == nil && t.isPacked() {
 		c := compact.Reader(t.packed.bytes)
 		t.Tree = tracetree.Unpack(c, id, t.packed.origins)
-		t.Receipts.Pack(c)
+		t.Book = ledger.Unpack(c, t.Tree)
 	}
 }
 
 func (t *Trace) dropCopy() {
 	if t.isPacked() {
-		t.Tree, t.Receipts = nil, nil
+		t.Tree, t.Book = nil, nil
 	}
 }

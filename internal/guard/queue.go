@@ -72,7 +72,7 @@ func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work],
 				q.due = append(q.due, &q.jobs[i])
 			}
 		}
-		slices.SortFunc(q.due, func(a, b *job[Work]) int { return a.from.compare(b.from) })
+		slices.SortStableFunc(q.due, func(a, b *job[Work]) int { return a.from.compare(b.from) })
 		e := k.holdAt(b, first.id, first.hash)
 		b.each(len(q.due), func(i int) {
 			b.follow(q.due[i].from)

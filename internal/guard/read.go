@@ -69,6 +69,9 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 		link := b.ordinary.Add()
 		link.Trace, link.ID, link.Parent, link.Key, link.Labels = raw.TraceID(), id, parent, key, labels
 		link.End, _ = b.usableTime(raw.EndTimestamp())
+		if key != nil {
+			link.Start = int64(min(raw.StartTimestamp(), raw.EndTimestamp(), latestTime))
+		}
 		b.counts.spans[kindOther]++
 		return
 	}

@@ -86,7 +86,7 @@ func totalsOf(g *Guard) (sum pricing.Totals) {
 }
 
 func (r recording) assertTotals(t *testing.T, got pricing.Totals) {
-	got.Cost, got.ToolCalls = 0, 0
+	got.Cost, got.Guessed, got.CachedTokens, got.ToolCalls = 0, 0, 0, 0
 	assert.Equal(t, r.totals, got)
 }
 

@@ -27,7 +27,7 @@ type Record struct {
 func NameOf(value any) string {
 	switch v := value.(type) {
 	case *Trace:
-		return traceName(v.Tree.ID)
+		return traceName(v.Tree.ID, v.Closed)
 	case *session.Record:
 		return Subject{SessionKind, sessionKind.hash(v.ID)}.Name()
 	case *toolhealth.Record:
@@ -40,7 +40,12 @@ func NameOf(value any) string {
 	return ""
 }
 
-func traceName(id detect.TraceID) string { return "trace/" + hex.EncodeToString(id[:]) }
+func traceName(id detect.TraceID, closed bool) string {
+	if closed {
+		return "ledger/" + hex.EncodeToString(id[:])
+	}
+	return "trace/" + hex.EncodeToString(id[:])
+}
 
 // Unsaved visits the records that have changed since it last did, some of them twice. visit must
 // encode the record, and do no I/O. Stored together, the last visits show a moment between batches.
@@ -56,15 +61,21 @@ func (g *Guard) drainUnsaved(visit func(Record)) {
 	for _, k := range g.kinds {
 		k.unsaved(visit)
 	}
-	g.traces.Drain(state.Storage, math.MaxInt, func(id detect.TraceID, e *state.Entry[detect.TraceID, Trace]) {
+	unsavedTraces(g.traces, false, visit)
+	unsavedTraces(g.closed, true, visit)
+}
+
+func unsavedTraces(table *state.Table[detect.TraceID, Trace], closed bool, visit func(Record)) {
+	table.Drain(state.Storage, math.MaxInt, func(id detect.TraceID, e *traceEntry) {
 		if e == nil {
-			visit(Record{Name: traceName(id)})
+			visit(Record{Name: traceName(id, closed)})
 			return
 		}
 		trace := e.Value
 		trace.unpack(id)
-		visit(Record{traceName(id), e.Used(), &trace})
+		visit(Record{traceName(id, closed), e.Used(), &trace})
 		trace.Tree.Saved()
+		trace.Book.Saved()
 	})
 }
 
@@ -87,13 +98,7 @@ func (g *Guard) Restore(records []Record) {
 	for _, record := range records {
 		used := min(record.Used, b.now)
 		if saved, ok := record.Value.(*Trace); ok {
-			e := g.traces.HoldOrAdd(saved.Tree.ID)
-			e.Value = *saved
-			if e.Value.tier = tierActive; b.now-used >= quietAfter {
-				_, unnamed := saved.Tree.Unnamed()
-				e.Value.unnamed = int32(unnamed)
-			}
-			b.putTrace(e, used, state.Loaded)
+			b.restoreTrace(saved, used)
 		}
 		for _, k := range g.kinds {
 			k.restore(b, record.Value, used)
@@ -101,8 +106,29 @@ func (g *Guard) Restore(records []Record) {
 	}
 }
 
+func (b *batch) restoreTrace(saved *Trace, used int64) {
+	b.g.finder.Recall(saved.Tree.ID, saved.Book)
+	b.passStamp(saved.Began)
+	for i := range saved.Book.Rows {
+		b.passStamp(saved.Book.Rows[i].Entered)
+	}
+	if saved.Closed {
+		b.putClosed(saved.Tree.ID, saved, saved.owner(), used, state.Loaded)
+		return
+	}
+	saved.tier = tierActive
+	if b.now-used >= quietAfter {
+		_, unnamed := saved.Tree.Unnamed()
+		saved.unnamed = int32(unnamed)
+	}
+	e := b.g.traces.HoldOrAdd(saved.Tree.ID)
+	e.Value = *saved
+	b.putTrace(e, used, state.Loaded)
+}
+
 func (k *kind[ID, Data]) restore(b *batch, value any, used int64) {
 	if saved, ok := value.(*state.Record[ID, Data]); ok {
+		b.passStamp(saved.Own.Since)
 		e := k.hold(b, saved.ID)
 		// The server is read before it is written, since it may be ahead of the disk.
 		e.Value.Record, e.Value.peers.sent, e.Value.peers.offered = *saved, saved.Own.Seq, b.g.options.Synced

@@ -26,6 +26,7 @@ var sessionKind = kind[*tracetree.Key, session.Data]{
 	hash: func(key *tracetree.Key) uint64 { return key.Hash },
 	appraise: func(b *batch, r *session.Record, used int64) appraisal {
 		s := session.Session{Record: r}
+		b.passStamp(s.ResetAt())
 		terms := b.terms(s)
 		status := s.Status(terms)
 		a := appraisal{until: used + int64(b.g.config.Session.IdleTimeout), empty: s.Empty()}
@@ -44,7 +45,8 @@ var sessionKind = kind[*tracetree.Key, session.Data]{
 	},
 	judgeAgain: func(b *batch, e *sessionEntry, since int64) {
 		var s heldSession
-		if s.take(e); s.Own.Data.LastEnd != 0 {
+		s.take(e)
+		if s.Own.Data.LastEnd != 0 {
 			s.Review(since, &b.news, func() { b.judge(&s, cause{}) })
 		}
 	},
@@ -83,14 +85,9 @@ func (b *batch) terms(s session.Session) breaker.Terms {
 
 func (b *batch) change(s *heldSession, from cause) {
 	b.expireInSpanTime(s, from)
-	if spent, ok := from.What.(*tracetree.Spent); ok {
-		b.noteSpend(s, spent.Last, spent.Totals.Cost)
-	}
-	s.Apply(from.Change, &from.trace.Receipts, &b.news)
+	s.Apply(from.Change, &b.news)
 	b.judge(s, from)
-	switch what := from.What.(type) {
-	case *tracetree.Spent:
-		s.tookBack = s.tookBack || what.Totals.TakesBack()
+	switch from.What.(type) {
 	case *tracetree.TurnWithdrawn:
 		s.turnsChanged = from
 	case *tracetree.TurnEnded:
@@ -105,7 +102,15 @@ func (b *batch) change(s *heldSession, from cause) {
 
 func (b *batch) move(old, s *heldSession, moved *tracetree.Moved, from cause) {
 	b.expireInSpanTime(s, from)
-	s.Move(old.Session, moved, from.Tree, &from.trace.Receipts, b.at, &b.news)
+	s.Move(old.Session, moved, from.Tree, &b.news)
+	b.handOver(old, s, from)
+	b.queueMovedFailures(moved.Service, from)
+	b.judge(s, from)
+}
+
+// handOver follows any move of spans or money from one session to another.
+func (b *batch) handOver(old, s *heldSession, from cause) {
+	s.TakeOverOrder(old.Session, from.trace.Began, b.at)
 	// Either breaker may have changed.
 	for _, changed := range [...]*heldSession{old, s} {
 		changed.entry.Value.peers.urgent = changed.entry.Value.peers.urgent || changed.Own.Data.Breaker != nil
@@ -116,13 +121,14 @@ func (b *batch) move(old, s *heldSession, moved *tracetree.Moved, from cause) {
 func (b *batch) expireInSpanTime(s *heldSession, from cause) {
 	own := &s.Own.Data
 	if b.g.options.SpanTime && own.LastEnd != 0 && own.Last.Trace != from.Tree.ID && b.at-own.LastEnd >= int64(b.g.config.Session.IdleTimeout) {
-		s.entry.Value.start(s.key)
+		s.entry.Value.start(s.key, b.stamp)
 	}
 }
 
 func (b *batch) noteLifted(s *heldSession, reports []breaker.Report) {
 	for i := range reports {
-		if s.entry.Value.peers.urgent = true; reports[i].Action == detect.Warn {
+		s.entry.Value.peers.urgent = true
+		if reports[i].Action == detect.Warn {
 			b.warningEnded(s, reports[i].Finding.Detector, false)
 		}
 	}

@@ -34,8 +34,8 @@ func (s *traceSorter) clear() {
 	clear(s.byID)
 }
 
-// sortIntoTraces returns the work for each trace that has agent spans, in this batch or before.
-func (b *batch) sortIntoTraces() []*traceWork {
+// sortIntoTraces lists the work for each trace that has agent spans, in this batch or before.
+func (b *batch) sortIntoTraces() {
 	// Links go in first. Another batch that makes their trace meanwhile then either finds them, or is found here.
 	b.g.links.Put(b.ordinary)
 	s := &b.traces
@@ -64,7 +64,8 @@ func (b *batch) sortIntoTraces() []*traceWork {
 	var known *traceWork
 	for i := range b.ordinary {
 		if id := &b.ordinary[i].Trace; i == 0 || *id != b.ordinary[i-1].Trace {
-			if known = s.byID[*id]; known == nil && b.g.traces.Has(*id) {
+			known = s.byID[*id]
+			if known == nil && (b.g.traces.Has(*id) || b.g.closed.Has(*id)) {
 				known = s.workFor(*id)
 			}
 		}
@@ -72,5 +73,4 @@ func (b *batch) sortIntoTraces() []*traceWork {
 			known.links = append(known.links, i)
 		}
 	}
-	return s.all
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -10,7 +11,8 @@ import (
 // step is a change for a session.
 type step struct {
 	cause
-	session *heldSession
+	// old is the session that spans or money come from, or else the same.
+	session, old *heldSession
 }
 
 // stepSorter sorts a batch's steps by session.
@@ -28,7 +30,8 @@ func (s *stepSorter) session(key *tracetree.Key) *heldSession {
 	if s.last != nil && s.last.key.Hash == key.Hash {
 		return s.last
 	}
-	if s.last = s.byHash[key.Hash]; s.last == nil {
+	s.last = s.byHash[key.Hash]
+	if s.last == nil {
 		s.last = s.room.Add()
 		s.last.key, s.byHash[key.Hash], s.sessions = key, s.last, append(s.sessions, s.last)
 	}
@@ -40,9 +43,22 @@ func (s *stepSorter) add(from cause) {
 	next.cause, next.session = from, s.session(from.Session)
 	next.session.steps++
 	next.session.coming.Count(from.What)
-	if moved, ok := from.What.(*tracetree.Moved); ok {
-		next.session.moves, s.session(moved.From).moves = true, true
+	next.old = next.session
+	if old := oldSession(from.What); old != nil {
+		next.old = s.session(old)
+		next.session.moves, next.old.moves = true, true
 	}
+}
+
+// oldSession returns the one that a change takes spans or money from, or nil.
+func oldSession(change any) *tracetree.Key {
+	switch what := change.(type) {
+	case *tracetree.Moved:
+		return what.From
+	case *ledger.Entry:
+		return what.From
+	}
+	return nil
 }
 
 // inOrder returns the steps session by session, which keeps each in the CPU's cache and leaves little to sort.

@@ -11,7 +11,7 @@ import (
 
 func TestStepsGoSessionBySessionUnlessSpansMoveBetweenThem(t *testing.T) {
 	key := func(id string) *tracetree.Key { return tracetree.NewKey("", id, 0) }
-	spent := &tracetree.Spent{}
+	spent := &tracetree.Seen{}
 	sorter := stepSorter{byHash: map[uint64]*heldSession{}}
 	for range 2 {
 		for number, change := range []tracetree.Change{

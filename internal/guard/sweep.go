@@ -19,11 +19,16 @@ func (g *Guard) Sweep() []Trip {
 	b := g.begin()
 	idleTimeout := int64(g.config.Session.IdleTimeout)
 	b.sweepTraces(tierActive, b.now-quietAfter, func(w *traceWork) {
-		b.quieten(&w.entry.Value, true)
+		b.quieten(b.open(w), true)
 		w.keeps, w.used = true, w.entry.Used()
 	})
-	b.sweepTraces(tierEnded, b.now-traceLifetime, forget)
-	b.sweepTraces(tierStillOpen, b.now-max(traceLifetime, idleTimeout), forget)
+	b.sweepTraces(tierEnded, b.now-b.lifetime(tierEnded), forget)
+	b.sweepTraces(tierStillOpen, b.now-b.lifetime(tierStillOpen), forget)
+	for _, id := range g.closed.UsedBy(tierEnded, b.now-idleTimeout) {
+		if e := g.closed.Hold(id); e != nil {
+			g.closed.Drop(e)
+		}
+	}
 	g.sessions.sweep(b, idleTimeout)
 	g.tools.sweep(b, int64(ToolLifetime))
 	if quarter := b.now / slowSweepEvery; g.slowSweep.Swap(quarter) != quarter {
@@ -56,6 +61,6 @@ func (b *batch) sweepTraces(tier int, usedBy int64, do func(*traceWork)) {
 				do(w)
 			}
 		})
-		b.finishForgotten()
+		b.finishClosed()
 	}
 }

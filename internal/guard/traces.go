@@ -3,44 +3,32 @@ package guard
 import (
 	"bytes"
 	"slices"
-	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-const (
-	// quietAfter is how long without a span a trace's turns count as finished.
-	quietAfter = int64(30 * time.Second)
-	// traceLifetime is how long resent spans are recognised once a trace's runs have ended.
-	traceLifetime = int64(10 * time.Minute)
-	receiptBytes  = 80
-)
-
-// A trace's tier, in the order of eviction.
-const (
-	tierEnded = iota
-	tierStillOpen
-	tierActive
-)
-
-// Trace is a tree, and what its sessions hold of it.
+// Trace is a tree, and the ledger's book for it.
 type Trace struct {
-	// Tree and Receipts are nil while the trace is packed.
-	Tree     *tracetree.Tree
-	Receipts session.Receipts
-	packed   packedTrace
-	route    any
+	// Tree and Book are nil while the trace is packed.
+	Tree   *tracetree.Tree
+	Book   *ledger.Book
+	packed packedTrace
+	route  any
+	// waiting has, in a replay, the details of earlier trees whose ancestors have not all come.
+	waiting *[]ledger.Detail
+	// Began is the stamp of the trace's first batch.
+	Began int64
 	// unnamed is how many model calls have been counted as lacking a session id.
 	unnamed int32
-	// Gated is set once spans of the trace have come through the gate.
-	Gated bool
-	tier  uint8
-	// waits is what the tree said when it was packed.
-	waits bool
+	// Gated is set once spans of the trace have come through the gate, and Closed while it is in the table of those.
+	Gated, Closed bool
+	tier          uint8
 }
+
+type traceEntry = state.Entry[detect.TraceID, Trace]
 
 // traceWork is a trace that a batch holds, with the spans for it.
 type traceWork struct {
@@ -48,13 +36,13 @@ type traceWork struct {
 	spans []*tracetree.Span
 	// links are ordinary spans, which matter only if the tree waits for them.
 	links []int
-	entry *state.Entry[detect.TraceID, Trace]
-	// used is the trace's new time of last use, and gone is set to forget it. Neither is set to leave it as it is.
+	entry *traceEntry
+	// used is the trace's new time of last use, and gone is set to close it. Neither is set to leave it as it is.
 	used        int64
 	keeps, gone bool
 }
 
-// update holds traces, has build change each, and applies all that comes of it. A save sees all of that or none.
+// update holds traces, has build change each, and applies all that comes of it. A save or a reset sees all of that or none.
 func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	if len(traces) == 0 {
 		return
@@ -66,18 +54,18 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	for _, w := range byID {
 		w.entry = b.g.traces.HoldOrAdd(w.id)
 	}
+	b.stamp = b.g.stamps.Next(b.now)
+	b.clerk.Stamp = b.stamp
 	// The order of their spans leaves the changes nearly in order of time.
 	for _, w := range traces {
 		build(w)
 	}
 	b.apply()
+	b.stamp = 0
 	for _, w := range traces {
 		switch t := &w.entry.Value; {
 		case w.gone:
-			if t.waits {
-				t.unpack(w.id)
-			}
-			b.forgotten = append(b.forgotten, t)
+			b.close(w.entry)
 			b.g.traces.Drop(w.entry)
 		case w.keeps:
 			b.putTrace(w.entry, w.used, state.Storage)
@@ -88,74 +76,112 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	}
 }
 
-func (b *batch) putTrace(e *state.Entry[detect.TraceID, Trace], used int64, changedFor state.Readers) {
-	t := &e.Value
-	standing := state.Standing{Owner: state.Owner{Scope: t.Tree.Scope}, Tier: int(t.tier), Used: used, Spans: t.Tree.Spans()}
+func (t *Trace) owner() state.Owner {
+	owner := state.Owner{Scope: t.Tree.Scope}
 	if len(t.Tree.Groups) > 0 {
-		standing.Owner.Service = t.Tree.Groups[0].Service
+		owner.Service = t.Tree.Groups[0].Service
+	} else if len(t.Book.Places) > 0 {
+		owner.Service = t.Book.Places[0].Service
 	}
-	standing.Bytes = t.pack()
-	for _, evicted := range b.g.traces.Put(e, standing, changedFor) {
-		b.countEviction(evicted.Limit, limitTraces)
-		b.forgotten = append(b.forgotten, evicted.Value)
+	return owner
+}
+
+// standing packs the trace if it can, and says where it then stands.
+func (b *batch) standing(t *Trace, owner state.Owner, used int64) state.Standing {
+	standing := state.Standing{Owner: owner, Tier: int(t.tier), Used: used}
+	if t.Tree != nil {
+		standing.Spans = t.Tree.Spans()
+		t.pack(&b.packer)
+	}
+	standing.Bytes = t.bytes()
+	return standing
+}
+
+func (b *batch) putTrace(e *traceEntry, used int64, changedFor state.Readers) {
+	for _, evicted := range b.g.traces.Put(e, b.standing(&e.Value, e.Value.owner(), used), changedFor) {
+		// One that has long been quiet loses nothing but its turns by being closed.
+		if !evicted.Value.isPacked() || b.now-evicted.Used() < traceLifetime {
+			b.countEviction(evicted.Limit, limitTraces)
+		}
+		b.close(evicted.Entry)
 	}
 }
 
 func (b *batch) addSpans(w *traceWork) {
-	t := &w.entry.Value
-	t.unpack(w.id)
+	if len(w.spans)+len(w.links) == 0 {
+		return
+	}
+	t := b.open(w)
 	spans := b.withoutGated(w)
 	if t.Tree == nil && len(spans) == 0 {
 		return
-	} else if t.Tree == nil {
-		t.Tree = tracetree.New(w.id, spans[0].Origin.Scope, len(spans), b.g.options.OnFinal != nil)
+	}
+	if t.Tree == nil {
+		t.Tree, t.Book = tracetree.New(w.id, spans[0].Origin.Scope, len(spans)), &ledger.Book{}
+		t.Began = b.stamp
 	}
 	for _, i := range w.links {
 		link := &b.ordinary[i]
 		// A root names the calls beneath it even if a span between them never comes.
-		namesCalls := link.Parent == 0 && t.Tree.Root == 0 && (link.Key != nil || link.Labels != nil)
+		namesCalls := link.Parent == 0 && !t.Tree.Rooted && (link.Key != nil || link.Labels != nil)
 		if namesCalls || t.Tree.Awaits(link.ID) {
-			spans = append(spans, &tracetree.Span{ID: link.ID, Parent: link.Parent, Start: link.End, End: link.End, Key: link.Key, Labels: link.Labels})
+			spans = append(spans, link.Span(link.ID))
 		}
 	}
 	for rest := spans; len(rest) > 0; {
 		adding := rest
-		if !b.build(t, func() { rest = b.builder.Add(t.Tree, adding) }) {
-			// Nothing of it has been applied, and the tree cannot be trusted any more.
-			t.Tree, w.keeps, w.used = t.Tree.Continue(adding), true, b.now
-			for _, span := range adding {
-				span.Arrival = tracetree.Resent
-			}
+		if !b.build(w, adding, func() { rest = b.enter(t, adding) }) {
 			return
+		}
+		for _, correction := range b.clerk.Corrections {
+			b.correct(b.traces.byID[correction.Tree.ID], &correction)
 		}
 		if len(rest) > 0 {
 			b.continueTrace(t)
 		}
 	}
 	if slices.ContainsFunc(spans, func(s *tracetree.Span) bool { return s.Arrival != tracetree.Resent }) {
-		t.Gated, t.tier, w.keeps, w.used = t.Gated || b.from.Gate, tierActive, true, b.now
+		t.Gated, t.tier = t.Gated || b.from.Gate, tierActive
+		w.keeps, w.used = true, b.now
 		if !b.from.Gate || t.route == nil {
 			t.route = b.from.Route
 		}
 	}
 }
 
-// continueTrace replaces a full tree with an empty one, so that the trace's spend is still counted.
-func (b *batch) continueTrace(t *Trace) {
-	b.counts.limitHits[limitTraceSize]++
-	full := new(*t)
-	full.tier = tierActive
-	for i := range b.causes {
-		if b.causes[i].trace == t {
-			b.causes[i].trace = full
+// enter puts spans into a trace, and returns those that its tree had no room for.
+func (b *batch) enter(t *Trace, spans []*tracetree.Span) (rest []*tracetree.Span) {
+	linked, rest := b.builder.Link(t.Tree, spans)
+	b.clerk.Enter(linked)
+	for i, span := range linked {
+		if b.builder.Count(linked[i:]) {
+			b.clerk.Charge(span)
+			b.builder.Record(span)
 		}
 	}
-	b.forgotten = append(b.forgotten, full)
-	t.Tree, t.Receipts, t.unnamed = full.Tree.Continue(nil), nil, 0
+	b.builder.EndTurns()
+	return rest
 }
 
-// build queues the changes that grow makes to a trace, or none of them if it panics.
-func (b *batch) build(t *Trace, grow func()) bool {
+// build queues the changes that grow makes to a held trace. If that panics, the spans
+// that it was adding count as never seen, and the tree cannot be trusted any more.
+func (b *batch) build(w *traceWork, adding []*tracetree.Span, grow func()) bool {
+	t := &w.entry.Value
+	b.clerk.Open(t.Book)
+	if b.queueChanges(t, grow) {
+		return true
+	}
+	b.clerk.Undo()
+	t.replaceTree(adding)
+	w.keeps, w.used = true, b.now
+	for _, span := range adding {
+		span.Arrival = tracetree.Resent
+	}
+	return false
+}
+
+// queueChanges queues those that grow makes, or none of them if it panics.
+func (b *batch) queueChanges(t *Trace, grow func()) bool {
 	first := len(b.builder.Changes)
 	if !b.survives(grow) {
 		return false
@@ -164,41 +190,4 @@ func (b *batch) build(t *Trace, grow func()) bool {
 		b.causes = append(b.causes, cause{&b.builder.Changes[i], t, i})
 	}
 	return true
-}
-
-// quieten ends the turns of a trace that has gone quiet. Unless it is kept, nothing else about it matters.
-func (b *batch) quieten(t *Trace, kept bool) {
-	t.tier = tierEnded
-	b.build(t, func() {
-		if (kept || t.Tree.Waits()) && b.builder.Quiet(t.Tree) {
-			t.tier = tierStillOpen
-		}
-		// Counted this late because a session id may be on the root alone.
-		if service, calls := t.Tree.Unnamed(); calls > int64(t.unnamed) {
-			b.noteUnnamed(service, calls-int64(t.unnamed))
-			t.unnamed = int32(calls)
-		}
-	})
-}
-
-// finishForgotten gives the traces that have left the table their last word.
-func (b *batch) finishForgotten() {
-	b.followSpans = false
-	for _, t := range b.forgotten {
-		if t.tier == tierActive {
-			b.quieten(t, false)
-		}
-		if t.Tree != nil && t.Tree.Waits() {
-			b.builder.Forget(t.Tree)
-		}
-	}
-	b.apply()
-	for _, t := range b.forgotten {
-		if report := b.g.options.OnFinal; report != nil {
-			for detail := range t.Tree.Report() {
-				report(detail)
-			}
-		}
-	}
-	b.forgotten = nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -62,7 +63,7 @@ func (g *Guard) Decide(q Query) (Decision, Summary) {
 	decision, chosen, exempt := UnknownSession, Summary{}, false
 	for _, key := range keys {
 		var summary Summary
-		var accounts tracetree.Accounts
+		var accounts ledger.Accounts
 		if g.sessions.read(b, key.Hash, func(e *sessionEntry) {
 			s := session.Session{Record: &e.Value.Record}
 			summary, accounts = b.summarise(s, e.Used()), s.Accounts()
@@ -112,11 +113,11 @@ func (s *Summary) urgency() int {
 }
 
 // holdAgainstBudgets looks at the keys that the request names, and those that its session last spent under.
-func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last tracetree.Accounts) {
+func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last ledger.Accounts) {
 	if len(b.g.budgets) == 0 || s.Breaker.Exempt {
 		return
 	}
-	for _, accounts := range [...]tracetree.Accounts{{b.accountOf(q, s.Service, 0)}, {b.accountOf(q, s.Service, math.MaxInt)}, last} {
+	for _, accounts := range [...]ledger.Accounts{{b.accountOf(q, s.Service, 0)}, {b.accountOf(q, s.Service, math.MaxInt)}, last} {
 		if s.Spent == nil {
 			s.Spent = b.refusing(accounts)
 		}
@@ -127,14 +128,14 @@ func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last tracetree.Accounts
 }
 
 // accountOf returns the account that a request names, with the nth value of each attribute or its last.
-func (b *batch) accountOf(q *Query, service string, nth int) *tracetree.Account {
+func (b *batch) accountOf(q *Query, service string, nth int) ledger.Account {
 	var labels tracetree.Labels
 	for _, key := range b.g.labelKeys {
 		if values := q.Attributes[key]; len(values) > 0 {
 			labels = append(labels, tracetree.Label{Name: key, Value: names.Clean(values[min(nth, len(values)-1)], names.MaxID)})
 		}
 	}
-	return &tracetree.Account{Service: names.Clean(cmp.Or(q.Service, service), names.MaxName), Labels: &labels}
+	return ledger.Account{Service: names.Clean(cmp.Or(q.Service, service), names.MaxName), Labels: &labels}
 }
 
 func (g *Guard) unknown(service string, keys []*tracetree.Key) Summary {

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
+	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
 var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -50,6 +51,7 @@ func (w *world) Usage(_, _ string, source pricing.Source, used pricing.Totals) {
 
 func (w *world) observe(batches ...ptrace.Traces) (trips []Trip) {
 	for _, batch := range batches {
+		st.CatchUp(&w.now, batch)
 		trips = append(trips, w.guard.Observe(batch, Source{})...)
 	}
 	return trips

@@ -8,37 +8,36 @@ import (
 
 // Totals is what some calls have used. As a difference, its figures may be negative.
 type Totals struct {
-	Cost                                             Nanos
-	InputTokens, OutputTokens, ModelCalls, ToolCalls int64
+	// Guessed is the part of Cost whose Source is a guess, and CachedTokens the part of InputTokens that was read from a cache.
+	Cost, Guessed                           Nanos
+	InputTokens, CachedTokens, OutputTokens int64
+	ModelCalls, ToolCalls                   int64
 }
 
 // Add adds o. No figure overflows.
 func (t *Totals) Add(o Totals) {
-	t.Cost, t.InputTokens, t.OutputTokens = t.Cost.Plus(o.Cost), boundedSum(t.InputTokens, o.InputTokens), boundedSum(t.OutputTokens, o.OutputTokens)
+	t.Cost, t.Guessed = t.Cost.Plus(o.Cost), t.Guessed.Plus(o.Guessed)
+	t.InputTokens, t.CachedTokens = boundedSum(t.InputTokens, o.InputTokens), boundedSum(t.CachedTokens, o.CachedTokens)
+	t.OutputTokens = boundedSum(t.OutputTokens, o.OutputTokens)
 	t.ModelCalls, t.ToolCalls = boundedSum(t.ModelCalls, o.ModelCalls), boundedSum(t.ToolCalls, o.ToolCalls)
 }
 
-// Subtract takes o away.
-func (t *Totals) Subtract(o Totals) {
-	t.Add(Totals{-o.Cost, -o.InputTokens, -o.OutputTokens, -o.ModelCalls, -o.ToolCalls})
+// Negated returns what takes t away.
+func (t Totals) Negated() Totals {
+	return Totals{-t.Cost, -t.Guessed, -t.InputTokens, -t.CachedTokens, -t.OutputTokens, -t.ModelCalls, -t.ToolCalls}
 }
 
 // Minus returns the difference.
 func (t Totals) Minus(o Totals) Totals {
-	t.Subtract(o)
+	t.Add(o.Negated())
 	return t
 }
 
-// TakesBack reports whether any figure is negative.
-func (t *Totals) TakesBack() bool {
-	return int64(t.Cost)|t.InputTokens|t.OutputTokens|t.ModelCalls|t.ToolCalls < 0
-}
-
-// AtLeast raises each figure to o's.
-func (t Totals) AtLeast(o Totals) Totals {
+// Positive leaves out the figures that are negative.
+func (t Totals) Positive() Totals {
 	return Totals{
-		max(t.Cost, o.Cost), max(t.InputTokens, o.InputTokens), max(t.OutputTokens, o.OutputTokens),
-		max(t.ModelCalls, o.ModelCalls), max(t.ToolCalls, o.ToolCalls),
+		max(t.Cost, 0), max(t.Guessed, 0), max(t.InputTokens, 0), max(t.CachedTokens, 0), max(t.OutputTokens, 0),
+		max(t.ModelCalls, 0), max(t.ToolCalls, 0),
 	}
 }
 
@@ -57,6 +56,6 @@ func boundedSum(a, b int64) int64 {
 
 // Pack writes the totals, or reads them.
 func (t *Totals) Pack(c *compact.Codec) {
-	compact.Numbers(c, &t.Cost)
-	compact.Numbers(c, &t.InputTokens, &t.OutputTokens, &t.ModelCalls, &t.ToolCalls)
+	compact.Numbers(c, &t.Cost, &t.Guessed)
+	compact.Numbers(c, &t.InputTokens, &t.CachedTokens, &t.OutputTokens, &t.ModelCalls, &t.ToolCalls)
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
-	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // Usage is the calls under a budget, and the part of them that came after a limit was reached.
@@ -64,13 +64,13 @@ func compareKeyUsage(a, b *KeyUsage) int {
 	return cmp.Or(cmp.Compare(b.Spend.Cost, a.Spend.Cost), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Start, b.Start))
 }
 
-func (r *Replay) charge(d *tracetree.Detail) {
-	if d.Account == nil || d.Totals.ModelCalls == 0 && d.Totals.Cost == 0 {
+func (r *Replay) charge(d *ledger.Detail) {
+	if d.Totals.ModelCalls == 0 && d.Totals.Cost == 0 {
 		return
 	}
 	for _, b := range r.budgets {
-		if id, fits := b.For(d.Account, d.End); fits {
-			r.charges.Add(&charge{id, d.Start, d.End, d.Totals.ModelCalls, spendOf(d)})
+		if id, fits := b.For(new(d.Place.Account(d.End)), d.End); fits {
+			r.charges.Add(&charge{id, d.Start, d.End, d.Totals.ModelCalls, spendOf(&d.Detail)})
 		}
 	}
 }

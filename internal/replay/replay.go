@@ -12,6 +12,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/replay/spool"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -28,7 +29,7 @@ type Replay struct {
 	engine *guard.Guard
 	meter  *meter
 	// finals holds what one call of the engine makes final, since that call's trips may be about it.
-	finals []*tracetree.Detail
+	finals []*ledger.Detail
 	// waiting holds trips by the trace of their anchor, until that trace is final.
 	waiting map[detect.TraceID][]waitingTrip
 	entries spool.Spool[entry]
@@ -76,7 +77,7 @@ func New(config *guard.Config) (*Replay, error) {
 	r.engine, err = guard.New(config, guard.Options{
 		SpanTime: true,
 		Meter:    r.meter,
-		OnFinal:  func(detail tracetree.Detail) { r.finals = append(r.finals, &detail) },
+		OnFinal:  func(detail *ledger.Detail) { r.finals = append(r.finals, detail) },
 		OnPanic:  func(any) {}, // The meter counts the span as invalid.
 	})
 	if err != nil {
@@ -134,10 +135,10 @@ func (r *Replay) take(trips []guard.Trip) {
 			}
 		}
 	}
-	for _, detail := range r.finals {
-		r.charge(detail)
-		home := detail.Session
-		detail.Session, detail.Account = nil, nil // Neither needs to be spooled with it.
+	for _, final := range r.finals {
+		r.charge(final)
+		detail, home := new(final.Detail), final.Session
+		detail.Session = nil // It need not be spooled twice.
 		r.entries.Add(&entry{Session: home, Detail: detail})
 		for _, other := range citing[detail.Span] {
 			if other.Hash != home.Hash {

@@ -2,24 +2,18 @@ package session
 
 import (
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// Apply takes in any change but a move. The view's evidence must then be judged.
-func (s Session) Apply(change *tracetree.Change, receipts *Receipts, view *detect.View) {
+// Apply takes in any change but a move or an entry. The view's evidence must then be judged.
+func (s Session) Apply(change *tracetree.Change, view *detect.View) {
 	if change.Tree.Hooked {
 		s.applyHooked(change, view)
 		return
 	}
 	switch c := change.What.(type) {
-	case *tracetree.Spent:
-		if c.Totals.TakesBack() {
-			s.takeBack(pricing.Totals{}.Minus(c.Totals), receipts, newestFirst)
-		} else {
-			s.give(&c.Totals, receipts)
-		}
-		s.noteSpent(c, view)
+	case *tracetree.Seen:
+		s.noteSeen(c, view)
 	case *tracetree.TurnWithdrawn:
 		turn := detect.SpanRef{Trace: change.Tree.ID, Span: c.Span}
 		s.Tell(&detect.TurnChanged{Turn: turn, Cost: -c.Cost, Calls: -c.Calls, Corrects: true}, view)
@@ -41,16 +35,28 @@ func (s Session) Apply(change *tracetree.Change, receipts *Receipts, view *detec
 	}
 }
 
-func (s Session) noteSpent(c *tracetree.Spent, view *detect.View) {
+func (s Session) noteSeen(c *tracetree.Seen, view *detect.View) {
 	own := &s.Own.Data
 	service := s.Service()
 	own.noteTrace(EarlyTrace{Service: c.Service, Since: c.Since, Trace: tracetree.HashTrace(c.Last.Trace), Rooted: c.Rooted})
-	if c.End >= own.LastEnd {
-		own.Last, own.LastEnd = c.Last, c.End
-	}
+	own.noteLast(c.Last, c.End)
 	own.Limits = own.Limits.Tightest(c.Limits)
-	own.Accounts = own.Accounts.Join(c.Accounts)
-	if c.Totals.Cost > 0 || c.Limits != nil || service != s.Service() {
+	s.addToolCalls(c.ToolCalls)
+	if c.Limits != nil || service != s.Service() {
 		offerSpend(c.Last, c.End, view)
 	}
+}
+
+func (d *Data) noteLast(span detect.SpanRef, end int64) {
+	if end >= d.LastEnd {
+		d.Last, d.LastEnd = span, end
+	}
+}
+
+// addToolCalls takes no more than the session has, since it may have been forgotten meanwhile.
+func (s Session) addToolCalls(count int64) {
+	if count < 0 {
+		count = max(count, -s.Totals().ToolCalls)
+	}
+	s.Own.Totals.ToolCalls += count
 }

@@ -63,13 +63,11 @@ func (s Session) applyHooked(change *tracetree.Change, view *detect.View) {
 	hooks := own.hooks()
 	hooks.At = max(hooks.At, change.Time)
 	switch c := change.What.(type) {
-	case *tracetree.Spent:
-		hooks.Calls += c.Totals.ToolCalls
+	case *tracetree.Seen:
+		hooks.Calls += c.ToolCalls
 		// A hook's service is only its program's name, so any span's comes before it.
 		own.noteTrace(EarlyTrace{Service: c.Service, Since: math.MaxInt64, Rooted: true})
-		if c.End >= own.LastEnd {
-			own.Last, own.LastEnd = c.Last, c.End
-		}
+		own.noteLast(c.Last, c.End)
 	case *detect.Replied:
 		c.Cost = hooks.Cost
 		hooks.Cost = 0

@@ -9,6 +9,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -29,7 +30,7 @@ type Data struct {
 	LastEnd int64
 	Limits  *genai.Limits
 	// Accounts is empty without budgets.
-	Accounts tracetree.Accounts
+	Accounts ledger.Accounts
 	Memory   detect.Memory
 	Breaker  *breaker.Record
 	Hooks    *Hooks
@@ -46,7 +47,7 @@ func (s Session) Limits() (limits *genai.Limits) {
 }
 
 // Accounts returns those that the session last spent under.
-func (s Session) Accounts() (accounts tracetree.Accounts) {
+func (s Session) Accounts() (accounts ledger.Accounts) {
 	for part := range s.Parts() {
 		accounts = accounts.Join(part.Data.Accounts)
 	}
@@ -88,9 +89,6 @@ func (s Session) Lift(match func(*breaker.Report) bool) (lifted []breaker.Report
 	}
 	return lifted
 }
-
-// Spend returns the cost that no reset has forgiven.
-func (s Session) Spend() pricing.Nanos { return s.Breaker().Spend(s.Cost()) }
 
 // Status returns the breaker's.
 func (s Session) Status(terms breaker.Terms) breaker.Status {

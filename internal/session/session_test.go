@@ -7,71 +7,43 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 func start(key *tracetree.Key) Session {
 	s := Session{&Record{}}
-	s.Start(key)
+	s.Start(key, 0)
 	return s
 }
 
 func named(id string) Session { return start(tracetree.NewKey("", id, 0)) }
 
-// trace gives sessions the changes that a tree would.
+// trace gives sessions the changes that a tree and the ledger would. It began at the stamp 2.
 type trace struct {
-	tree     *tracetree.Tree
-	receipts Receipts
-	context  tracetree.Context
+	tree    *tracetree.Tree
+	context tracetree.Context
 }
 
 func newTrace(number byte, service string) *trace {
-	return &trace{tree: tracetree.New(detect.TraceID{number}, "", 0, false), context: tracetree.Context{Service: service, Since: int64(number)}}
+	return &trace{tree: tracetree.New(detect.TraceID{number}, "", 0), context: tracetree.Context{Service: service, Since: int64(number)}}
 }
 
-func (t *trace) spent(cost pricing.Nanos) tracetree.Spent {
-	return tracetree.Spent{Totals: pricing.Totals{Cost: cost}, Context: t.context, Last: detect.SpanRef{Trace: t.tree.ID}}
+func (t *trace) seen() tracetree.Seen {
+	return tracetree.Seen{Context: t.context, Last: detect.SpanRef{Trace: t.tree.ID}}
 }
 
 func (t *trace) spend(s Session, cost pricing.Nanos) {
-	s.Apply(&tracetree.Change{What: new(t.spent(cost)), Tree: t.tree}, &t.receipts, &detect.View{})
+	s.Apply(&tracetree.Change{What: new(t.seen()), Tree: t.tree}, &detect.View{})
+	s.Post(&ledger.Charge{Totals: pricing.Totals{Cost: cost}})
 }
 
 func (t *trace) move(from, to Session, cost pricing.Nanos) {
-	to.Move(from, &tracetree.Moved{From: from.ID, Spent: t.spent(cost), Left: true}, t.tree, &t.receipts, 10, &detect.View{})
-}
-
-func reset(s Session) { s.OwnBreaker().ResetAt, s.OwnBreaker().Baseline = 5, s.Totals().Cost }
-
-func TestOnlyWhatAResetForgaveMovesAsForgiven(t *testing.T) {
-	from, to, moving, staying := named("from"), named("to"), newTrace(1, "app"), newTrace(2, "app")
-	moving.spend(from, 6)
-	staying.spend(from, 2)
-	reset(from)
-	moving.spend(from, 1)
-	moving.move(from, to, 7)
-	staying.spend(from, 10)
-	assert.Equal(t, []pricing.Nanos{10, 1}, []pricing.Nanos{from.Spend(), to.Spend()})
-}
-
-func TestACorrectionAfterAResetIsNoCredit(t *testing.T) {
-	s, corrected := named("s"), newTrace(1, "app")
-	corrected.spend(s, 6)
-	reset(s)
-	corrected.spend(s, -6)
-	newTrace(2, "app").spend(s, 4)
-	assert.EqualValues(t, 4, s.Spend())
-}
-
-func TestATraceTakesNothingFromASessionThatHasForgottenIt(t *testing.T) {
-	from, to, early := named("from"), named("to"), newTrace(1, "app")
-	early.spend(from, 3)
-	from.Start(from.ID)
-	early.spend(from, 1)
-	newTrace(2, "app").spend(from, 4)
-	early.move(from, to, 4)
-	assert.Equal(t, []pricing.Nanos{4, 4}, []pricing.Nanos{from.Spend(), to.Spend()})
+	to.Move(from, &tracetree.Moved{From: from.ID, Seen: t.seen(), Left: true}, t.tree, &detect.View{})
+	from.Post(&ledger.Charge{Totals: pricing.Totals{Cost: -cost}, Withdrawal: true})
+	to.Post(&ledger.Charge{Totals: pricing.Totals{Cost: cost}})
+	to.TakeOverOrder(from, 2, 10)
 }
 
 func TestAnOrderFollowsSpansIfItCanHaveMeantNothingElse(t *testing.T) {
@@ -86,7 +58,7 @@ func TestAnOrderFollowsSpansIfItCanHaveMeantNothingElse(t *testing.T) {
 	} {
 		to, moving, order := named("to"), newTrace(1, "app"), breaker.Order{At: 3, Until: 99}
 		if c.before {
-			c.from.OwnBreaker().Order = order
+			order.At = 1
 		}
 		moving.spend(c.from, 1)
 		if c.others {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,21 +14,22 @@ import (
 
 // CheckNoneEmpty names each key that is given without a value, as an unset ${env:NAME} leaves it.
 // Decoding takes that for a key that is left out, which can mean no limit, no price or no storage.
-// A section, which is what has keys of its own in defaults, may be empty.
+// A key that has a default is left to its own check.
 func CheckNoneEmpty(written map[string]any, defaults any) error {
 	conf := confmap.New()
 	if err := conf.Marshal(defaults); err != nil {
 		return err
 	}
-	sections := map[string]bool{}
+	hasDefault := map[string]bool{}
 	walk("", "", conf.ToStringMap(), func(_, name string, value any) {
-		if _, isSection := value.(map[string]any); isSection {
-			sections[name] = true
+		_, isSection := value.(map[string]any)
+		if v := reflect.ValueOf(value); isSection || v.IsValid() && !v.IsZero() && v.Kind() != reflect.Slice {
+			hasDefault[name] = true
 		}
 	})
 	var errs []error
 	walk("", "", written, func(path, name string, value any) {
-		if value == nil && !sections[name] {
+		if value == nil && !hasDefault[name] {
 			errs = append(errs, fmt.Errorf("%s is empty: give it a value, or leave it out", strings.TrimPrefix(path, ".")))
 		}
 	})

@@ -18,9 +18,8 @@ const (
 type Owner struct{ Service, Scope string }
 
 // Evicted is a record that had to go. It is now the caller's alone.
-type Evicted[V any] struct {
-	Value *V
-	Tier  int
+type Evicted[K comparable, V any] struct {
+	*Entry[K, V]
 	// Limit has only the figure that was exceeded.
 	Limit Size
 }
@@ -140,7 +139,7 @@ func (limit Size) taken(size Size) (part float64, of Size) {
 }
 
 // makeRoom stops early if all that could go is in use. The next Put carries on.
-func (s *shard[K, V]) makeRoom() (evicted []Evicted[V]) {
+func (s *shard[K, V]) makeRoom() (evicted []Evicted[K, V]) {
 	for {
 		part, limit := s.limit.taken(s.size)
 		if part <= 1 {
@@ -151,7 +150,7 @@ func (s *shard[K, V]) makeRoom() (evicted []Evicted[V]) {
 			return evicted
 		}
 		s.remove(e)
-		evicted = append(evicted, Evicted[V]{&e.Value, int(e.tier), limit})
+		evicted = append(evicted, Evicted[K, V]{e, limit})
 	}
 }
 

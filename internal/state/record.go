@@ -27,6 +27,8 @@ type Record[ID, Data any] struct {
 // Part is what one collector knows, from when it made the record until it stops or forgets it.
 type Part[Data any] struct {
 	Version
+	// Since is the ledger's stamp when the part was started. It has nothing that was entered before.
+	Since int64
 	// Totals may be negative, when this part takes back what another has counted.
 	Totals pricing.Totals
 	Data   Data
@@ -57,9 +59,9 @@ func (v Version) Compare(o Version) int {
 func (r *Record[ID, Data]) Version() Version { return r.Own.Version }
 
 // Start makes r an empty record.
-func (r *Record[ID, Data]) Start(id ID) {
+func (r *Record[ID, Data]) Start(id ID, since int64) {
 	*r = Record[ID, Data]{ID: id}
-	r.Own.Writer = rand.Uint64()
+	r.Own.Writer, r.Own.Since = rand.Uint64(), since
 }
 
 // Changed dates the own part, later than any fold so that none seems to include it.
@@ -90,7 +92,7 @@ func (r *Record[ID, Data]) Totals() pricing.Totals {
 	for _, part := range r.Others {
 		totals.Add(part.Totals)
 	}
-	return totals.AtLeast(pricing.Totals{})
+	return totals.Positive()
 }
 
 // Cost is that of Totals.
@@ -102,9 +104,13 @@ func (r *Record[ID, Data]) Cost() pricing.Nanos {
 	return max(cost, 0)
 }
 
-// Includes reports whether Totals has what the writer counted.
-func (r *Record[ID, Data]) Includes(writer uint64) bool {
-	return r.Own.Writer == writer || slices.ContainsFunc(r.Others, func(p *Part[Data]) bool { return p.Writer == writer || p.lists(writer) >= 0 })
+// Since returns the earliest of all parts'.
+func (r *Record[ID, Data]) Since() int64 {
+	since := r.Own.Since
+	for _, part := range r.Others {
+		since = min(since, part.Since)
+	}
+	return since
 }
 
 func (p *Part[Data]) lists(writer uint64) int {
@@ -183,10 +189,11 @@ func Fold[Data any](parts []*Part[Data], keep func(fold *Data, old *Part[Data]))
 		return nil
 	}
 	parts = slices.SortedFunc(slices.Values(parts), func(a, b *Part[Data]) int { return a.Compare(b.Version) })
-	fold := &Part[Data]{Version: Version{Seq: parts[len(parts)-MaxParts/2].Seq}}
+	fold := &Part[Data]{Version: Version{Seq: parts[len(parts)-MaxParts/2].Seq}, Since: parts[0].Since}
 	for _, old := range parts {
 		if old.Seq <= fold.Seq {
 			fold.Writer ^= old.Writer
+			fold.Since = min(fold.Since, old.Since)
 			fold.Totals.Add(old.Totals)
 			keep(&fold.Data, old)
 			fold.Folded = append(append(fold.Folded, old.Folded...), Folded{old.Writer, old.Totals})

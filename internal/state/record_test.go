@@ -13,7 +13,7 @@ import (
 // parts returns parts that cost 1 each, and whose data is their number.
 func parts(n int) (all []*Part[int]) {
 	for i := range n {
-		all = append(all, &Part[int]{Version: Version{Writer: uint64(i+1) * 0x9e3779b97f4a7c15, Seq: uint64(10 + i)}, Totals: pricing.Totals{Cost: 1}, Data: i})
+		all = append(all, &Part[int]{Version: Version{Writer: uint64(i+1) * 0x9e3779b97f4a7c15, Seq: uint64(10 + i)}, Since: int64(5 + i), Totals: pricing.Totals{Cost: 1}, Data: i})
 	}
 	return all
 }
@@ -29,13 +29,14 @@ func TestAFoldReplacesItsPartsInAnyOrder(t *testing.T) {
 	all = append(append(all, fold), all...)
 	for range 20 {
 		var r Record[string, int]
+		r.Start("id", 999)
 		rng.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 		for _, part := range all {
 			r.Merge(part)
 		}
 		require.EqualValues(t, MaxParts+1, r.Totals().Cost)
 		require.Len(t, r.Others, MaxParts/2)
-		require.True(t, r.Includes(fold.Folded[0].Writer))
+		require.EqualValues(t, 5, r.Since())
 	}
 }
 

@@ -57,6 +57,9 @@ func (e *Entry[K, V]) Used() int64 { return e.used }
 // Tier returns the tier given when the entry was last put.
 func (e *Entry[K, V]) Tier() int { return int(e.tier) }
 
+// Owner returns the owner given when the entry was last put.
+func (e *Entry[K, V]) Owner() Owner { return e.owner.name }
+
 // Table is safe for concurrent use. Whoever holds several entries at once must take them in order of key.
 type Table[K comparable, V any] struct {
 	hash   func(K) uint64
@@ -148,7 +151,7 @@ func (t *Table[K, V]) Release(e *Entry[K, V]) {
 func (t *Table[K, V]) Drop(e *Entry[K, V]) { t.letGo(e, func(s *shard[K, V]) { s.remove(e) }) }
 
 // Put ends a hold that changed the record for the given readers. It returns what was evicted to make room.
-func (t *Table[K, V]) Put(e *Entry[K, V], standing Standing, changedFor Readers) (evicted []Evicted[V]) {
+func (t *Table[K, V]) Put(e *Entry[K, V], standing Standing, changedFor Readers) (evicted []Evicted[K, V]) {
 	t.letGo(e, func(s *shard[K, V]) {
 		s.place(e, &standing)
 		s.markChanged(e, changedFor)

@@ -22,7 +22,7 @@ func (t table) put(key int, standing Standing) (evicted []int) {
 	e := t.HoldOrAdd(key)
 	e.Value = key
 	for _, gone := range t.Put(e, standing, Storage|Peers) {
-		evicted = append(evicted, *gone.Value)
+		evicted = append(evicted, gone.Value)
 	}
 	return evicted
 }

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
 var errDown = errors.New("the server is down")
@@ -143,6 +144,7 @@ type fleet struct {
 }
 
 type peer struct {
+	now *time.Time
 	*guard.Guard
 	*Syncer
 	saver *Saver
@@ -161,7 +163,7 @@ func newFleet(t testing.TB, size int, configure func(*guard.Config)) *fleet {
 
 // join starts one more collector, on a disk if that is not nil.
 func (f *fleet) join(disk *memoryDisk) *peer {
-	p := &peer{Guard: newEngine(f.t, guard.Options{Synced: true, Saved: disk != nil, Now: func() time.Time { return f.now }}, f.configure)}
+	p := &peer{now: &f.now, Guard: newEngine(f.t, guard.Options{Synced: true, Saved: disk != nil, Now: func() time.Time { return f.now }}, f.configure)}
 	if disk != nil {
 		var err error
 		p.saver, _, err = Load(f.t.Context(), p.Guard, disk)
@@ -178,6 +180,7 @@ func (f *fleet) join(disk *memoryDisk) *peer {
 
 func (p *peer) observe(requests ...ptrace.Traces) {
 	for _, request := range requests {
+		st.CatchUp(p.now, request)
 		p.Dispatch(p.Observe(request, guard.Source{}))
 	}
 }

@@ -27,7 +27,7 @@ var staleTurns = map[string]func(i int) st.Node{
 
 func eachStaleSession(t *testing.T, play func(turns [][]ptrace.Traces) []guard.Trip) {
 	for pattern, turn := range staleTurns {
-		app := st.NewApp("app", epoch)
+		app := st.NewApp("app", epoch.Add(-time.Hour))
 		var turns [][]ptrace.Traces
 		for i := range 16 {
 			turns = append(turns, app.Trace(st.Agent("a", turn(i)).Session("s")))

@@ -120,7 +120,8 @@ func pageName(trace string, number int) string { return fmt.Sprintf("%s/%d", tra
 // queue encodes a record. Of a long trace's pages, it takes only those that have changed.
 func (s *Saver) queue(record guard.Record) {
 	var pages []int
-	if s.unwritten[record.Name] = nil; record.Value != nil {
+	s.unwritten[record.Name] = nil
+	if record.Value != nil {
 		stored := wire.Save(record.Value, record.Used)
 		s.unwritten[record.Name], pages = encode(stored), stored.Pages()
 	}
@@ -130,11 +131,12 @@ func (s *Saver) queue(record guard.Record) {
 		}
 	}
 	for _, number := range pages {
-		if tree := record.Value.(*guard.Trace).Tree; tree.Edited(number) {
-			s.unwritten[pageName(record.Name, number)] = encode(wire.SavePage(tree, number))
+		if page := wire.EditedPage(record.Value.(*guard.Trace), number); page != nil {
+			s.unwritten[pageName(record.Name, number)] = encode(page)
 		}
 	}
-	if delete(s.pages, record.Name); len(pages) > 0 {
+	delete(s.pages, record.Name)
+	if len(pages) > 0 {
 		s.pages[record.Name] = pages
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -97,7 +98,8 @@ func TestWhatExpiresLeavesTheDisk(t *testing.T) {
 		c.observe(recording(t, "storm_queue")...)
 		c.save()
 		require.NotEmpty(t, c.disk.values)
-		if c.now = c.now.Add(guard.ToolLifetime); whileStopped {
+		c.now = c.now.Add(guard.ToolLifetime)
+		if whileStopped {
 			require.NoError(t, c.start())
 		}
 		c.wait(0)
@@ -259,8 +261,8 @@ func TestALongTraceIsSavedInPagesAndGoesWhole(t *testing.T) {
 	c.observe(spans[calls-1])
 	c.save()
 	rewritten := slices.DeleteFunc(c.disk.names("trace/"), func(name string) bool { return bytes.Equal(before[name], c.disk.values[name]) })
-	assert.Len(t, c.disk.names("trace/"), 5, "four pages, and the ids from before the tree was full")
-	assert.Len(t, rewritten, 2)
+	assert.Len(t, c.disk.names("trace/"), 5+calls/ledger.PageRows, "four pages of nodes, the ids from before the tree was full, and the rows")
+	assert.Len(t, rewritten, 3)
 
 	c.restart()
 	c.observe(spans.Batch())
@@ -269,4 +271,12 @@ func TestALongTraceIsSavedInPagesAndGoesWhole(t *testing.T) {
 	c.wait(time.Hour)
 	c.save()
 	assert.Empty(t, c.disk.names("trace/"))
+	c.restart()
+	c.observe(spans.Batch())
+	assert.Empty(t, figuresOf(c.Guard), "the rows still know the calls")
+	c.wait(time.Minute)
+	c.wait(time.Hour)
+	c.wait(time.Hour)
+	c.save()
+	assert.Empty(t, c.disk.values)
 }

@@ -122,6 +122,7 @@ func (c *collector) restart() {
 
 func (c *collector) observe(requests ...ptrace.Traces) {
 	for _, request := range requests {
+		st.CatchUp(&c.now, request)
 		c.trips = append(c.trips, c.Observe(request, guard.Source{})...)
 	}
 }
@@ -143,6 +144,8 @@ func figuresOf(engine *guard.Guard) map[string]figures {
 	all := map[string]figures{}
 	for s := range engine.Sessions() {
 		if s.Totals != (pricing.Totals{}) || s.Breaker.State != breaker.Closed {
+			// Earlier releases did not keep these.
+			s.Totals.Guessed, s.Totals.CachedTokens = 0, 0
 			all[s.ID] = figures{s.Service, s.Totals, s.Turns, s.Breaker.State}
 		}
 	}

@@ -1,7 +1,7 @@
 package tracetree
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
@@ -20,6 +20,12 @@ type path struct {
 	run, turn Ref
 	// first and last are the innermost and outermost GenAI spans.
 	first, last Ref
+	// nearKeyed and farKeyed are the innermost and outermost spans with a key.
+	nearKeyed, farKeyed Ref
+	// firstEnded is the span that ended first, of those up to nearKeyed.
+	firstEnded Ref
+	// job is set once the key and the turn are a job's, which nothing further out can change.
+	job bool
 }
 
 // holder returns the node whose run the path's start belongs to.
@@ -52,7 +58,7 @@ const (
 
 func (b *Builder) link(span *Span) Arrival {
 	n := b.find(span.ID)
-	if _, earlier := slices.BinarySearch(b.Earlier, span.ID); earlier || b.Nodes[n].is(arrived) {
+	if b.HadEarlier(span.ID) || b.Nodes[n].is(arrived) {
 		return Resent
 	}
 	if n == 0 {
@@ -64,16 +70,13 @@ func (b *Builder) link(span *Span) Arrival {
 	b.weigh(span)
 
 	self := b.edit(n)
-	self.Kind, self.origin, self.Offers = span.Kind, b.keepOrigin(span.Origin), b.offers(span)
+	self.Kind, self.origin, self.Offers = span.Kind, b.keepOrigin(span.Origin), offers(span)
 	switch span.Kind {
 	case genai.Run:
 		self.SetName(span.Agent)
 	case genai.ToolCall:
 		self.SetName(span.Tool.Name)
-	case genai.ModelCall:
-		b.openBill(span)
 	}
-	self.Cost, self.InputTokens, self.OutputTokens = span.Price, span.Usage.Input, span.Usage.Output
 	if span.Remote {
 		self.Flags |= remote
 	}
@@ -83,7 +86,7 @@ func (b *Builder) link(span *Span) Arrival {
 	if span.Kind == genai.Run && span.Gated && span.Depth == 1 {
 		self.Flags |= knownTurn
 	}
-	arrival := b.attach(n, Link{span.Parent, span.Key, span.Labels})
+	arrival := b.attach(n, span.Link())
 	if parent := b.Nodes[n].Parent; span.FailsParent && parent != 0 {
 		b.edit(parent).Flags |= failedBeneath
 	}
@@ -94,7 +97,8 @@ func (b *Builder) link(span *Span) Arrival {
 func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 	var parent Ref
 	if link.Parent != 0 {
-		if parent = b.find(link.Parent); parent == 0 {
+		parent = b.find(link.Parent)
+		if parent == 0 {
 			parent = b.add(link.Parent)
 			b.awaited = append(b.awaited, parent)
 		}
@@ -105,9 +109,11 @@ func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 	}
 	self := b.edit(n)
 	self.Parent, self.Key, self.Labels = parent, link.Key, link.Labels
+	self.Start, self.End = link.Start, link.End
 	self.Flags |= arrived
-	if link.Parent == 0 && b.Root == 0 {
-		b.Root, b.rooted = n, true
+	if link.Parent == 0 && !b.Rooted {
+		b.Rooted, b.rooted = true, true
+		b.RootKey, b.RootLabels = link.Key, link.Labels
 	}
 	if self.Branch != nil {
 		self.path.start(self, n)
@@ -130,11 +136,18 @@ func (b *Builder) linkAwaited() {
 
 // start makes p the path of n alone.
 func (p *path) start(self *Node, n Ref) {
-	if *p = (path{}); !self.is(arrived) {
+	*p = path{}
+	if !self.is(arrived) {
 		p.top = n
 		return
 	}
 	p.key, p.labels, p.top = self.Key, self.Labels, self.Parent
+	if self.Key != nil {
+		p.nearKeyed, p.farKeyed = n, n
+	}
+	if self.End != 0 {
+		p.firstEnded = n
+	}
 	if self.Kind != genai.Other {
 		p.level, p.first, p.last = 1, n, n
 	}
@@ -175,23 +188,35 @@ func (t *Tree) Within(span, run detect.SpanRef) bool {
 }
 
 func (t *Tree) extend(p, outer *path) {
-	p.top, p.key, p.labels = outer.top, BestKey(p.key, outer.key), p.labels.over(outer.labels)
+	p.job = p.job || t.startsJob(p, outer)
+	if !p.job {
+		p.key, p.turn, p.job = BestKey(p.key, outer.key), cmp.Or(outer.turn, p.turn), outer.job
+	}
+	if p.nearKeyed == 0 {
+		p.nearKeyed, p.firstEnded = outer.nearKeyed, t.endedFirst(p.firstEnded, outer.firstEnded)
+	}
+	p.farKeyed = cmp.Or(outer.farKeyed, p.farKeyed)
+	p.top, p.labels = outer.top, p.labels.Over(outer.labels)
 	p.depth, p.level = p.depth+outer.depth, p.level+outer.level
 	if t.servesRemoteCall(p.last) && t.callsRemoteAgent(outer.first) {
 		p.depth--
 	}
-	if p.run == 0 {
-		p.run = outer.run
+	p.run, p.first, p.last = cmp.Or(p.run, outer.run), cmp.Or(p.first, outer.first), cmp.Or(outer.last, p.last)
+}
+
+// startsJob reports whether the path's outermost key is one that the app chose for work which began after a
+// span above it had ended. Nobody waits for such work, so it is no part of its caller's session.
+func (t *Tree) startsJob(p, outer *path) bool {
+	keyed, above := &t.Nodes[p.farKeyed], &t.Nodes[outer.firstEnded]
+	return outer.firstEnded != 0 && keyed.Key != nil && keyed.Key.Chosen && keyed.Start > above.End+clockGrain &&
+		!SameSession(keyed.Key, t.Nodes[outer.nearKeyed].Key)
+}
+
+func (t *Tree) endedFirst(a, b Ref) Ref {
+	if a == 0 || b != 0 && t.Nodes[b].End < t.Nodes[a].End {
+		return b
 	}
-	if outer.turn != 0 {
-		p.turn = outer.turn
-	}
-	if p.first == 0 {
-		p.first = outer.first
-	}
-	if outer.last != 0 {
-		p.last = outer.last
-	}
+	return a
 }
 
 // A remote agent's client span, and a run with no other GenAI span between them, are one run.

@@ -9,24 +9,24 @@ import (
 	"github.com/otel-runguard/runguard/internal/reuse"
 )
 
-// Builder adds spans to trees, one tree at a time, and gathers the changes.
+// Builder adds spans to trees, one tree at a time, and gathers the changes. For each
+// tree it takes Link, then Count and Record for each linked span, and then EndTurns.
 type Builder struct {
 	// CallWindow is how many tool calls a run keeps.
 	CallWindow int
-	// Charges asks for Charged changes.
-	Charges bool
+	// KeepsDetails has trees keep what Report needs.
+	KeepsDetails bool
 	// Links has the ordinary spans that came earlier.
 	Links   *Links
 	Changes reuse.List[Change]
 	// These hold what the commonest changes point to.
-	spents    reuse.List[Spent]
-	replieds  reuse.List[detect.Replied]
-	calleds   reuse.List[detect.Called]
-	toolUses  reuse.List[ToolUsed]
-	runEnds   reuse.List[detect.RunEnded]
-	turnEnds  reuse.List[TurnEnded]
-	chargings reuse.List[Charged]
-	indexes   []int
+	seens    reuse.List[Seen]
+	replieds reuse.List[detect.Replied]
+	calleds  reuse.List[detect.Called]
+	toolUses reuse.List[ToolUsed]
+	runEnds  reuse.List[detect.RunEnded]
+	turnEnds reuse.List[TurnEnded]
+	indexes  []int
 
 	*Tree
 	// time and origin are those of the span in hand.
@@ -36,75 +36,56 @@ type Builder struct {
 	coming []*Span
 	// awaited are new parents, and adopted have arrived after their children.
 	awaited, adopted []Ref
-	// outbid were counted, and have now had a span arrive beneath them.
-	outbid []Ref
+	// hidden were counted, and another span has now taken their place.
+	hidden []Ref
+	// left has the sessions that groups have moved from.
+	left []*Key
 	// reshaped is set when a group's session or outermost span may have changed.
 	reshaped bool
 	// rooted is set when the root has arrived.
 	rooted bool
 }
 
-// Add puts spans into a tree, and returns those that it had no room for. All are
-// linked before any is recorded, so each goes straight to the best session that
-// the batch knows of. It reorders the spans.
-func (b *Builder) Add(t *Tree, spans []*Span) (rest []*Span) {
-	b.Tree, b.awaited, b.adopted, b.outbid, b.reshaped = t, b.awaited[:0], b.adopted[:0], b.outbid[:0], false
-	b.rooted, b.coming = false, nil
-	if len(t.Nodes) == 1 {
-		b.recallForgotten()
-	}
+// Begin takes a tree in hand, for changes that come of a span that ended at the given time.
+func (b *Builder) Begin(t *Tree, time int64) {
+	b.Tree, b.time, b.origin, b.coming = t, time, nil, nil
+	b.awaited, b.adopted, b.hidden, b.left = b.awaited[:0], b.adopted[:0], b.hidden[:0], b.left[:0]
+	b.reshaped, b.rooted = false, false
+}
+
+// Link puts spans into a tree. It returns the new ones in order of end, and those that it had no room for.
+// All are linked before any is recorded, so each goes straight to the best session that the batch knows of.
+func (b *Builder) Link(t *Tree, spans []*Span) (linked, rest []*Span) {
+	b.Begin(t, 0)
 	t.Nodes = slices.Grow(t.Nodes, min(len(spans), MaxSpans))
-	t.calls = slices.Grow(t.calls, min(modelCalls(spans), MaxSpans))
 	t.joinHalves(spans)
-	linked := 0
+	count := 0
 	for i, span := range spans {
 		if !t.hasRoomFor(span.ID) {
 			rest = spans[i:]
 			break
 		}
-		if span.Arrival = b.link(span); span.Arrival != Resent {
-			spans[i], spans[linked] = spans[linked], span
-			linked++
+		span.Arrival = b.link(span)
+		if span.Arrival != Resent {
+			spans[i], spans[count] = spans[count], span
+			count++
 		}
 	}
-	if spans = spans[:linked]; linked == 0 {
-		return rest
+	if count == 0 {
+		return nil, rest
 	}
+	linked = spans[:count]
 	t.quiet = false
 	b.linkAwaited()
-	slices.SortStableFunc(spans, inOrderOfEnd)
-	b.time, b.origin = spans[0].End, spans[0].Origin
+	slices.SortStableFunc(linked, inOrderOfEnd)
+	b.time, b.origin = linked[0].End, linked[0].Origin
 
-	b.regroup(spans)
+	b.regroup(linked)
 	for _, n := range b.adopted {
 		b.passRunUp(n)
 		b.passDepthUp(n)
 	}
-	for _, span := range spans {
-		if span.Kind == genai.ModelCall {
-			span.Metered = b.findDuplicate(span.node)
-		}
-	}
-	for _, n := range b.outbid {
-		b.recount(n)
-	}
-	b.estimate()
-	for i, span := range spans {
-		if b.time, b.origin, b.coming = span.End, span.Origin, spans[i:]; span.counts() {
-			b.record(span)
-		}
-	}
-	b.endTurns()
-	return rest
-}
-
-func modelCalls(spans []*Span) (count int) {
-	for _, span := range spans {
-		if span.Kind == genai.ModelCall {
-			count++
-		}
-	}
-	return count
+	return linked, rest
 }
 
 // counts is false for a span that is only a link. A refusal is, so that it keeps no session alive.
@@ -126,7 +107,8 @@ func inOrderOfEnd(a, b *Span) int {
 	return cmp.Compare(a.Start, b.Start)
 }
 
-func (b *Builder) emit(session *Key, what any) {
+// Emit adds a change for a session, as of the span in hand.
+func (b *Builder) Emit(session *Key, what any) {
 	c := b.Changes.Add()
 	c.What, c.Session, c.Time, c.Tree, c.Origin = what, session, b.time, b.Tree, b.origin
 }
@@ -134,12 +116,12 @@ func (b *Builder) emit(session *Key, what any) {
 // Clear drops the changes. Nothing may point into them any more.
 func (b *Builder) Clear() {
 	b.Changes.Clear()
-	b.spents.Clear()
+	b.seens.Clear()
 	b.replieds.Clear()
 	b.calleds.Clear()
 	b.toolUses.Clear()
 	b.runEnds.Clear()
 	b.turnEnds.Clear()
-	b.chargings.Clear()
-	b.indexes, b.Tree, b.origin, b.coming = b.indexes[:0], nil, nil, nil
+	b.indexes = b.indexes[:0]
+	b.Begin(nil, 0)
 }

@@ -9,7 +9,7 @@ import (
 // Change is one thing that a tree has learnt. A record, or two sessions that spans move between,
 // must get a tree's changes in order, and before the tree is given more spans.
 type Change struct {
-	// What points to one of the types below, or to one of detect's events.
+	// What points to one of the types below, to one of detect's events, or to an entry of the ledger.
 	What any
 	// Session is whose it is.
 	Session *Key
@@ -20,15 +20,15 @@ type Change struct {
 	Origin *Origin
 }
 
-// Spent adds to a session's totals, or with negative figures corrects them.
-type Spent struct {
-	Totals pricing.Totals
+// Seen says that a session has spans in the trace. It comes before their money.
+type Seen struct {
 	Context
 	// Last is the span that ended last, at End.
-	Last     detect.SpanRef
-	End      int64
-	Limits   *genai.Limits
-	Accounts Accounts
+	Last   detect.SpanRef
+	End    int64
+	Limits *genai.Limits
+	// ToolCalls is how many more there are. A correction may make it negative.
+	ToolCalls int64
 }
 
 // Context is what a trace says of a session beside its figures.
@@ -43,8 +43,8 @@ type Context struct {
 // Moved says that spans which were taken for From's are this session's.
 type Moved struct {
 	From *Key
-	// Spent is what they had given to From.
-	Spent
+	// Seen has all their tool calls.
+	Seen
 	// Left is set when From has no span of the trace any more.
 	Left bool
 }
@@ -75,11 +75,4 @@ type ToolUsed struct {
 	Span       detect.SpanRef
 	Start, End int64
 	Failed     bool
-}
-
-// Charged adds a call to the budgets that its account fits, or with negative figures takes it back.
-type Charged struct {
-	Account *Account
-	Span    detect.SpanRef
-	Totals  pricing.Totals
 }

@@ -1,6 +1,7 @@
 package tracetree
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/genai"
@@ -31,7 +32,7 @@ const (
 	callCounts  = countsCall | countsUsage | countsQuotes | countsSideCall | countsSideUsage
 )
 
-func (t *Tree) offers(span *Span) (offers Counts) {
+func offers(span *Span) (offers Counts) {
 	switch {
 	case span.Refused:
 	case span.Kind == genai.ToolCall:
@@ -39,8 +40,7 @@ func (t *Tree) offers(span *Span) (offers Counts) {
 	case span.Hooked:
 		// The call itself is counted from the program's own span, which has its usage.
 		offers = countsReply
-	case span.Kind == genai.Run && span.HasUsage() && t.Earlier == nil:
-		// A continued trace has forgotten whether the run's calls had usage.
+	case span.Kind == genai.Run && span.HasUsage():
 		offers = countsAnyUsage | countsReply
 	case span.Kind == genai.ModelCall:
 		usage := countsUsage
@@ -49,7 +49,7 @@ func (t *Tree) offers(span *Span) (offers Counts) {
 			offers, usage = countsSideCall, countsSideUsage
 		case span.Failed:
 			offers = countsSideCall
-		case len(span.Quoted) > 0:
+		case len(span.Quoted) > 0 && !span.Silent:
 			offers = countsCall | countsReply | countsQuotes
 		default:
 			offers = countsCall | countsReply
@@ -64,6 +64,14 @@ func (t *Tree) offers(span *Span) (offers Counts) {
 	return offers
 }
 
+// offered returns what n counts once it has been recorded.
+func (n *Node) offered() Counts {
+	if n.Offers&n.Below&countsAnyUsage != 0 {
+		return 0 // It only sums up what is beneath it.
+	}
+	return n.Offers &^ n.Below
+}
+
 // hidesAbove returns what n and the spans beneath it keep its ancestors from counting.
 func (n *Node) hidesAbove() Counts {
 	hides := n.Below & countsAnyUsage
@@ -74,7 +82,8 @@ func (n *Node) hidesAbove() Counts {
 	case genai.Other:
 		hides = n.Below
 	case genai.ModelCall:
-		if hides |= (n.Offers | n.Below) & callCounts; hides&countsCall != 0 {
+		hides |= (n.Offers | n.Below) & callCounts
+		if hides&countsCall != 0 {
 			hides |= countsSideCall
 		}
 	}
@@ -85,9 +94,7 @@ func (n *Node) hidesAbove() Counts {
 func (b *Builder) raise(n Ref, hidden Counts) {
 	for hidden != 0 {
 		p := b.above(n)
-		if n = p.first; n == 0 {
-			n = p.top
-		}
+		n = cmp.Or(p.first, p.top)
 		if b.Nodes[n].Below&hidden == hidden {
 			return
 		}
@@ -97,41 +104,44 @@ func (b *Builder) raise(n Ref, hidden Counts) {
 			return
 		}
 		if above.is(recorded) {
-			b.outbid = append(b.outbid, n)
+			b.hidden = append(b.hidden, n)
 		}
 		n, hidden = above.Parent, above.hidesAbove()
 	}
 }
 
-// Tally is what a group holds: the totals, and what is needed to derive a session's from them.
+// Tally is what a group's spans add up to.
 type Tally struct {
-	Totals pricing.Totals
-	// Quotes is the tool calls known from messages. They count if the trace has no tool spans.
-	Quotes int32
-	// Replies is the model calls that make a turn.
-	Replies int32
+	// Cost is the ledger's figure, for the turn.
+	Cost pricing.Nanos
+	// Calls is the model calls, and Replies those of them that make a turn.
+	Calls, Replies int32
+	// Tools is the tool spans, and Quotes the tool calls known from messages.
+	Tools, Quotes int32
 }
 
-func (a *Tally) add(o *Tally) {
-	a.Totals.Add(o.Totals)
-	a.Quotes += o.Quotes
-	a.Replies += o.Replies
+func (a *Tally) add(o Tally) {
+	*a = Tally{a.Cost.Plus(o.Cost), a.Calls + o.Calls, a.Replies + o.Replies, a.Tools + o.Tools, a.Quotes + o.Quotes}
 }
 
 func (a Tally) minus(o Tally) Tally {
-	return Tally{a.Totals.Minus(o.Totals), a.Quotes - o.Quotes, a.Replies - o.Replies}
+	return Tally{a.Cost - o.Cost, a.Calls - o.Calls, a.Replies - o.Replies, a.Tools - o.Tools, a.Quotes - o.Quotes}
+}
+
+// toolCalls counts quotes only in a trace that has no tool spans.
+func (t *Tree) toolCalls(tally Tally) int64 {
+	if t.ToolsWithSpans == 0 {
+		return int64(tally.Tools + tally.Quotes)
+	}
+	return int64(tally.Tools)
 }
 
 func (n *Node) tally() (sum Tally) {
-	estimated := n.Bill != nil && n.Bill.Owed != nil && n.Counted&(countsCall|countsSideCall) != 0
-	if n.Counted&usageCounts != 0 || estimated {
-		sum.Totals.Cost, sum.Totals.InputTokens, sum.Totals.OutputTokens = n.Cost, n.InputTokens, n.OutputTokens
-	}
 	if n.Counted&(countsCall|countsSideCall) != 0 {
-		sum.Totals.ModelCalls = 1
+		sum.Calls = 1
 	}
 	if n.Counted&countsTool != 0 {
-		sum.Totals.ToolCalls = 1
+		sum.Tools = 1
 	}
 	if n.Counted&countsQuotes != 0 {
 		sum.Quotes = int32(n.Quotes)
@@ -142,28 +152,20 @@ func (n *Node) tally() (sum Tally) {
 	return sum
 }
 
-// recount takes back what n has counted and a span beneath it now counts.
-func (b *Builder) recount(n Ref) { b.revise(n, func(*Node) {}) }
-
-// meter leaves of newly counted usage the part that no withdrawn span has already paid for.
-func (t *Tree) meter(counted *pricing.Totals) {
-	if credit := t.Credit; credit != nil {
-		t.setCredit(credit.Minus(*counted))
-		*counted = counted.Minus(*credit).AtLeast(pricing.Totals{})
+// Recount takes back what spans have counted and others now count, and returns those spans.
+func (b *Builder) Recount() []Ref {
+	hidden := b.hidden
+	b.hidden = hidden[len(hidden):]
+	for _, n := range hidden {
+		self := b.edit(n)
+		before := self.tally()
+		self.Counted = self.offered()
+		change := self.tally().minus(before)
+		if g := b.groupOf(n); g != nil && change != (Tally{}) {
+			b.addTally(g, change)
+		}
 	}
-}
-
-func (t *Tree) credit() pricing.Totals {
-	if t.Credit == nil {
-		return pricing.Totals{}
-	}
-	return *t.Credit
-}
-
-func (t *Tree) setCredit(credit pricing.Totals) {
-	if t.Credit = nil; credit.AtLeast(pricing.Totals{}) != (pricing.Totals{}) {
-		t.Credit = new(credit.AtLeast(pricing.Totals{}))
-	}
+	return hidden
 }
 
 // echoes reports whether a call of tool inner, directly inside the span outer,

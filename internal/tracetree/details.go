@@ -29,8 +29,6 @@ type Detail struct {
 	Depth int
 	// Totals is what the span adds to its session.
 	Totals pricing.Totals
-	// Account says which budgets that counts in. It may be nil.
-	Account *Account
 	// Tools is a tool's own call, or those that are known only from a model call's messages.
 	Tools []ToolUse
 
@@ -68,15 +66,13 @@ func detailOf(span *Span) Detail {
 	return d
 }
 
-// Report yields the tree's Details with the session, turn and totals that they have now.
-func (t *Tree) Report() iter.Seq[Detail] {
-	return func(yield func(Detail) bool) {
+// Report yields the tree's Details as they stand, each with its seat. Their money is left to the ledger.
+func (t *Tree) Report() iter.Seq2[Detail, Seat] {
+	return func(yield func(Detail, Seat) bool) {
 		for _, d := range *cmp.Or(t.details, new([]Detail)) {
 			p, counted := t.resolve(d.node), t.Nodes[d.node].tally()
-			d.Span, d.Session, d.Depth, d.Totals = t.spanRef(d.node), t.homeOf(d.node), int(p.depth), counted.Totals
-			if bill := t.Nodes[d.node].Bill; bill != nil {
-				d.Source = bill.Source
-			}
+			seat := t.seatAt(&p, d.node)
+			d.Span, d.Session, d.Depth = t.spanRef(d.node), seat.Session, int(p.depth)
 			d.Reply = counted.Replies > 0
 			switch {
 			case p.top != 0 && !t.quiet:
@@ -85,13 +81,11 @@ func (t *Tree) Report() iter.Seq[Detail] {
 			case p.turn != 0 || !t.HasRuns:
 				d.Turn = t.turnID(p.turn)
 			}
-			if t.ToolsWithSpans == 0 {
-				d.Totals.ToolCalls += int64(counted.Quotes)
-			}
-			if d.Account = t.accountOf(d.node); d.Totals.ToolCalls == 0 {
+			d.Totals.ToolCalls = t.toolCalls(counted)
+			if d.Totals.ToolCalls == 0 {
 				d.Tools = nil
 			}
-			if !yield(d) {
+			if !yield(d, seat) {
 				return
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // Group is the spans of a trace that wait on the same ancestor and have the same
@@ -17,25 +16,27 @@ type Group struct {
 	Outer, Last Ref
 	// changed is set from a change until the turn has been looked at.
 	changed, newContext bool
-	Key                 *Key
-	Tally               Tally
-	Service             string
-	Start, End          int64
-	Limits              *genai.Limits
-	Accounts            Accounts
+	// Job is set when the spans keep their key and turn, whatever is above them.
+	Job        bool
+	Key        *Key
+	Tally      Tally
+	Service    string
+	Start, End int64
+	Limits     *genai.Limits
 
-	// Home is the session that has been given Given and GivenTurn.
-	Home      *Key
-	Given     pricing.Totals
-	GivenTurn TurnCost
-	context   Context
+	// Session has the group's spans, and has been told of ToldTurn.
+	Session  *Key
+	ToldTurn TurnCost
+	context  Context
 }
 
-func (g *Group) path() *path { return &path{top: g.Top, turn: g.Turn, key: g.Key} }
+func (g *Group) path() *path { return &path{top: g.Top, turn: g.Turn, key: g.Key, job: g.Job} }
 
 func (g *Group) isAt(p *path) bool {
-	return g.Top == p.top && g.Turn == p.turn && sameSession(g.Key, p.key) && (g.Key == nil || g.Key.Rank == p.key.Rank)
+	return g.Top == p.top && g.Turn == p.turn && g.Job == p.job && sameKey(g.Key, p.key)
 }
+
+func sameKey(a, b *Key) bool { return a == b || SameSession(a, b) && a.Rank == b.Rank }
 
 // findGroup returns the first group at the end of the path, or -1.
 func (t *Tree) findGroup(p *path) int {
@@ -53,9 +54,10 @@ func (b *Builder) regroup(spans []*Span) {
 	var risen []int
 	for i := range b.Groups {
 		if g := &b.Groups[i]; b.Nodes[g.Top].is(arrived) {
-			above := b.above(g.Top)
-			g.Top, g.Turn, g.Key, g.changed = above.top, cmp.Or(above.turn, g.Turn), BestKey(g.Key, above.key), true
-			risen, b.reshaped = append(risen, i), true
+			p := b.resolve(g.Last)
+			g.Top, g.Turn, g.Key, g.Job = p.top, p.turn, p.key, p.job
+			g.changed, b.reshaped = true, true
+			risen = append(risen, i)
 		}
 	}
 	for _, span := range spans {
@@ -63,11 +65,11 @@ func (b *Builder) regroup(spans []*Span) {
 			b.enrol(span)
 		}
 	}
-	if b.relabel(); !b.reshaped && !b.rooted {
+	if !b.reshaped && !b.rooted {
 		return
 	}
 	b.nameTurns()
-	b.rehome()
+	b.moveGroups()
 	if b.mergeGroups(risen) {
 		for _, span := range spans {
 			span.group = b.findGroup(&span.path)
@@ -79,8 +81,10 @@ func (b *Builder) regroup(spans []*Span) {
 func (b *Builder) enrol(span *Span) {
 	span.path = b.resolve(span.node)
 	p := &span.path
-	if span.group = b.findGroup(p); span.group < 0 {
-		span.group, b.Groups, b.reshaped = len(b.Groups), append(b.Groups, Group{}), true
+	span.group = b.findGroup(p)
+	if span.group < 0 {
+		span.group, b.reshaped = len(b.Groups), true
+		b.Groups = append(b.Groups, Group{Job: p.job})
 		g := &b.Groups[span.group]
 		g.Top, g.Turn, g.Key, g.Last, g.End = p.top, p.turn, p.key, span.node, span.Start
 		g.Outer, g.Service, g.Start = span.node, span.Origin.Service, span.Start
@@ -133,9 +137,9 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 			if from.End >= into.End {
 				into.Last, into.End = from.Last, from.End
 			}
-			into.Tally.add(&from.Tally)
-			into.Given.Add(from.Given)
-			into.Limits, into.Accounts, into.changed = into.Limits.Tightest(from.Limits), into.Accounts.Join(from.Accounts), true
+			into.Tally.add(from.Tally)
+			into.Limits = into.Limits.Tightest(from.Limits)
+			into.changed = true
 			from.Last, merged = 0, true
 		}
 	}
@@ -145,22 +149,28 @@ func (b *Builder) mergeGroups(risen []int) (merged bool) {
 	return merged
 }
 
-// spend brings the group's session up to date.
-func (b *Builder) spend(g *Group) {
-	spent := b.spents.Add()
-	b.describe(spent, g)
-	spent.Totals.Add(g.Tally.Totals)
-	if b.ToolsWithSpans == 0 {
-		spent.Totals.ToolCalls += int64(g.Tally.Quotes)
-	}
-	spent.Totals.Subtract(g.Given)
-	g.Given.Add(spent.Totals)
+func (b *Builder) addTally(g *Group, change Tally) {
+	g.Tally.add(change)
 	g.changed = true
-	b.emit(g.Home, spent)
+	b.tellOfGroup(g, b.toolCalls(change))
 }
 
-// describe fills in all but the totals.
-func (t *Tree) describe(spent *Spent, g *Group) {
-	spent.Context, spent.Last.Trace, spent.Last.Span, spent.End, spent.Limits = g.context, t.ID, t.Nodes[g.Last].ID, g.End, g.Limits
-	spent.Accounts = g.Accounts
+// tellOfGroup brings the group's session up to date.
+func (b *Builder) tellOfGroup(g *Group, toolCalls int64) {
+	seen := b.seens.Add()
+	b.describe(seen, g, toolCalls)
+	b.Emit(g.Session, seen)
+}
+
+func (t *Tree) describe(seen *Seen, g *Group, toolCalls int64) {
+	seen.Context, seen.Limits, seen.ToolCalls = g.context, g.Limits, toolCalls
+	seen.Last, seen.End = t.spanRef(g.Last), g.End
+}
+
+// groupOf returns nil for a node that is in none.
+func (t *Tree) groupOf(n Ref) *Group {
+	if i := t.findGroup(new(t.resolve(n))); i >= 0 {
+		return &t.Groups[i]
+	}
+	return nil
 }

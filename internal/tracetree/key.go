@@ -23,6 +23,8 @@ type Key struct {
 	Hash uint64
 	// Rank is that of the attribute that gave the id. Lower is better.
 	Rank uint8
+	// Chosen is set for an attribute that apps fill in, and not for one that a framework may make up.
+	Chosen bool
 }
 
 // HashKey returns the identity of a session, which is the same on every collector.
@@ -54,7 +56,8 @@ func BestKey(inner, outer *Key) *Key {
 	return inner
 }
 
-func sameSession(a, b *Key) bool { return a == b || a != nil && b != nil && a.Hash == b.Hash }
+// SameSession reports whether two keys, which may be nil, name one session.
+func SameSession(a, b *Key) bool { return a == b || a != nil && b != nil && a.Hash == b.Hash }
 
 // Origin is the resource that a span came from. Many traces point to one.
 type Origin struct {

@@ -19,13 +19,22 @@ type Link struct {
 	Parent uint64
 	Key    *Key
 	Labels *Labels
+	// Start and End are zero if they are not known.
+	Start, End int64
+}
+
+// Link returns what a span's children need of it.
+func (s *Span) Link() Link { return Link{s.Parent, s.Key, s.Labels, s.Start, s.End} }
+
+// Span returns one that is only this link.
+func (l *Link) Span(id uint64) *Span {
+	return &Span{ID: id, Parent: l.Parent, Key: l.Key, Labels: l.Labels, Start: l.Start, End: l.End}
 }
 
 // Ordinary is such a span.
 type Ordinary struct {
 	Trace detect.TraceID
 	ID    uint64
-	End   int64
 	Link
 }
 
@@ -89,7 +98,8 @@ func (l *Links) Put(spans []Ordinary) {
 			if l.marked == nil {
 				l.marked = make([]Link, linkBuckets*linksPerBucket)
 			}
-			l.marked[index*linksPerBucket+slot], tag = span.Link, tag|tagMarked
+			l.marked[index*linksPerBucket+slot] = span.Link
+			tag |= tagMarked
 		}
 		bucket.tags[slot], bucket.parents[slot] = tag, span.Parent
 		bucket.tags[0] = bucket.tags[0]&^tagCursor | uint64(slot+1)&tagCursor

@@ -23,17 +23,17 @@ const (
 )
 
 // recordDepth tells how deep parent links show the span in hand to be, and how deep it says it is.
-func (b *Builder) recordDepth(span *Span, p *path, home *Key) {
+func (b *Builder) recordDepth(span *Span, p *path, session *Key) {
 	if span.Kind == genai.Run {
 		b.offerDeepest(span.node)
-		b.tellOfDepth(span.node, home)
+		b.tellOfDepth(span.node, session)
 	}
 	if span.Depth > 1 {
 		agent := span.Agent
 		if r := b.Nodes[p.holder()].run(); agent == "" && r != nil && span.Kind != genai.Run {
 			agent = r.Agent
 		}
-		b.emit(home, &detect.Nested{Agent: agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Reported: span.Depth}})
+		b.Emit(session, &detect.Nested{Agent: agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Reported: span.Depth}})
 	}
 }
 
@@ -46,7 +46,7 @@ func (b *Builder) passDepthUp(n Ref) {
 	b.edit(n).Deepest = 0
 	b.offerDeepest(deepest)
 	if b.resolve(n).depth > 0 && !b.Nodes[n].is(refused) {
-		b.tellOfDepth(deepest, b.homeOf(deepest))
+		b.tellOfDepth(deepest, b.sessionOf(deepest))
 	}
 }
 
@@ -65,7 +65,7 @@ func (t *Tree) offerDeepest(n Ref) {
 	}
 }
 
-func (b *Builder) tellOfDepth(n Ref, home *Key) {
+func (b *Builder) tellOfDepth(n Ref, session *Key) {
 	nesting := detect.Nesting{Depth: int(b.resolve(n).depth)}
 	if nesting.Depth <= 1 {
 		return
@@ -76,7 +76,7 @@ func (b *Builder) tellOfDepth(n Ref, home *Key) {
 		}
 	}
 	slices.Reverse(nesting.Runs)
-	b.emit(home, &detect.Nested{Agent: b.Nodes[n].Name(), Span: b.spanRef(n), Nesting: nesting})
+	b.Emit(session, &detect.Nested{Agent: b.Nodes[n].Name(), Span: b.spanRef(n), Nesting: nesting})
 }
 
 func (t *Tree) noteUnended(holder Ref) {
@@ -98,8 +98,9 @@ func (b *Builder) tellOfDescent(span *Span, holder Ref) {
 		chain = append(chain, detect.Step{Agent: r.Agent, Span: b.spanRef(outermost), Handed: handed})
 		r = caller
 	}
-	if slices.Reverse(chain); len(chain) >= shortestDescent {
-		b.emit(b.homeOf(outermost), &detect.Nested{Agent: span.Agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Descent: chain, Unended: len(b.Unended)}})
+	slices.Reverse(chain)
+	if len(chain) >= shortestDescent {
+		b.Emit(b.sessionOf(outermost), &detect.Nested{Agent: span.Agent, Span: b.spanRef(span.node), Time: span.End, Nesting: detect.Nesting{Descent: chain, Unended: len(b.Unended)}})
 	}
 }
 

@@ -6,13 +6,22 @@ import (
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // Packable is false for a tree that still has a run, or would be slow to unpack.
 func (t *Tree) Packable() bool {
 	hasRun := func(n Node) bool { return n.run() != nil }
-	return t.Pages() == 1 && t.Earlier == nil && t.details == nil && len(t.Asked) == 0 && !slices.ContainsFunc(t.Nodes, hasRun)
+	return t.Pages() == 1 && len(t.Earlier) <= PageNodes && t.details == nil && len(t.Asked) == 0 && !slices.ContainsFunc(t.Nodes, hasRun)
+}
+
+// DropRuns forgets what the runs have done lately, and the details. What is left can still place a span.
+func (t *Tree) DropRuns() {
+	for i := range t.Nodes {
+		if t.Nodes[i].run() != nil {
+			t.takeRun(Ref(i))
+		}
+	}
+	t.Asked, t.Unended, t.details = nil, nil, nil
 }
 
 // Pack writes a Packable tree, and returns what Unpack needs beside the bytes.
@@ -35,80 +44,67 @@ type packer struct{ *compact.Codec }
 func (p packer) tree(t *Tree) {
 	compact.List(p.Codec, &t.Nodes, p.node)
 	compact.List(p.Codec, &t.Groups, p.group)
-	compact.Pointer(p.Codec, &t.Fallback, p.key)
-	compact.Pointer(p.Codec, &t.Credit, func(credit *pricing.Totals) { credit.Pack(p.Codec) })
+	compact.List(p.Codec, &t.Earlier, func(id *uint64) { compact.Numbers(p.Codec, id) })
+	PackKeys(p.Codec, &t.Fallback, &t.RootKey)
+	PackLabels(p.Codec, &t.RootLabels)
 	p.Texts(&t.Scope)
-	p.Flags(&t.Hooked, &t.HasRuns, &t.quiet)
+	p.Flags(&t.Rooted, &t.HasRuns, &t.Hooked, &t.quiet)
 	p.Times(&t.LastReply)
 	compact.Numbers(p.Codec, &t.ToolsWithSpans)
 	compact.Numbers(p.Codec, &t.ExtraBytes)
-	compact.Numbers(p.Codec, &t.Root)
 }
 
 func (p packer) node(n *Node) {
 	name := n.Name()
-	if p.Texts(&name); p.Reading() {
+	p.Texts(&name)
+	if p.Reading() {
 		n.SetName(name)
 	}
 	compact.Numbers(p.Codec, &n.ID)
 	compact.Numbers(p.Codec, &n.Parent)
+	p.Times(&n.Start, &n.End)
 	compact.Numbers(p.Codec, &n.Kind)
 	compact.Numbers(p.Codec, &n.Flags)
 	compact.Numbers(p.Codec, &n.origin)
-	compact.Pointer(p.Codec, &n.Key, p.key)
+	PackKeys(p.Codec, &n.Key)
 	compact.Numbers(p.Codec, &n.Offers, &n.Counted, &n.Below)
 	compact.Numbers(p.Codec, &n.Quotes)
-	compact.Pointer(p.Codec, &n.Labels, p.labels)
-	compact.Pointer(p.Codec, &n.Account, p.account)
+	compact.Numbers(p.Codec, &n.SameAs)
+	PackLabels(p.Codec, &n.Labels)
 	compact.Pointer(p.Codec, &n.Branch, func(b *Branch) { compact.Numbers(p.Codec, &b.Deepest) })
-	compact.Numbers(p.Codec, &n.Cost)
-	compact.Numbers(p.Codec, &n.InputTokens, &n.OutputTokens)
-	compact.Pointer(p.Codec, &n.Bill, p.bill)
-}
-
-func (p packer) bill(b *Bill) {
-	p.Times(&b.Start, &b.End)
-	compact.Numbers(p.Codec, &b.Source)
-	compact.Numbers(p.Codec, &b.Recorder, &b.Agent, &b.Response)
-	compact.Numbers(p.Codec, &b.Fresh, &b.Attributes, &b.SameAs)
-	p.Flags(&b.Truncated)
-	compact.Pointer(p.Codec, &b.Owed, func(o *Owed) {
-		compact.Numbers(p.Codec, &o.Cost)
-		compact.Numbers(p.Codec, &o.Input, &o.Output, &o.Size)
-	})
 }
 
 func (p packer) group(g *Group) {
-	compact.Pointer(p.Codec, &g.Key, p.key)
-	compact.Pointer(p.Codec, &g.Home, p.key)
+	PackKeys(p.Codec, &g.Key, &g.Session)
 	p.Texts(&g.Service)
 	p.Times(&g.End, &g.Start)
-	g.Tally.Totals.Pack(p.Codec)
-	g.Given.Pack(p.Codec)
-	compact.Numbers(p.Codec, &g.GivenTurn.Span)
-	compact.Numbers(p.Codec, &g.GivenTurn.Cost)
-	compact.Numbers(p.Codec, &g.GivenTurn.Calls, &g.Tally.Replies, &g.Turn, &g.Outer, &g.Last, &g.Top, &g.Tally.Quotes)
-	p.Flags(&g.changed)
+	compact.Numbers(p.Codec, &g.ToldTurn.Span)
+	compact.Numbers(p.Codec, &g.Tally.Cost, &g.ToldTurn.Cost)
+	compact.Numbers(p.Codec, &g.ToldTurn.Calls, &g.Tally.Calls, &g.Tally.Replies, &g.Tally.Tools, &g.Turn, &g.Outer, &g.Last, &g.Top, &g.Tally.Quotes)
+	p.Flags(&g.changed, &g.Job)
 	compact.Pointer(p.Codec, &g.Limits, p.limits)
-	compact.List(p.Codec, &g.Accounts, func(a **Account) { compact.Pointer(p.Codec, a, p.account) })
 }
 
-func (p packer) key(k *Key) {
-	p.Texts(&k.ID, &k.Scope)
-	if compact.Numbers(p.Codec, &k.Rank); p.Reading() {
-		k.Hash = HashKey(k.Scope, k.ID)
+// PackKeys writes keys that may be nil, or reads them.
+func PackKeys(c *compact.Codec, keys ...**Key) {
+	for _, key := range keys {
+		compact.Pointer(c, key, func(k *Key) {
+			c.Texts(&k.ID, &k.Scope)
+			c.Flags(&k.Chosen)
+			compact.Numbers(c, &k.Rank)
+			if c.Reading() {
+				k.Hash = HashKey(k.Scope, k.ID)
+			}
+		})
 	}
 }
 
-func (p packer) labels(l *Labels) {
-	compact.List(p.Codec, l, func(label *Label) { p.Texts(&label.Name, &label.Value) })
-}
-
-func (p packer) account(a *Account) {
-	p.Texts(&a.Service)
-	p.Times(&a.End)
-	for _, labels := range [...]**Labels{&a.Labels, &a.Root, &a.Resource} {
-		compact.Pointer(p.Codec, labels, p.labels)
+// PackLabels is PackKeys for labels.
+func PackLabels(c *compact.Codec, all ...**Labels) {
+	for _, labels := range all {
+		compact.Pointer(c, labels, func(l *Labels) {
+			compact.List(c, l, func(label *Label) { c.Texts(&label.Name, &label.Value) })
+		})
 	}
 }
 

@@ -40,8 +40,8 @@ func TestPackingKeepsEveryField(t *testing.T) {
 	var want, got Tree
 	fill(reflect.ValueOf(&want).Elem(), new(int64))
 	// A packable tree has none of these.
-	want.Earlier, want.Asked, want.Unended, want.Nodes[0].Run = nil, nil, nil, nil
-	for _, key := range []*Key{want.Fallback, want.Nodes[0].Key, want.Groups[0].Key, want.Groups[0].Home} {
+	want.Asked, want.Unended, want.Nodes[0].Run = nil, nil, nil
+	for _, key := range []*Key{want.Fallback, want.RootKey, want.Nodes[0].Key, want.Groups[0].Key, want.Groups[0].Session} {
 		key.Hash = HashKey(key.Scope, key.ID)
 	}
 	w := compact.Writer()
@@ -68,7 +68,8 @@ func TestAnUnpackedTreeGoesOnAsIfItHadNotBeenPacked(t *testing.T) {
 		for batch := range slices.Chunk(spans, 2) {
 			require.ElementsMatch(t, add(plain, slices.Clone(batch)...), add(tree, batch...), "seed %d", seed)
 			new(Builder).Quiet(plain)
-			if new(Builder).Quiet(tree); tree.Packable() {
+			new(Builder).Quiet(tree)
+			if tree.Packable() {
 				w := compact.Writer()
 				origins := tree.Pack(w)
 				tree, packed = Unpack(compact.Reader(w.Written()), tree.ID, origins), packed+1

@@ -8,59 +8,65 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
-// record adds a linked span to its group and its run.
-func (b *Builder) record(span *Span) {
-	n, p, g := span.node, &span.path, &b.Groups[span.group]
+// Count takes the first of the spans in hand, and adds it to its group. It reports false for a span that is only a link.
+func (b *Builder) Count(coming []*Span) bool {
+	span := coming[0]
+	b.time, b.origin, b.coming = span.End, span.Origin, coming
+	if !span.counts() {
+		return false
+	}
+	n, g := span.node, &b.Groups[span.group]
 	b.noteKind(span)
 	b.Hooked = span.Hooked
 	self := b.edit(n)
 	self.Flags |= recorded
 	span.Tool.Failed = span.Tool.Failed || span.Kind == genai.ToolCall && self.is(failedBeneath)
-	if self.Bill != nil {
-		span.Source, span.Unmetered = self.Bill.Source, self.Bill.Owed != nil
-	}
 	if span.Kind == genai.ToolCall && b.echoes(span.Tool.Name, b.above(self.Parent).first) {
 		self.Below |= countsTool
 	}
 	self.Quotes = uint8(min(len(span.Quoted), math.MaxUint8))
 	self.Counted = self.offered()
-	change := self.tally()
-	span.Metered.Add(change.Totals)
-	b.meter(&span.Metered)
-	if b.details != nil {
-		*b.details = append(*b.details, detailOf(span))
-	}
-	if b.Charges && span.Kind != genai.ToolCall && change.Totals != (pricing.Totals{}) {
-		b.openAccount(span, p, g)
-		b.charge(n, change.Totals)
-	}
-
-	g.Tally.add(&change)
+	tally := self.tally()
+	span.Metered.ToolCalls = int64(tally.Tools)
 	if span.End >= g.End {
 		g.Last, g.End = n, span.End
 	}
 	if span.Limits != (genai.Limits{}) {
 		g.Limits = g.Limits.Tightest(new(span.Limits))
 	}
-	b.spend(g)
-	b.recordDepth(span, p, g.Home)
-	b.recordInRun(span, p.holder(), g.Home)
+	b.addTally(g, tally)
+	return true
+}
+
+// Record adds the span that was last counted to its run.
+func (b *Builder) Record(span *Span) {
+	if b.KeepsDetails {
+		b.details = cmp.Or(b.details, new([]Detail))
+		*b.details = append(*b.details, detailOf(span))
+	}
+	if span.Silent {
+		return
+	}
+	session := b.Groups[span.group].Session
+	b.recordDepth(span, &span.path, session)
+	b.recordInRun(span, span.path.holder(), session)
 }
 
 // noteKind corrects what was said on the belief that the trace has no runs, or no tool spans.
 func (b *Builder) noteKind(span *Span) {
-	firstRun, firstTool := span.Kind == genai.Run && !b.HasRuns, span.Kind == genai.ToolCall && b.ToolsWithSpans == 0
-	if b.HasRuns = b.HasRuns || firstRun; span.Kind == genai.ToolCall {
+	firstRun := span.Kind == genai.Run && !b.HasRuns
+	firstTool := span.Kind == genai.ToolCall && b.ToolsWithSpans == 0
+	b.HasRuns = b.HasRuns || firstRun
+	if span.Kind == genai.ToolCall {
 		b.ToolsWithSpans |= toolBits(span.Tool.Name)
 	}
 	for i := 0; (firstRun || firstTool) && i < len(b.Groups); i++ {
 		if g := &b.Groups[i]; firstRun {
-			g.changed = g.changed || g.GivenTurn.Calls > 0
+			g.changed = g.changed || g.ToldTurn.Calls > 0
 		} else if g.Tally.Quotes > 0 {
-			b.spend(g)
+			b.tellOfGroup(g, -int64(g.Tally.Quotes))
 		}
 	}
 }
@@ -70,52 +76,54 @@ func toolBits(name string) uint64 {
 	return 1<<(hash%64) | 1<<(hash>>6%64)
 }
 
-func (b *Builder) recordInRun(span *Span, holder Ref, home *Key) {
+func (b *Builder) recordInRun(span *Span, holder Ref, session *Key) {
 	self := &b.Nodes[span.node]
 	switch span.Kind {
 	case genai.Run:
-		b.recordRunEnd(span, home)
+		b.recordRunEnd(span, session)
 		return
 	case genai.ModelCall:
 		if span.Presumed && self.Counted == 0 {
 			// A wrapper may have the messages that the call beneath it lacks.
 			if span.HasInput {
-				b.tellOfReply(span, nil, home)
+				b.tellOfReply(span, nil, session)
 			}
 			return
 		}
 		if self.Offers&countsReply == 0 {
-			b.tellOfReply(span, nil, home)
+			b.tellOfReply(span, nil, session)
 			return
 		}
-		b.recordReply(span, holder, home)
+		b.recordReply(span, holder, session)
 	case genai.ToolCall:
 		if self.Counted&countsTool == 0 && span.Invalid == nil {
 			return
 		}
 		if span.Invalid == nil {
-			b.recordCall(span, &span.Tool, 0, holder, home)
+			b.recordCall(span, &span.Tool, 0, holder, session)
 		}
 	}
 	r := b.runAt(holder)
 	if b.Nodes[holder].Kind == genai.Run {
 		r.Agent = cmp.Or(b.Nodes[holder].Name(), r.Agent)
 	}
-	if r.Agent = cmp.Or(r.Agent, span.Agent); span.Invalid != nil {
+	r.Agent = cmp.Or(r.Agent, span.Agent)
+	if span.Invalid != nil {
 		r.addFailure(Failure{
 			Node: span.node, At: span.Start, End: span.End, Invalid: span.Invalid, Reply: b.guessReply(span.Start), InInput: span.Kind == genai.ModelCall,
 		})
 	}
 	b.tellOfRun(r, span.node)
 	if span.Kind == genai.ModelCall {
-		b.tellOfReply(span, r, home)
-		if b.LastReply = span.Start; len(r.Replies) == 1 {
+		b.tellOfReply(span, r, session)
+		b.LastReply = span.Start
+		if len(r.Replies) == 1 {
 			b.tellOfDescent(span, holder)
 		}
 	}
 }
 
-func (b *Builder) recordReply(span *Span, holder Ref, home *Key) {
+func (b *Builder) recordReply(span *Span, holder Ref, session *Key) {
 	added := Reply{Start: span.Start, End: span.End, Node: span.node, AskedForTools: span.AskedForTools}
 	if span.Prompt != 0 {
 		added.Prompt = uint32(span.Prompt) | 1
@@ -129,13 +137,13 @@ func (b *Builder) recordReply(span *Span, holder Ref, home *Key) {
 	if self := &b.Nodes[span.node]; self.Counted&countsQuotes != 0 {
 		for i := range int(self.Quotes) {
 			if tool, bits := &span.Quoted[i], toolBits(span.Quoted[i].Name); b.ToolsWithSpans&bits != bits {
-				b.recordCall(span, tool, uint8(i+1), holder, home)
+				b.recordCall(span, tool, uint8(i+1), holder, session)
 			}
 		}
 	}
 }
 
-func (b *Builder) recordCall(span *Span, tool *genai.Tool, quote uint8, holder Ref, home *Key) {
+func (b *Builder) recordCall(span *Span, tool *genai.Tool, quote uint8, holder Ref, session *Key) {
 	var call detect.Call
 	call.Describe(tool)
 	call.Span, call.Quote, call.Start, call.End = b.spanRef(span.node), quote, span.Start, span.End
@@ -148,7 +156,7 @@ func (b *Builder) recordCall(span *Span, tool *genai.Tool, quote uint8, holder R
 	if !b.Nodes[span.node].is(wrapsItself) && !tool.Cancelled && !span.Hooked {
 		used := b.toolUses.Add()
 		used.Tool, used.Span, used.Start, used.End, used.Failed = call.Tool, call.Span, call.Start, call.End, call.Failed
-		b.emit(home, used)
+		b.Emit(session, used)
 	}
 }
 
@@ -161,12 +169,13 @@ func (t *Tree) guessReply(start int64) int64 {
 	return start
 }
 
-func (b *Builder) recordRunEnd(span *Span, home *Key) {
+func (b *Builder) recordRunEnd(span *Span, session *Key) {
 	ended := b.runEnds.Add()
 	ended.Agent, ended.Span, ended.Start, ended.End = span.Agent, b.spanRef(span.node), span.Start, span.End
 	if b.Nodes[span.node].run() != nil || span.Invalid != nil {
 		r := b.runAt(span.node)
-		if r.Brief = nil; span.Agent != "" && r.Agent != span.Agent {
+		r.Brief = nil
+		if span.Agent != "" && r.Agent != span.Agent {
 			// Only now is it known whose earlier runs a streak can follow on from.
 			r.Agent = span.Agent
 			for i := range r.Failures {
@@ -177,9 +186,10 @@ func (b *Builder) recordRunEnd(span *Span, home *Key) {
 			r.addFailure(Failure{Node: span.node, At: span.End, End: span.End, Invalid: span.Invalid, Reply: span.End})
 		}
 		b.tellOfRun(r, span.node)
-		if ended.Recovered = len(r.Failures) > 0 && !span.Failed; span.Failed {
+		ended.Recovered = len(r.Failures) > 0 && !span.Failed
+		if span.Failed {
 			ended.Failures, ended.Continues = b.fatalStreak(r)
 		}
 	}
-	b.emit(home, ended)
+	b.Emit(session, ended)
 }

@@ -40,7 +40,7 @@ func (t *Tree) joinHalves(spans []*Span) {
 }
 
 // tellOfReply tells of a model call. It comes after the calls that its input quotes, which complete the reply before.
-func (b *Builder) tellOfReply(span *Span, r *Run, home *Key) {
+func (b *Builder) tellOfReply(span *Span, r *Run, session *Key) {
 	if !detect.IsReply(&span.Fact) {
 		return
 	}
@@ -48,7 +48,8 @@ func (b *Builder) tellOfReply(span *Span, r *Run, home *Key) {
 	replied.Describe(&span.Fact)
 	replied.Span, replied.Start, replied.End, replied.Cost, replied.Agent = b.spanRef(span.node), span.Start, span.End, span.Price, span.Agent
 	if r != nil {
-		if replied.Agent = r.Agent; span.Prompt != 0 && len(r.Replies) > 0 {
+		replied.Agent = r.Agent
+		if span.Prompt != 0 && len(r.Replies) > 0 {
 			replied.Task = r.lastReply().Task
 		}
 	}
@@ -56,7 +57,7 @@ func (b *Builder) tellOfReply(span *Span, r *Run, home *Key) {
 		// The calls that these results answer are in another trace. The next calls repeat whenever those do.
 		replied.AddUnanswered(span.Asked, span.Answered)
 	}
-	b.emit(home, replied)
+	b.Emit(session, replied)
 }
 
 // Brief sketches the prompt that a run began with, and the arguments of the calls that it last asked for.
@@ -69,7 +70,8 @@ func (r *Run) noteBrief(span *Span) {
 	if r.Brief == nil {
 		r.Brief = &Brief{}
 	}
-	if r.Brief.Passed = span.Reply.Words; span.Start == r.Start {
+	r.Brief.Passed = span.Reply.Words
+	if span.Start == r.Start {
 		r.Brief.Given = span.Reply.Task
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // LongestList is well above any window that can be configured. The rules are quadratic in these lists.
@@ -25,18 +24,16 @@ func (t *Tree) Edited(page int) bool { return t.edited[page/64]&(1<<(page%64)) !
 func (t *Tree) Saved() { clear(t.edited[:]) }
 
 // Restore checks a tree whose exported fields were loaded, and rebuilds the rest.
-// Unless it was saved in pages, all of them count as edited.
-func (t *Tree) Restore(paged bool) error {
+// All its pages count as edited.
+func (t *Tree) Restore() error {
 	if t.ID == (detect.TraceID{}) || len(t.Nodes) == 0 || t.Pages() > maxPages-2 || t.Nodes[0].Flags != 0 ||
 		len(t.Asked) > maxAsked || t.ExtraBytes < 0 || t.ExtraBytes > math.MaxInt32 || !t.refsInRange() || t.hasCircle() || !t.rebuild() {
 		return errors.New("the trace contradicts itself")
 	}
-	if !paged {
-		for page := range t.Pages() {
-			t.editPage(page)
-		}
-		t.editPage(EarlierPage)
+	for page := range t.Pages() {
+		t.editPage(page)
 	}
+	t.editPage(EarlierPage)
 	return nil
 }
 
@@ -57,14 +54,6 @@ func (t *Tree) rebuild() bool {
 		if r := n.run(); r != nil {
 			t.weighRun(r)
 		}
-		if n.Bill != nil {
-			t.listCall(Ref(i))
-		}
-	}
-	for i := range t.Nodes {
-		if n := Ref(i); t.accountOf(n) != nil && t.resolve(n).top != 0 {
-			t.unlabelled = append(t.unlabelled, awaitingLabels{n, t.resolve(n).top})
-		}
 	}
 	t.Unended = slices.DeleteFunc(t.Unended, func(n Ref) bool { return t.Nodes[n].run() == nil || len(t.Nodes[n].Run.Replies) == 0 })
 	t.nameTurns()
@@ -76,14 +65,14 @@ func (t *Tree) refsInRange() bool {
 	nodes := func(refs ...Ref) bool {
 		return !slices.ContainsFunc(refs, func(n Ref) bool { return n < 0 || int(n) >= len(t.Nodes) })
 	}
-	ok := nodes(t.Unended...) && nodes(t.Root)
+	ok := nodes(t.Unended...)
 	for i := range t.Groups {
 		g := &t.Groups[i]
-		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last) && g.Last != 0 && g.Home != nil && g.Accounts.sound()
+		ok = ok && nodes(g.Top, g.Turn, g.Outer, g.Last) && g.Last != 0 && g.Session != nil
 	}
 	for i := range t.Nodes {
 		n := &t.Nodes[i]
-		ok = ok && nodes(n.Parent) && (n.Branch == nil || nodes(n.Deepest)) && (n.Bill == nil || i > 0 && nodes(n.Bill.SameAs) && n.Bill.Source <= pricing.Estimated)
+		ok = ok && nodes(n.Parent, n.SameAs) && (n.Branch == nil || nodes(n.Deepest))
 		if r := n.run(); r != nil {
 			ok = ok && max(len(r.Replies), len(r.Calls), len(r.Failures)) <= LongestList &&
 				!slices.ContainsFunc(r.Replies, func(r Reply) bool { return !nodes(r.Node) }) &&
@@ -121,12 +110,13 @@ func (t *Tree) internKeys() bool {
 		seen[**key], sound = *key, sound && (*key).Sound()
 	}
 	intern(&t.Fallback)
+	intern(&t.RootKey)
 	for i := range t.Nodes {
 		intern(&t.Nodes[i].Key)
 	}
 	for i := range t.Groups {
 		intern(&t.Groups[i].Key)
-		intern(&t.Groups[i].Home)
+		intern(&t.Groups[i].Session)
 	}
 	return sound
 }

@@ -118,7 +118,8 @@ func (b *Builder) addReply(holder Ref, added *Reply) {
 	}
 	for i := recent.Place(r.Calls, added.Start-1, func(c *detect.Call) int64 { return c.Start }); i < len(r.Calls); i++ {
 		call, before := &r.Calls[i], r.Calls[i].Reply
-		if r.assignReply(call); call.Reply != before {
+		r.assignReply(call)
+		if call.Reply != before {
 			call.Copies = copiesOf(call, r.Calls[:i])
 		}
 	}
@@ -136,8 +137,7 @@ func (t *Tree) sameCall(a, b *Reply) bool {
 		return false
 	}
 	inside := func(inner, outer Ref) bool {
-		bill := t.Nodes[inner].Bill
-		return t.above(t.Nodes[inner].Parent).first == outer || bill != nil && bill.SameAs == outer
+		return t.Outer(inner) == outer || t.Nodes[inner].SameAs == outer
 	}
 	return inside(a.Node, b.Node) || inside(b.Node, a.Node)
 }
@@ -213,16 +213,17 @@ func (b *Builder) tellOfRun(r *Run, cause Ref) {
 			continue
 		}
 		n := cause
-		if call.Fresh = false; call.Span.Span != b.Nodes[cause].ID {
+		call.Fresh = false
+		if call.Span.Span != b.Nodes[cause].ID {
 			n = b.find(call.Span.Span)
 		}
-		if home := b.homeOf(n); !sameSession(session, home) {
+		if own := b.sessionOf(n); !SameSession(session, own) {
 			if called != nil {
 				called.Run = r.Calls[:i]
 			}
-			called, session, first = b.calleds.Add(), home, len(b.indexes)
+			called, session, first = b.calleds.Add(), own, len(b.indexes)
 			called.Agent, called.Run = r.Agent, r.Calls
-			b.emit(home, called)
+			b.Emit(own, called)
 		}
 		b.indexes = append(b.indexes, i)
 		called.New = b.indexes[first:]
@@ -267,8 +268,8 @@ func (b *Builder) dropEcho(call detect.SpanRef, outer Ref) {
 	n := b.find(call.Span)
 	b.edit(n).Below |= countsTool
 	b.edit(outer).Flags |= wrapsItself
-	b.outbid = append(b.outbid, n)
-	b.emit(b.homeOf(n), &detect.CallEchoed{Span: call})
+	b.hidden = append(b.hidden, n)
+	b.Emit(b.sessionOf(n), &detect.CallEchoed{Span: call})
 }
 
 // repliedBetween reports whether a reply started strictly between the two times.

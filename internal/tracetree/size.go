@@ -12,6 +12,8 @@ const (
 	// MaxSpans and maxGroups are the sizes at which a tree is full.
 	MaxSpans  = 20_000
 	maxGroups = 2_000
+	// maxAwaited bounds the spans that a tree waits for on behalf of the one before it.
+	maxAwaited = maxGroups
 	// PageNodes is how many nodes are saved together. maxPages has room for an overfull tree.
 	PageNodes = 256
 	maxPages  = 192
@@ -28,7 +30,6 @@ func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
 var (
 	treeBytes, nodeBytes, branchBytes, groupBytes = sizeOf[Tree](), sizeOf[Node](), sizeOf[Branch](), sizeOf[Group]()
 	runBytes, replyBytes, callBytes, failureBytes = sizeOf[Run](), sizeOf[Reply](), sizeOf[detect.Call](), sizeOf[Failure]()
-	billBytes                                     = sizeOf[Bill]() + sizeOf[Owed]()
 	askedBytes, briefBytes                        = sizeOf[genai.Tool](), sizeOf[Brief]()
 )
 
@@ -39,8 +40,8 @@ func (t *Tree) Spans() int {
 
 // Bytes returns about how much memory the tree keeps alive.
 func (t *Tree) Bytes() int {
-	return treeBytes + cap(t.Nodes)*nodeBytes + len(t.index)*indexBytes + t.branches*branchBytes + t.runBytes + len(t.calls)*billBytes +
-		cap(t.Asked)*askedBytes + cap(t.Groups)*(groupBytes+keyBytes) + 8*(cap(t.Earlier)+cap(t.unlabelled)) + 4*cap(t.calls) + t.ExtraBytes
+	return treeBytes + cap(t.Nodes)*nodeBytes + len(t.index)*indexBytes + t.branches*branchBytes + t.runBytes +
+		cap(t.Asked)*askedBytes + cap(t.Groups)*(groupBytes+keyBytes) + 8*cap(t.Earlier) + t.ExtraBytes
 }
 
 // hasRoomFor lets a full tree take the parents that it waits for, up to twice its size, so that its runs can end.

@@ -90,7 +90,7 @@ func (b *Builder) tellOfFailures(r *Run) {
 		if i == 0 {
 			failed.RunStart = cmp.Or(r.Start, r.Failures[0].At)
 		}
-		b.emit(b.homeOf(b.find(streak.failures[len(streak.failures)-1].Span.Span)), failed)
+		b.Emit(b.sessionOf(b.find(streak.failures[len(streak.failures)-1].Span.Span)), failed)
 	}
 	for i := range r.Failures {
 		r.Failures[i].fresh = false

@@ -1,6 +1,6 @@
 // Package tracetree rebuilds one trace's span tree as its spans arrive, in any
 // order, and says whose each fact is. Facts go in, and a list of changes comes
-// out. It knows no session's state, no rule, no lock and no clock.
+// out. It knows no session's state, no rule, no price, no lock and no clock.
 package tracetree
 
 import (
@@ -32,18 +32,21 @@ type Span struct {
 	// Guess is what Price is the cost of, if the span is unmetered.
 	Guess pricing.Usage
 
-	// Add sets Arrival, and Metered to the usage that is new to the metrics.
+	// Silent marks a call whose messages a span in another trace tells of.
+	Silent bool
+
+	// Arrival is set by Link, and Metered is what the span has added to the metrics.
 	Arrival Arrival
 	Metered pricing.Totals
-
-	// MeteredElsewhere is set when the metrics already have the call, from another trace.
-	MeteredElsewhere bool
 
 	node  Ref
 	group int
 	// path is set, on a span that counts, once all of the batch are linked.
 	path path
 }
+
+// Node returns where the span was linked.
+func (s *Span) Node() Ref { return s.node }
 
 // HasUsage reports whether the span says what it used or cost.
 func (s *Span) HasUsage() bool { return s.Usage != (pricing.Usage{}) || s.Cost != 0 }
@@ -53,22 +56,21 @@ type Ref = int32
 
 // Node is a span that has arrived, or a parent that is still awaited.
 type Node struct {
-	ID                     uint64
-	Parent                 Ref
+	ID uint64
+	// Start and End are zero if they are not known.
+	Start, End int64
+	Parent     Ref
+	// SameAs is the span beside this one that stands for the same model call.
+	SameAs                 Ref
 	Kind                   genai.Kind
 	Flags                  Flags
 	Offers, Below, Counted Counts
 	Quotes                 uint8
 	// origin is an index from 1 into Tree.origins.
-	origin                    uint16
-	name                      unique.Handle[string]
-	Key                       *Key
-	Cost                      pricing.Nanos
-	InputTokens, OutputTokens int64
-	// Bill is set on a model call.
-	Bill    *Bill
-	Labels  *Labels
-	Account *Account
+	origin uint16
+	name   unique.Handle[string]
+	Key    *Key
+	Labels *Labels
 	// Branch is nil for most leaves, to keep them small.
 	*Branch
 }
@@ -100,7 +102,7 @@ const (
 	failedBeneath
 )
 
-// Name returns the agent's, the model's or the tool's.
+// Name returns the agent's or the tool's.
 func (n *Node) Name() string {
 	if n.name == (unique.Handle[string]{}) {
 		return ""
@@ -140,22 +142,18 @@ type Tree struct {
 	ToolsWithSpans uint64
 	// Asked is the latest calls whose results may come without them.
 	Asked []genai.Tool
-	// Earlier is the sorted ids of the spans that filled the trace's previous tree.
+	// Earlier is the sorted ids of the spans in the trace's earlier trees.
 	Earlier []uint64
-	// Credit is usage that was metered and then withdrawn, since a counter cannot go down. It is nil for none.
-	Credit *pricing.Totals
 	// ExtraBytes is about what the spans keep alive beyond their nodes.
 	ExtraBytes int
-	// Root is the first span without a parent, or zero.
-	Root    Ref
-	HasRuns bool
+	// RootKey and RootLabels are those of the first span without a parent, and Rooted is set once that has come.
+	RootKey         *Key
+	RootLabels      *Labels
+	Rooted, HasRuns bool
 	// Hooked is set when the spans were made from a program's hooks. Each of them says so, so it is not stored.
 	Hooked bool
 
 	quiet bool
-	// calls lists the nodes with a Bill in order of end. The flags say whether any could be a duplicate, or is owed.
-	manyRecorders, owes bool
-	calls               []Ref
 	// branches and runBytes are kept up to date, so that Bytes need not walk the tree.
 	branches, runBytes int
 	// named is the session of the trace's spans that name none.
@@ -163,40 +161,44 @@ type Tree struct {
 	origins []*Origin
 	index   map[uint64]Ref
 	// edited has a bit for each page of nodes that has changed.
-	edited [maxPages / 64]uint64
-	// unlabelled lists the charged calls whose ancestors have not all arrived.
-	unlabelled []awaitingLabels
-	details    *[]Detail
+	edited  [maxPages / 64]uint64
+	details *[]Detail
 }
 
-// New returns an empty tree with room for so many spans. With details, it keeps what Report needs.
-func New(id detect.TraceID, scope string, spans int, details bool) *Tree {
-	t := &Tree{ID: id, Scope: scope, Nodes: slices.Grow([]Node(nil), 1+min(spans, MaxSpans))[:1]}
-	if details {
-		t.details = new([]Detail)
-	}
-	return t
+// New returns an empty tree with room for so many spans.
+func New(id detect.TraceID, scope string, spans int) *Tree {
+	return &Tree{ID: id, Scope: scope, Nodes: slices.Grow([]Node(nil), 1+min(spans, MaxSpans))[:1]}
 }
 
-// Continue returns the tree that follows t. It keeps the trace's session and the
-// ids of its spans but for those that failed to be added, and forgets the rest.
+// Continue returns the tree that follows t. It keeps the trace's session, what the root named, and
+// the ids of its spans but for those that failed to be added. It forgets the rest.
 func (t *Tree) Continue(failed []*Span) *Tree {
 	for _, span := range failed {
 		if span.node != 0 {
 			t.Nodes[span.node].Flags &^= arrived
 		}
 	}
-	next := New(t.ID, t.Scope, 0, t.details != nil)
-	next.Fallback, next.HasRuns, next.ToolsWithSpans = t.home(nil, 0), t.HasRuns, t.ToolsWithSpans
+	next := New(t.ID, t.Scope, 0)
+	next.Fallback, next.HasRuns, next.ToolsWithSpans = t.sessionFor(nil, 0), t.HasRuns, t.ToolsWithSpans
+	next.Rooted, next.RootKey, next.RootLabels = t.Rooted, t.RootKey, t.RootLabels
 	next.Earlier = make([]uint64, 0, len(t.Nodes))
 	for i := range t.Nodes {
 		if n := &t.Nodes[i]; n.is(arrived) {
 			next.Earlier = append(next.Earlier, n.ID)
 		}
 	}
+	if len(next.Earlier)+len(t.Earlier) <= 2*MaxSpans {
+		next.Earlier = append(next.Earlier, t.Earlier...)
+	}
 	slices.Sort(next.Earlier)
 	next.editPage(EarlierPage)
 	return next
+}
+
+// HadEarlier reports whether a span was in one of the trace's earlier trees.
+func (t *Tree) HadEarlier(id uint64) bool {
+	_, found := slices.BinarySearch(t.Earlier, id)
+	return found
 }
 
 // Awaits reports whether a known span has id as its parent, and id has not arrived.
@@ -239,7 +241,8 @@ func (t *Tree) find(id uint64) Ref {
 func (t *Tree) add(id uint64) Ref {
 	n := Ref(len(t.Nodes))
 	t.Nodes = append(t.Nodes, Node{})
-	if t.edit(n).ID = id; t.index != nil {
+	t.edit(n).ID = id
+	if t.index != nil {
 		t.index[id] = n
 	}
 	return n

@@ -25,90 +25,93 @@ func span(kind genai.Kind, id, parent uint64, session string, cost pricing.Nanos
 	return s
 }
 
-// add returns the changes that concern money, in words.
+// add returns the changes that concern sessions and turns, in words.
 func add(t *Tree, spans ...*Span) (changes []string) {
-	b := Builder{CallWindow: 20, Charges: true, Links: links}
-	b.Add(t, spans)
-	for _, change := range b.Changes {
+	for _, change := range build(t, spans...).Changes {
 		switch what := change.What.(type) {
-		case *Spent:
-			if what.Totals.Cost != 0 {
-				changes = append(changes, fmt.Sprint(change.Session.ID, " spent ", what.Totals.Cost))
-			}
 		case *Moved:
-			changes = append(changes, fmt.Sprint(what.Totals.Cost, " moved from ", what.From.ID, " to ", change.Session.ID))
+			changes = append(changes, fmt.Sprint("moved from ", what.From.ID, " to ", change.Session.ID))
 		case *TurnEnded:
-			changes = append(changes, fmt.Sprint(change.Session.ID, " ended a turn of ", what.Cost))
-		case *Charged:
-			if team := what.Account.Get("team"); team != "" {
-				changes = append(changes, fmt.Sprint(team, " charged ", what.Totals.Cost))
-			}
+			changes = append(changes, fmt.Sprint(change.Session.ID, " ended a turn of ", what.Calls))
 		}
 	}
 	return changes
 }
 
-func newTree() *Tree { return New(detect.TraceID{1}, "", 0, false) }
+func build(t *Tree, spans ...*Span) *Builder {
+	b := &Builder{CallWindow: 20, Links: links}
+	linked, _ := b.Link(t, spans)
+	b.Recount()
+	for i, span := range linked {
+		if b.Count(linked[i:]) {
+			b.Record(span)
+		}
+	}
+	b.EndTurns()
+	return b
+}
 
-// This is the example in docs/development.md.
-func TestASubAgentsSpendMovesToItsCaller(t *testing.T) {
+func newTree() *Tree { return New(detect.TraceID{1}, "", 0) }
+
+func TestASubAgentsSpansMoveToItsCaller(t *testing.T) {
 	tree := newTree()
-	assert.Equal(t, []string{"helper spent 2"}, add(tree, span(genai.ModelCall, 1, 2, "helper", 2)))
+	assert.Empty(t, add(tree, span(genai.ModelCall, 1, 2, "helper", 2)))
 	assert.Empty(t, add(tree, span(genai.Run, 2, 3, "helper", 0), span(genai.ToolCall, 3, 4, "", 0)))
-	assert.Equal(t, []string{"2 moved from helper to alice", "0 moved from helper to alice", "alice ended a turn of 2"}, add(tree, span(genai.Run, 4, 0, "alice", 0)))
+	assert.Equal(t, []string{"moved from helper to alice", "moved from helper to alice", "alice ended a turn of 1"}, add(tree, span(genai.Run, 4, 0, "alice", 0)))
 }
 
 func TestSpansInOneBatchGoStraightToTheirSession(t *testing.T) {
 	changes := add(newTree(), span(genai.ModelCall, 1, 2, "helper", 2), span(genai.Run, 2, 0, "alice", 0))
-	assert.Equal(t, []string{"alice spent 2", "alice ended a turn of 2"}, changes)
+	assert.Equal(t, []string{"alice ended a turn of 1"}, changes)
 }
 
-func TestARunsOwnTotalIsTakenBackWhenItsCallsCome(t *testing.T) {
-	tree := newTree()
-	add(tree, span(genai.Run, 9, 0, "s", 6))
-	call := span(genai.ModelCall, 1, 9, "", 3)
-	assert.Equal(t, []string{"s spent -6", "s spent 3", "s ended a turn of 3"}, add(tree, call))
-	assert.Zero(t, call.Metered.Cost, "the metrics have already counted more")
+func TestARunsOwnTotalCountsUntilItsCallsCome(t *testing.T) {
+	tree, run, call := newTree(), span(genai.Run, 9, 0, "s", 6), span(genai.ModelCall, 1, 9, "", 3)
+	add(tree, run)
+	_, counts := tree.StandsFor(run.Node())
+	assert.True(t, counts)
+	add(tree, call)
+	_, counts = tree.StandsFor(run.Node())
+	assert.False(t, counts)
 	assert.Empty(t, add(tree, call))
 	assert.Equal(t, Resent, call.Arrival)
 }
 
 func TestTheRootNamesSpansThatNeverJoinIt(t *testing.T) {
-	tree, root := newTree(), span(genai.Run, 9, 0, "alice", 0)
+	tree, call, root := newTree(), span(genai.ModelCall, 1, 5, "helper", 2), span(genai.Run, 9, 0, "alice", 0)
 	root.Labels = &Labels{{"team", "red"}}
-	add(tree, span(genai.ModelCall, 1, 5, "helper", 2))
-	assert.Equal(t, []string{"red charged 2", "2 moved from helper to alice"}, add(tree, root))
+	add(tree, call)
+	assert.Equal(t, []string{"moved from helper to alice"}, add(tree, root))
+	assert.Equal(t, "red", tree.SeatOf(call.Node()).Root.Get("team"))
 
 	between := span(genai.Other, 5, 9, "", 0)
 	between.Labels = &Labels{{"team", "blue"}}
-	assert.Subset(t, add(tree, between), []string{"red charged -2", "blue charged 2"})
+	add(tree, between)
+	assert.Equal(t, "blue", tree.SeatOf(call.Node()).Labels.Get("team"))
 }
 
 func TestParentLinksAndNotClocksSayWhichServiceIsOutermost(t *testing.T) {
 	tree, inner := newTree(), span(genai.ModelCall, 1, 9, "s", 1)
 	inner.Origin.Service = "worker"
 	add(tree, inner)
-	b := Builder{Links: links}
-	b.Add(tree, []*Span{span(genai.Run, 9, 0, "s", 0)})
-	assert.Equal(t, Context{Service: "app", Since: 1, Rooted: true}, b.Changes[0].What.(*Spent).Context)
-	assert.Same(t, tree.accountOf(1), b.Changes[0].What.(*Spent).Accounts[0])
+	b := build(tree, span(genai.Run, 9, 0, "s", 0))
+	assert.Equal(t, Context{Service: "app", Since: 1, Rooted: true}, b.Changes[0].What.(*Seen).Context)
 }
 
 func TestASpanThatIsItsOwnAncestorBecomesARoot(t *testing.T) {
 	tree, closing := newTree(), span(genai.ModelCall, 2, 1, "s", 1)
 	add(tree, span(genai.Run, 1, 2, "s", 0))
-	assert.Contains(t, add(tree, closing), "s spent 1")
+	add(tree, closing)
+	assert.Zero(t, tree.SeatOf(closing.Node()).Awaits)
 	assert.Equal(t, LinkedAsRoot, closing.Arrival)
 }
 
 // stored is what a save keeps of a node.
 func stored(n Node) (values []any) {
 	branch := n.Branch
-	if n.Branch = nil; branch != nil && (branch.Run != nil || branch.Deepest != 0) {
+	n.Branch = nil
+	if branch != nil && (branch.Run != nil || branch.Deepest != 0) {
 		values = append(values, fmt.Sprint(branch.Run), branch.Deepest)
-	}
-	if n.Bill != nil {
-		values = append(values, *n.Bill)
 	}
 	return append(values, n)
 }
@@ -145,21 +148,9 @@ func TestEveryPageThatChangesIsMarked(t *testing.T) {
 func TestALoadedGroupMayWaitOnALeaf(t *testing.T) {
 	tree := newTree()
 	add(tree, span(genai.ModelCall, 2, 1, "alice", 2))
-	tree.Groups[0].Top, tree.calls = tree.find(2), nil
-	require.NoError(t, tree.Restore(false))
-	assert.Equal(t, []string{"alice spent 3"}, add(tree, span(genai.ModelCall, 3, 1, "alice", 3)))
-}
-
-func TestResentCallsAreNotWeighedAsNewBills(t *testing.T) {
-	tree := newTree()
-	send := func() int {
-		var calls []*Span
-		for id := range uint64(100) {
-			calls = append(calls, span(genai.ModelCall, id+2, 1, "alice", 1))
-		}
-		add(tree, calls...)
-		return tree.Bytes() - cap(tree.Nodes)*nodeBytes
-	}
-	first := send()
-	assert.Less(t, send()-first, 10*billBytes)
+	tree.Groups[0].Top = tree.find(2)
+	require.NoError(t, tree.Restore())
+	add(tree, span(genai.ModelCall, 3, 1, "alice", 3))
+	require.Len(t, tree.Groups, 1)
+	assert.EqualValues(t, 2, tree.Groups[0].Tally.Calls)
 }

@@ -5,27 +5,29 @@ import (
 	"slices"
 )
 
-// endTurns tells of the turns that have finished or changed. It waits for the end
+// EndTurns tells of the turns that have finished or changed. It waits for the end
 // of a batch, so that no turn is judged on half of its calls.
-func (b *Builder) endTurns() {
+func (b *Builder) EndTurns() {
 	changed := make([]*Group, 0, 8)
 	for i := range b.Groups {
 		if g := &b.Groups[i]; g.changed {
-			changed, g.changed = append(changed, g), false
+			changed = append(changed, g)
+			g.changed = false
 		}
 	}
 	slices.SortStableFunc(changed, func(a, b *Group) int { return cmp.Compare(a.End, b.End) })
 	for _, g := range changed {
-		turn, again := b.turnOf(g), g.GivenTurn.Calls > 0
-		if turn == g.GivenTurn {
+		turn, again := b.turnOf(g), g.ToldTurn.Calls > 0
+		if turn == g.ToldTurn {
 			continue
 		}
 		b.withdrawTurn(g)
-		if g.GivenTurn = turn; turn.Calls > 0 {
+		g.ToldTurn = turn
+		if turn.Calls > 0 {
 			run := &b.Nodes[g.Turn]
 			ended := b.turnEnds.Add()
 			*ended = TurnEnded{TurnCost: turn, Agent: run.Name(), Last: b.spanRef(g.Last), Start: g.Start, End: g.End, Again: again, Refused: run.is(refused)}
-			b.emit(g.Home, ended)
+			b.Emit(g.Session, ended)
 		}
 	}
 }
@@ -37,14 +39,14 @@ func (t *Tree) turnOf(g *Group) TurnCost {
 		return TurnCost{}
 	}
 	// Without runs, the first span to arrive stands for the turn.
-	return TurnCost{t.Nodes[max(g.Turn, 1)].ID, g.Tally.Totals.Cost, g.Tally.Replies}
+	return TurnCost{t.Nodes[max(g.Turn, 1)].ID, g.Tally.Cost, g.Tally.Replies}
 }
 
 func (b *Builder) withdrawTurn(g *Group) {
-	if g.GivenTurn.Calls > 0 {
-		b.emit(g.Home, &TurnWithdrawn{g.GivenTurn})
+	if g.ToldTurn.Calls > 0 {
+		b.Emit(g.Session, &TurnWithdrawn{g.ToldTurn})
 	}
-	g.GivenTurn = TurnCost{}
+	g.ToldTurn = TurnCost{}
 }
 
 // Waits reports whether some spans have not reached the root, so that Quiet may end their turn.
@@ -61,7 +63,7 @@ func (t *Tree) Waits() bool {
 // still going, its turns count as finished although the root has not come. Quiet
 // reports whether any run is still open.
 func (b *Builder) Quiet(t *Tree) (open bool) {
-	b.Tree, b.time, b.origin = t, 0, nil
+	b.Begin(t, 0)
 	busy := false
 	for i := 1; i < len(t.Nodes); i++ {
 		switch r := t.Nodes[i].run(); {
@@ -74,12 +76,13 @@ func (b *Builder) Quiet(t *Tree) (open bool) {
 			busy = busy || last != nil && (last.AskedForTools || r.Agent != "" || t.HasRuns)
 		}
 	}
-	if t.quiet = !busy; t.quiet {
+	t.quiet = !busy
+	if t.quiet {
 		for i := range t.Groups {
 			g := &t.Groups[i]
 			g.changed, b.time = g.changed || g.Top != 0, max(b.time, g.End)
 		}
-		b.endTurns()
+		b.EndTurns()
 	}
 	return open
 }

@@ -70,9 +70,6 @@ func (e *engine) start(ctx context.Context, host component.Host) error {
 }
 
 func (e *engine) warnOfSettings() {
-	if limit := processMemory(); limit > 0 && e.config.Limits.Memory(limit) == 0 {
-		e.settings.Logger.Warn("A count is set under limits, so RunGuard's state is not bounded in bytes; set limits.max_memory_mib too")
-	}
 	for _, b := range e.guard.Budgets() {
 		if b.Period != budget.Hour && e.config.Storage == nil && e.config.SharedState == nil {
 			e.settings.Logger.Warn("A restart or reload will forget this budget's spend; set storage or shared_state", zap.String("budget", b.Name))

@@ -50,7 +50,7 @@ type budgetPart struct {
 func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
 	d := &p.Data
 	return budgetPart{
-		Version: version(p.Version), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
 		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last),
 	}
 }

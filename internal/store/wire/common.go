@@ -3,6 +3,7 @@ package wire
 import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -11,7 +12,10 @@ import (
 type version struct {
 	Writer uint64 `cbor:"1,keyasint"`
 	Seq    uint64 `cbor:"2,keyasint"`
+	Since  int64  `cbor:"3,keyasint,omitempty"`
 }
+
+func saveVersion[Data any](p *state.Part[Data]) version { return version{p.Writer, p.Seq, p.Since} }
 
 type folded struct {
 	Writer uint64 `cbor:"1,keyasint"`
@@ -32,27 +36,30 @@ type totals struct {
 	OutputTokens int64 `cbor:"3,keyasint,omitempty"`
 	ModelCalls   int64 `cbor:"4,keyasint,omitempty"`
 	ToolCalls    int64 `cbor:"5,keyasint,omitempty"`
+	Guessed      int64 `cbor:"6,keyasint,omitempty"`
+	CachedTokens int64 `cbor:"7,keyasint,omitempty"`
 }
 
 func saveTotals(v *pricing.Totals) totals {
 	return totals{
 		Cost: int64(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
-		ToolCalls: v.ToolCalls,
+		ToolCalls: v.ToolCalls, Guessed: int64(v.Guessed), CachedTokens: v.CachedTokens,
 	}
 }
 
 func loadTotals(v *totals) pricing.Totals {
 	return pricing.Totals{
 		Cost: pricing.Nanos(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
-		ToolCalls: v.ToolCalls,
+		ToolCalls: v.ToolCalls, Guessed: pricing.Nanos(v.Guessed), CachedTokens: v.CachedTokens,
 	}
 }
 
 type key struct {
-	ID    string `cbor:"1,keyasint"`
-	Scope string `cbor:"2,keyasint,omitempty"`
-	Hash  uint64 `cbor:"3,keyasint"`
-	Rank  uint8  `cbor:"4,keyasint,omitempty"`
+	ID     string `cbor:"1,keyasint"`
+	Scope  string `cbor:"2,keyasint,omitempty"`
+	Hash   uint64 `cbor:"3,keyasint"`
+	Rank   uint8  `cbor:"4,keyasint,omitempty"`
+	Chosen bool   `cbor:"5,keyasint,omitempty"`
 }
 
 type spanRef struct {
@@ -65,7 +72,7 @@ func loadSpanRef(v *spanRef) detect.SpanRef { return detect.SpanRef(*v) }
 
 // appLimits has no use for At any more.
 type appLimits struct {
-	At                 int64   `cbor:"1,keyasint" live:"-"`
+	At                 int64   `cbor:"1,keyasint"`
 	Budget             int64   `cbor:"2,keyasint,omitempty"`
 	CostDriftRatio     float64 `cbor:"3,keyasint,omitempty"`
 	ValidationFailures int32   `cbor:"4,keyasint,omitempty"`
@@ -114,12 +121,12 @@ type account struct {
 	Root     []label `cbor:"5,keyasint,omitempty"`
 }
 
-func saveAccount(v *tracetree.Account) account {
+func saveAccount(v *ledger.Account) account {
 	return account{Service: v.Service, Labels: saveLabels(v.Labels), Resource: saveLabels(v.Resource), Root: saveLabels(v.Root), End: v.End}
 }
 
-func loadAccount(v *account) tracetree.Account {
-	return tracetree.Account{
+func loadAccount(v *account) ledger.Account {
+	return ledger.Account{
 		Service: v.Service, Labels: loadLabels(v.Labels), Resource: loadLabels(v.Resource), Root: loadLabels(v.Root), End: v.End,
 	}
 }

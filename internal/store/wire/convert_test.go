@@ -43,7 +43,7 @@ func filled[T any]() *T {
 func TestEveryStoredFieldReachesTheEngineAndComesBack(t *testing.T) {
 	session := filled[sessionRecord]()
 	for _, part := range append(session.Others, &session.Own) {
-		part.Service, part.Since = part.EarlyTraces[0].Service, part.EarlyTraces[0].Since
+		part.Service, part.Since = "", 0
 		part.Limits.At = 0
 		part.Breaker.Reports[0].Blocks = false
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -25,7 +26,7 @@ func loadSession(r *sessionRecord) *session.Record {
 	return &session.Record{ID: (*tracetree.Key)(r.ID), Own: loadSessionPart(&r.Own), Others: eachPointer(r.Others, loadSessionPart)}
 }
 
-// sessionPart no longer has key 13. Service and Since are the first early trace's, and all that the first release kept of those.
+// sessionPart no longer has key 13. Service and Since are only read.
 type sessionPart struct {
 	Version     version        `cbor:"1,keyasint"`
 	Totals      totals         `cbor:"2,keyasint"`
@@ -43,29 +44,25 @@ type sessionPart struct {
 	Progress    progress       `cbor:"15,keyasint,omitzero"`
 	Hooks       *hooks         `cbor:"16,keyasint,omitempty"`
 	Sums        []sums         `cbor:"17,keyasint,omitempty"`
-	Accounts    []*account     `cbor:"18,keyasint,omitempty"`
+	Accounts    []account      `cbor:"18,keyasint,omitempty"`
 }
 
 func saveSessionPart(p *state.Part[session.Data]) sessionPart {
 	d := &p.Data
-	stored := sessionPart{
-		Version: version(p.Version), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+	return sessionPart{
+		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
 		EarlyTraces: each(d.EarlyTraces, func(t *session.EarlyTrace) earlyTrace { return earlyTrace(*t) }),
-		Last:        spanRef(d.Last), LastEnd: d.LastEnd, Limits: optional(d.Limits, saveLimits), Accounts: eachPointer(d.Accounts, saveAccount),
+		Last:        spanRef(d.Last), LastEnd: d.LastEnd, Limits: optional(d.Limits, saveLimits), Accounts: each(d.Accounts, saveAccount),
 		Calls: each(d.Memory.Storm.Calls, saveCall), Endings: each(d.Memory.Cascade.Endings, saveEnding),
 		Progress: saveProgress(&d.Memory.Progress), Turns: each(d.Memory.Drift.Turns, saveTurn),
 		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums),
 	}
-	if len(d.EarlyTraces) > 0 {
-		stored.Service, stored.Since = d.EarlyTraces[0].Service, d.EarlyTraces[0].Since
-	}
-	return stored
 }
 
 func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 	d := session.Data{
 		EarlyTraces: each(p.EarlyTraces, func(t *earlyTrace) session.EarlyTrace { return session.EarlyTrace(*t) }),
-		Last:        detect.SpanRef(p.Last), LastEnd: p.LastEnd, Limits: optional(p.Limits, loadLimits), Accounts: eachPointer(p.Accounts, loadAccount),
+		Last:        detect.SpanRef(p.Last), LastEnd: p.LastEnd, Limits: optional(p.Limits, loadLimits), Accounts: each(p.Accounts, loadAccount),
 		Memory: detect.Memory{
 			Storm:    detect.StormMemory{Calls: each(p.Calls, loadCall)},
 			Cascade:  detect.CascadeMemory{Endings: each(p.Endings, loadEnding)},
@@ -74,9 +71,7 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 		},
 		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums),
 	}
-	if len(p.EarlyTraces) == 0 && p.Since != 0 {
-		d.EarlyTraces = []session.EarlyTrace{{Service: p.Service, Since: p.Since, Rooted: true}}
-	}
+	migrateEarlyTraces(p, &d)
 	return loadPart(p.Version, p.Totals, p.Folded, d)
 }
 
@@ -115,7 +110,7 @@ func (p *sessionPart) sound() bool {
 	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.EarlyTraces), len(p.Sums)) > tracetree.LongestList {
 		return false
 	}
-	if len(p.Accounts) > tracetree.MaxAccounts || slices.Contains(p.Accounts, nil) {
+	if len(p.Accounts) > ledger.MaxAccounts {
 		return false
 	}
 	var turns int64

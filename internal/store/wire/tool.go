@@ -38,7 +38,7 @@ type toolPart struct {
 func saveToolPart(p *state.Part[toolhealth.Data]) toolPart {
 	d := &p.Data
 	return toolPart{
-		Version: version(p.Version), Folded: each(p.Folded, saveFolded),
+		Version: saveVersion(p), Folded: each(p.Folded, saveFolded),
 		Calls: d.Calls, Failures: d.Failures, LastSuccess: d.LastSuccess, Streak: each(d.Streak, saveToolFailure),
 		ReportedAt: d.ReportedAt, ReportedEnd: d.ReportedEnd, Alongside: d.Alongside,
 	}

@@ -2,85 +2,121 @@ package wire
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/guard"
-	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// traceRecord has the first page of nodes, and lists in Pages all that there are. Without Pages it has the whole
-// trace and no receipts, and its groups include unused ones. Keys 4 here, 16 in node and 15 in group are no longer written.
+// traceRecord has the first page of nodes and of rows, and lists in Pages all that there are. Keys 4 here,
+// 16 in node and 15 in group are no longer written, and neither are the embedded structs' whose names start with old.
 type traceRecord struct {
-	ID             [16]byte    `cbor:"1,keyasint" live:"Tree.ID"`
-	Nodes          []node      `cbor:"2,keyasint" live:"Tree.Nodes"`
-	Groups         []group     `cbor:"3,keyasint" live:"Tree.Groups"`
-	Fallback       *key        `cbor:"5,keyasint,omitempty" live:"Tree.Fallback"`
-	Scope          string      `cbor:"6,keyasint,omitempty" live:"Tree.Scope"`
-	Unended        []int32     `cbor:"7,keyasint,omitempty" live:"Tree.Unended"`
-	LastReply      int64       `cbor:"8,keyasint,omitempty" live:"Tree.LastReply"`
-	ToolsWithSpans uint64      `cbor:"9,keyasint,omitempty" live:"Tree.ToolsWithSpans"`
-	HasRuns        bool        `cbor:"10,keyasint,omitempty" live:"Tree.HasRuns"`
+	ID             [16]byte    `cbor:"1,keyasint"`
+	Nodes          []node      `cbor:"2,keyasint"`
+	Groups         []group     `cbor:"3,keyasint"`
+	Fallback       *key        `cbor:"5,keyasint,omitempty"`
+	Scope          string      `cbor:"6,keyasint,omitempty"`
+	Unended        []int32     `cbor:"7,keyasint,omitempty"`
+	LastReply      int64       `cbor:"8,keyasint,omitempty"`
+	ToolsWithSpans uint64      `cbor:"9,keyasint,omitempty"`
+	HasRuns        bool        `cbor:"10,keyasint,omitempty"`
 	Gated          bool        `cbor:"11,keyasint,omitempty"`
-	Earlier        []uint64    `cbor:"12,keyasint,omitempty" live:"Tree.Earlier"`
-	Credit         totals      `cbor:"13,keyasint,omitzero" live:"Tree.Credit"`
-	ExtraBytes     int         `cbor:"14,keyasint,omitempty" live:"Tree.ExtraBytes"`
-	Receipts       []receipt   `cbor:"15,keyasint,omitempty"`
-	Pages          []int       `cbor:"16,keyasint,omitempty" live:"-"`
-	Root           int32       `cbor:"17,keyasint,omitempty" live:"Tree.Root"`
-	Asked          []askedCall `cbor:"18,keyasint,omitempty" live:"Tree.Asked"`
+	Earlier        []uint64    `cbor:"12,keyasint,omitempty"`
+	ExtraBytes     int         `cbor:"14,keyasint,omitempty"`
+	Pages          []int       `cbor:"16,keyasint,omitempty"`
+	Asked          []askedCall `cbor:"18,keyasint,omitempty"`
+	Book           *book       `cbor:"19,keyasint,omitempty"`
+	Began          int64       `cbor:"20,keyasint,omitempty"`
+	Closed         bool        `cbor:"21,keyasint,omitempty"`
+	Rooted         bool        `cbor:"22,keyasint,omitempty"`
+	RootKey        *key        `cbor:"23,keyasint,omitempty"`
+	RootLabels     []label     `cbor:"24,keyasint,omitempty"`
+	oldTrace
 }
 
-type page struct {
-	Nodes   []node   `cbor:"1,keyasint,omitempty"`
-	Earlier []uint64 `cbor:"2,keyasint,omitempty"`
+func saveTrace(live *guard.Trace) *traceRecord {
+	t := live.Tree
+	stored := &traceRecord{
+		ID: t.ID, Nodes: each(pageOf(t.Nodes, 0, tracetree.PageNodes), saveNode), Groups: each(t.Groups, saveGroup),
+		Fallback: (*key)(t.Fallback), Scope: t.Scope, Unended: t.Unended, LastReply: t.LastReply, ToolsWithSpans: t.ToolsWithSpans,
+		HasRuns: t.HasRuns, ExtraBytes: t.ExtraBytes, Asked: each(t.Asked, saveAsked),
+		Rooted: t.Rooted, RootKey: (*key)(t.RootKey), RootLabels: saveLabels(t.RootLabels),
+		Gated: live.Gated, Began: live.Began, Closed: live.Closed, Book: saveBook(live.Book), Pages: pagesOf(live),
+	}
+	if !slices.Contains(stored.Pages, tracetree.EarlierPage) {
+		stored.Earlier = t.Earlier
+	}
+	return stored
+}
+
+func loadTree(r *traceRecord) *tracetree.Tree {
+	return &tracetree.Tree{
+		ID: r.ID, Nodes: each(r.Nodes, loadNode), Groups: each(r.Groups, loadGroup),
+		Fallback: (*tracetree.Key)(r.Fallback), Scope: r.Scope, Unended: r.Unended, LastReply: r.LastReply, ToolsWithSpans: r.ToolsWithSpans,
+		HasRuns: r.HasRuns, Earlier: r.Earlier, ExtraBytes: r.ExtraBytes, Asked: each(r.Asked, loadAsked),
+		Rooted: r.Rooted, RootKey: (*tracetree.Key)(r.RootKey), RootLabels: loadLabels(r.RootLabels),
+	}
+}
+
+func loadTrace(r *traceRecord) (*guard.Trace, error) {
+	if r.Book == nil {
+		return migrateTrace(r)
+	}
+	live := &guard.Trace{Tree: loadTree(r), Book: loadBook(r.Book), Gated: r.Gated, Began: r.Began, Closed: r.Closed}
+	if err := live.Tree.Restore(); err != nil {
+		return nil, err
+	}
+	live.Tree.Saved()
+	live.Book.Saved()
+	return live, live.Book.Restore(live.Tree)
 }
 
 type node struct {
-	ID           uint64   `cbor:"1,keyasint"`
-	Parent       int32    `cbor:"2,keyasint,omitempty"`
-	Kind         uint8    `cbor:"3,keyasint,omitempty"`
-	Flags        uint8    `cbor:"4,keyasint,omitempty"`
-	Offers       uint8    `cbor:"5,keyasint,omitempty"`
-	Below        uint8    `cbor:"6,keyasint,omitempty"`
-	Counted      uint8    `cbor:"7,keyasint,omitempty"`
-	Quotes       uint8    `cbor:"8,keyasint,omitempty"`
-	Name         string   `cbor:"9,keyasint,omitempty" live:"-"`
-	Key          *key     `cbor:"10,keyasint,omitempty"`
-	Cost         int64    `cbor:"11,keyasint,omitempty"`
-	InputTokens  int64    `cbor:"12,keyasint,omitempty"`
-	OutputTokens int64    `cbor:"13,keyasint,omitempty"`
-	Run          *run     `cbor:"14,keyasint,omitempty"`
-	Deepest      int32    `cbor:"17,keyasint,omitempty"`
-	Labels       []label  `cbor:"18,keyasint,omitempty"`
-	Account      *account `cbor:"19,keyasint,omitempty"`
-	Bill         *bill    `cbor:"20,keyasint,omitempty"`
+	ID      uint64  `cbor:"1,keyasint"`
+	Parent  int32   `cbor:"2,keyasint,omitempty"`
+	Kind    uint8   `cbor:"3,keyasint,omitempty"`
+	Flags   uint8   `cbor:"4,keyasint,omitempty"`
+	Offers  uint8   `cbor:"5,keyasint,omitempty"`
+	Below   uint8   `cbor:"6,keyasint,omitempty"`
+	Counted uint8   `cbor:"7,keyasint,omitempty"`
+	Quotes  uint8   `cbor:"8,keyasint,omitempty"`
+	Name    string  `cbor:"9,keyasint,omitempty"`
+	Key     *key    `cbor:"10,keyasint,omitempty"`
+	Run     *run    `cbor:"14,keyasint,omitempty"`
+	Deepest int32   `cbor:"17,keyasint,omitempty"`
+	Labels  []label `cbor:"18,keyasint,omitempty"`
+	Start   int64   `cbor:"21,keyasint,omitempty"`
+	End     int64   `cbor:"22,keyasint,omitempty"`
+	SameAs  int32   `cbor:"23,keyasint,omitempty"`
+	oldNode
 }
 
-type bill struct {
-	Start      int64  `cbor:"1,keyasint"`
-	End        int64  `cbor:"2,keyasint"`
-	Owed       *owed  `cbor:"3,keyasint,omitempty"`
-	Recorder   uint32 `cbor:"4,keyasint,omitempty"`
-	Response   uint32 `cbor:"5,keyasint,omitempty"`
-	Agent      uint32 `cbor:"6,keyasint,omitempty"`
-	Fresh      int32  `cbor:"7,keyasint,omitempty"`
-	Attributes int32  `cbor:"8,keyasint,omitempty"`
-	SameAs     int32  `cbor:"9,keyasint,omitempty"`
-	Source     uint8  `cbor:"10,keyasint,omitempty"`
-	Truncated  bool   `cbor:"11,keyasint,omitempty"`
+func saveNode(v *tracetree.Node) node {
+	stored := node{
+		ID: v.ID, Parent: v.Parent, Kind: uint8(v.Kind), Flags: uint8(v.Flags), Offers: uint8(v.Offers), Below: uint8(v.Below),
+		Counted: uint8(v.Counted), Quotes: v.Quotes, Name: v.Name(), Key: (*key)(v.Key), Labels: saveLabels(v.Labels),
+		Start: v.Start, End: v.End, SameAs: v.SameAs,
+	}
+	if v.Branch != nil {
+		stored.Run, stored.Deepest = optional(v.Run, saveRun), v.Deepest
+	}
+	return stored
 }
 
-type owed struct {
-	Cost   int64 `cbor:"1,keyasint,omitempty"`
-	Input  int64 `cbor:"2,keyasint,omitempty"`
-	Output int64 `cbor:"3,keyasint,omitempty"`
-	Size   int64 `cbor:"4,keyasint,omitempty"`
+func loadNode(v *node) tracetree.Node {
+	live := tracetree.Node{
+		ID: v.ID, Parent: v.Parent, Kind: genai.Kind(v.Kind), Flags: tracetree.Flags(v.Flags), Offers: tracetree.Counts(v.Offers),
+		Below: tracetree.Counts(v.Below), Counted: tracetree.Counts(v.Counted), Quotes: v.Quotes, Key: (*tracetree.Key)(v.Key),
+		Labels: loadLabels(v.Labels), Start: v.Start, End: v.End, SameAs: v.SameAs,
+	}
+	live.SetName(v.Name)
+	if v.Run != nil || v.Deepest != 0 {
+		live.Branch = &tracetree.Branch{Run: optional(v.Run, loadRun), Deepest: v.Deepest}
+	}
+	return live
 }
-
-func (n *node) save(live any) { n.Name = live.(*tracetree.Node).Name() }
-func (n *node) load(live any) { live.(*tracetree.Node).SetName(n.Name) }
 
 type run struct {
 	Agent    string       `cbor:"1,keyasint,omitempty"`
@@ -89,6 +125,22 @@ type run struct {
 	Calls    []call       `cbor:"4,keyasint,omitempty"`
 	Failures []runFailure `cbor:"5,keyasint,omitempty"`
 	Brief    *brief       `cbor:"6,keyasint,omitempty"`
+}
+
+func saveRun(v *tracetree.Run) run {
+	return run{
+		Agent: v.Agent, Start: v.Start, Replies: each(v.Replies, saveRunReply), Calls: each(v.Calls, saveCall),
+		Failures: each(v.Failures, saveRunFailure),
+		Brief:    optional(v.Brief, func(b *tracetree.Brief) brief { return brief{Given: b.Given, Passed: b.Passed} }),
+	}
+}
+
+func loadRun(v *run) tracetree.Run {
+	return tracetree.Run{
+		Agent: v.Agent, Start: v.Start, Replies: each(v.Replies, loadRunReply), Calls: each(v.Calls, loadCall),
+		Failures: each(v.Failures, loadRunFailure),
+		Brief:    optional(v.Brief, func(b *brief) tracetree.Brief { return tracetree.Brief{Given: b.Given, Passed: b.Passed} }),
+	}
 }
 
 type reply struct {
@@ -100,6 +152,14 @@ type reply struct {
 	Task          uint32 `cbor:"6,keyasint,omitempty"`
 }
 
+func saveRunReply(v *tracetree.Reply) reply {
+	return reply{Start: v.Start, End: v.End, Node: v.Node, Prompt: v.Prompt, AskedForTools: v.AskedForTools, Task: uint32(v.Task)}
+}
+
+func loadRunReply(v *reply) tracetree.Reply {
+	return tracetree.Reply{Start: v.Start, End: v.End, Node: v.Node, Prompt: v.Prompt, AskedForTools: v.AskedForTools, Task: genai.Mark(v.Task)}
+}
+
 type runFailure struct {
 	Node    int32       `cbor:"1,keyasint"`
 	At      int64       `cbor:"2,keyasint"`
@@ -109,100 +169,64 @@ type runFailure struct {
 	InInput bool        `cbor:"6,keyasint,omitempty"`
 }
 
+func saveRunFailure(v *tracetree.Failure) runFailure {
+	return runFailure{Node: v.Node, At: v.At, End: v.End, Invalid: (*validation)(v.Invalid), Reply: v.Reply, InInput: v.InInput}
+}
+
+func loadRunFailure(v *runFailure) tracetree.Failure {
+	return tracetree.Failure{Node: v.Node, At: v.At, End: v.End, Invalid: (*genai.Validation)(v.Invalid), Reply: v.Reply, InInput: v.InInput}
+}
+
+func saveAsked(v *genai.Tool) askedCall {
+	return askedCall{Name: v.Name, ID: uint64(v.ID), Arguments: uint64(v.Arguments), Wording: uint32(v.Wording)}
+}
+
+func loadAsked(v *askedCall) genai.Tool {
+	return genai.Tool{Name: v.Name, ID: genai.Digest(v.ID), Arguments: genai.Digest(v.Arguments), Wording: genai.Mark(v.Wording)}
+}
+
 type group struct {
-	Top       int32      `cbor:"1,keyasint,omitempty"`
-	Turn      int32      `cbor:"2,keyasint,omitempty"`
-	Key       *key       `cbor:"3,keyasint,omitempty"`
-	Tally     tally      `cbor:"5,keyasint"`
-	Service   string     `cbor:"6,keyasint,omitempty"`
-	Start     int64      `cbor:"7,keyasint,omitempty"`
-	Last      int32      `cbor:"8,keyasint,omitempty"`
-	End       int64      `cbor:"9,keyasint,omitempty"`
-	Limits    *appLimits `cbor:"10,keyasint,omitempty"`
-	Home      *key       `cbor:"11,keyasint,omitempty"`
-	Given     totals     `cbor:"12,keyasint,omitzero"`
-	GivenTurn turnCost   `cbor:"13,keyasint,omitzero"`
-	Outer     int32      `cbor:"14,keyasint,omitempty"`
-	Accounts  []*account `cbor:"16,keyasint,omitempty"`
+	Top      int32      `cbor:"1,keyasint,omitempty"`
+	Turn     int32      `cbor:"2,keyasint,omitempty"`
+	Key      *key       `cbor:"3,keyasint,omitempty"`
+	Service  string     `cbor:"6,keyasint,omitempty"`
+	Start    int64      `cbor:"7,keyasint,omitempty"`
+	Last     int32      `cbor:"8,keyasint,omitempty"`
+	End      int64      `cbor:"9,keyasint,omitempty"`
+	Limits   *appLimits `cbor:"10,keyasint,omitempty"`
+	Session  *key       `cbor:"11,keyasint,omitempty"`
+	ToldTurn turnCost   `cbor:"13,keyasint,omitzero"`
+	Outer    int32      `cbor:"14,keyasint,omitempty"`
+	Tally    tally      `cbor:"17,keyasint,omitzero"`
+	Job      bool       `cbor:"18,keyasint,omitempty"`
+	oldGroup
+}
+
+func saveGroup(v *tracetree.Group) group {
+	return group{
+		Top: v.Top, Turn: v.Turn, Key: (*key)(v.Key), Service: v.Service, Start: v.Start, Last: v.Last, End: v.End, Outer: v.Outer,
+		Limits: optional(v.Limits, saveLimits), Session: (*key)(v.Session), ToldTurn: turnCost(v.ToldTurn), Tally: tally(v.Tally), Job: v.Job,
+	}
+}
+
+func loadGroup(v *group) tracetree.Group {
+	return tracetree.Group{
+		Top: v.Top, Turn: v.Turn, Key: (*tracetree.Key)(v.Key), Service: v.Service, Start: v.Start, Last: v.Last, End: v.End,
+		Outer: cmp.Or(v.Outer, v.Last), Limits: optional(v.Limits, loadLimits), Session: (*tracetree.Key)(v.Session),
+		ToldTurn: tracetree.TurnCost(v.ToldTurn), Tally: tracetree.Tally(v.Tally), Job: v.Job,
+	}
 }
 
 type tally struct {
-	Totals  totals `cbor:"1,keyasint,omitzero"`
-	Quotes  int32  `cbor:"2,keyasint,omitempty"`
-	Replies int32  `cbor:"3,keyasint,omitempty"`
+	Cost    pricing.Nanos `cbor:"1,keyasint,omitempty"`
+	Calls   int32         `cbor:"2,keyasint,omitempty"`
+	Replies int32         `cbor:"3,keyasint,omitempty"`
+	Tools   int32         `cbor:"4,keyasint,omitempty"`
+	Quotes  int32         `cbor:"5,keyasint,omitempty"`
 }
 
 type turnCost struct {
-	Span  uint64 `cbor:"1,keyasint,omitempty"`
-	Cost  int64  `cbor:"2,keyasint,omitempty"`
-	Calls int32  `cbor:"3,keyasint,omitempty"`
-}
-
-type receipt struct {
-	Session  uint64 `cbor:"1,keyasint"`
-	Writer   uint64 `cbor:"2,keyasint,omitempty"`
-	Given    totals `cbor:"3,keyasint,omitzero"`
-	Forgiven int64  `cbor:"4,keyasint,omitempty"`
-	ResetAt  int64  `cbor:"5,keyasint,omitempty"`
-	OrderAt  int64  `cbor:"6,keyasint,omitempty"`
-}
-
-func saveTrace(live *guard.Trace) *traceRecord {
-	head, tree := *live, *live.Tree
-	head.Tree, tree.Nodes, tree.Earlier = &tree, nodesOf(live.Tree, 0), nil
-	stored := save[*traceRecord](&head)
-	for number := range live.Tree.Pages() {
-		stored.Pages = append(stored.Pages, number)
-	}
-	if live.Tree.Earlier != nil {
-		stored.Pages = append(stored.Pages, tracetree.EarlierPage)
-	}
-	return stored
-}
-
-func nodesOf(tree *tracetree.Tree, page int) []tracetree.Node {
-	return tree.Nodes[page*tracetree.PageNodes : min(len(tree.Nodes), (page+1)*tracetree.PageNodes)]
-}
-
-// Pages returns the numbers of the records that a trace has beside this one.
-func (r *Record) Pages() []int {
-	if r.Trace == nil || len(r.Trace.Pages) == 0 {
-		return nil
-	}
-	return r.Trace.Pages[1:]
-}
-
-// SavePage returns one of those records.
-func SavePage(tree *tracetree.Tree, number int) *Record {
-	if number == tracetree.EarlierPage {
-		return &Record{Page: &page{Earlier: tree.Earlier}}
-	}
-	return &Record{Page: &page{Nodes: save[[]node](nodesOf(tree, number))}}
-}
-
-// AddPage takes the next of a trace's pages, which may be nil if it was not found.
-func (r *Record) AddPage(next *Record) error {
-	if next == nil || next.Page == nil {
-		return errors.New("a page of the trace is missing")
-	}
-	r.Trace.Nodes, r.Trace.Earlier = append(r.Trace.Nodes, next.Page.Nodes...), append(r.Trace.Earlier, next.Page.Earlier...)
-	return nil
-}
-
-func loadTrace(stored *traceRecord) (*guard.Trace, error) {
-	stored.Groups = slices.DeleteFunc(stored.Groups, func(g group) bool { return g.Last == 0 })
-	live, paged := load[guard.Trace](stored), len(stored.Pages) > 0
-	live.Tree = cmp.Or(live.Tree, &tracetree.Tree{})
-	for i := 0; !paged && i < len(live.Tree.Groups); i++ {
-		g := &live.Tree.Groups[i]
-		if g.Outer = g.Last; g.Home == nil {
-			continue
-		}
-		if at := slices.IndexFunc(live.Receipts, func(r session.Receipt) bool { return r.Session == g.Home.Hash }); at >= 0 {
-			live.Receipts[at].Given.Add(g.Given)
-		} else {
-			live.Receipts = append(live.Receipts, session.Receipt{Session: g.Home.Hash, Given: g.Given})
-		}
-	}
-	return live, live.Tree.Restore(paged)
+	Span  uint64        `cbor:"1,keyasint,omitempty"`
+	Cost  pricing.Nanos `cbor:"2,keyasint,omitempty"`
+	Calls int32         `cbor:"3,keyasint,omitempty"`
 }

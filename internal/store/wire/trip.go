@@ -39,7 +39,7 @@ type tripPart struct {
 func saveTripPart(p *state.Part[guard.Trip]) tripPart {
 	t := &p.Data
 	return tripPart{
-		Version: version(p.Version), Finding: saveFinding(&t.Finding), Action: string(t.Action),
+		Version: saveVersion(p), Finding: saveFinding(&t.Finding), Action: string(t.Action),
 		Session: (*key)(t.Session), SessionCost: int64(t.SessionCost), Breaker: string(t.Breaker),
 		Budget: optional(t.Budget, saveBudgetID), Parent: spanRef(t.Parent), Service: t.Service, SessionService: t.SessionService,
 	}

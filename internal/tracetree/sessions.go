@@ -6,13 +6,13 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
-// home returns the session of a span with the given key in the given turn.
-func (t *Tree) home(key *Key, turn Ref) *Key {
+// sessionFor returns the session of a span with the given key in the given turn.
+func (t *Tree) sessionFor(key *Key, turn Ref) *Key {
 	if branch := t.Nodes[turn].Branch; key == nil && branch != nil {
 		key = branch.named
 	}
-	if key = cmp.Or(key, t.named, t.Nodes[t.Root].Key); key != nil {
-		return key
+	if named := cmp.Or(key, t.named, t.RootKey); named != nil {
+		return named
 	}
 	if t.Fallback == nil {
 		t.Fallback = TraceKey(t.Scope, t.ID)
@@ -20,16 +20,23 @@ func (t *Tree) home(key *Key, turn Ref) *Key {
 	return t.Fallback
 }
 
-// homeAt gives a path that has not reached the root the root's key too, since a span between them may never come.
-func (t *Tree) homeAt(p *path) *Key {
-	key := p.key
-	if p.top != 0 && key != nil {
-		key = BestKey(key, t.Nodes[t.Root].Key)
+// sessionAt gives a path that has not reached the root the root's key too, since a span between them may never come.
+func (t *Tree) sessionAt(p *path) *Key {
+	if p.top != 0 {
+		return t.sessionFor(t.underRoot(p.key), p.turnNode())
 	}
-	return t.home(key, p.turnNode())
+	return t.sessionFor(p.key, p.turnNode())
 }
 
-func (t *Tree) homeOf(n Ref) *Key { return t.homeAt(new(t.resolve(n))) }
+// underRoot leaves alone a key that the app chose, since the missing span may show it to be a job's.
+func (t *Tree) underRoot(key *Key) *Key {
+	if key == nil || key.Chosen {
+		return key
+	}
+	return BestKey(key, t.RootKey)
+}
+
+func (t *Tree) sessionOf(n Ref) *Key { return t.sessionAt(new(t.resolve(n))) }
 
 // Belongs reports whether span is one of this tree's, and is now in the given session.
 func (t *Tree) Belongs(span detect.SpanRef, session *Key) bool {
@@ -37,12 +44,15 @@ func (t *Tree) Belongs(span detect.SpanRef, session *Key) bool {
 		return false
 	}
 	n := t.find(span.Span)
-	return n != 0 && sameSession(t.homeOf(n), session)
+	return n != 0 && SameSession(t.sessionOf(n), session)
 }
 
 // nameTurns gives each turn, and the trace, the best key among its groups, and of equals the outermost.
 func (t *Tree) nameTurns() {
 	better := func(g, best *Group) bool {
+		if best != nil && g.Job != best.Job {
+			return best.Job
+		}
 		return best == nil || g.Key.Rank < best.Key.Rank || g.Key.Rank == best.Key.Rank &&
 			(t.outside(g.outermost(), best.outermost()) || !t.outside(best.outermost(), g.outermost()) && g.Key.Hash < best.Key.Hash)
 	}
@@ -54,10 +64,10 @@ func (t *Tree) nameTurns() {
 			continue
 		}
 		if turn := g.path().turnNode(); better(g, ofTurn[turn]) {
-			ofTurn[turn], t.branch(turn).named = g, t.homeAt(g.path())
+			ofTurn[turn], t.branch(turn).named = g, t.sessionAt(g.path())
 		}
 		if better(g, ofTrace) {
-			ofTrace, t.named = g, t.homeAt(g.path())
+			ofTrace, t.named = g, t.sessionAt(g.path())
 		}
 	}
 }
@@ -72,42 +82,41 @@ type sessionInTrace struct {
 func (t *Tree) refreshContexts(sessions map[uint64]sessionInTrace) {
 	for i := range t.Groups {
 		g := &t.Groups[i]
-		home := t.homeAt(g.path()).Hash
-		s, seen := sessions[home]
+		hash := t.sessionAt(g.path()).Hash
+		s, seen := sessions[hash]
 		if !seen || t.outside(g.outermost(), s.outer.outermost()) {
 			s.outer = g
 		}
 		s.since = min(cmp.Or(s.since, g.Start), g.Start)
-		sessions[home] = s
+		sessions[hash] = s
 	}
 	for i := range t.Groups {
 		g := &t.Groups[i]
-		s := sessions[t.homeAt(g.path()).Hash]
+		s := sessions[t.sessionAt(g.path()).Hash]
 		context := Context{Service: s.outer.Service, Since: s.since, Rooted: s.outer.Top == 0}
 		g.context, g.newContext = context, context != g.context
 	}
 }
 
-// rehome moves the groups whose session has changed, and tells the others' of a new context.
-func (b *Builder) rehome() {
+// moveGroups moves the groups whose session has changed, and tells the others' of a new context.
+func (b *Builder) moveGroups() {
 	sessions := map[uint64]sessionInTrace{}
 	b.refreshContexts(sessions)
 	for i := range b.Groups {
 		g := &b.Groups[i]
-		switch from, home := g.Home, b.homeAt(g.path()); {
+		switch from, to := g.Session, b.sessionAt(g.path()); {
 		case from == nil:
-			g.Home = home
-		case !sameSession(from, home):
+			g.Session = to
+		case !SameSession(from, to):
 			b.withdrawTurn(g)
 			_, stays := sessions[from.Hash]
-			g.Home, g.changed = home, true
-			moved := &Moved{From: from, Spent: Spent{Totals: g.Given}, Left: !stays}
-			b.describe(&moved.Spent, g)
-			b.emit(home, moved)
+			g.Session, g.changed = to, true
+			moved := &Moved{From: from, Left: !stays}
+			b.describe(&moved.Seen, g, b.toolCalls(g.Tally))
+			b.Emit(to, moved)
+			b.left = append(b.left, from)
 		case g.newContext:
-			spent := b.spents.Add()
-			b.describe(spent, g)
-			b.emit(home, spent)
+			b.tellOfGroup(g, 0)
 		}
 	}
 }
@@ -117,14 +126,14 @@ func (b *Builder) rehome() {
 // unfinished is the latest sessions of other runs that have not.
 func (t *Tree) Sessions() (outermost *Key, running bool, unfinished []*Key) {
 	const most = 16
-	outermost = t.home(nil, 0)
+	outermost = t.sessionFor(nil, 0)
 	for i := len(t.Groups) - 1; i >= 0; i-- {
 		switch g := &t.Groups[i]; {
 		case g.Turn != 0 || g.Top == 0 && t.HasRuns:
-		case sameSession(g.Home, outermost):
+		case SameSession(g.Session, outermost):
 			running = true
 		case len(unfinished) < most:
-			unfinished = append(unfinished, g.Home)
+			unfinished = append(unfinished, g.Session)
 		}
 	}
 	return outermost, running, unfinished
@@ -133,8 +142,8 @@ func (t *Tree) Sessions() (outermost *Key, running bool, unfinished []*Key) {
 // Unnamed returns how many of the trace's model calls no span gives a session id, and their service.
 func (t *Tree) Unnamed() (service string, calls int64) {
 	for i := range t.Groups {
-		if g := &t.Groups[i]; g.Home.IsTraceID() {
-			service, calls = g.Service, calls+g.Tally.Totals.ModelCalls
+		if g := &t.Groups[i]; g.Session.IsTraceID() {
+			service, calls = g.Service, calls+int64(g.Tally.Calls)
 		}
 	}
 	return service, calls

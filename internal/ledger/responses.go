@@ -1,0 +1,93 @@
+package ledger
+
+import (
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+)
+
+const (
+	// responseReach is how many earlier calls with one id are looked at. A cache's hits repeat an id.
+	responseReach = 512
+	// maxSenders is more than the instrumentations and gateways that record one call.
+	maxSenders = 4
+)
+
+// responseBytes includes a slot in the map.
+var responseBytes = int(reflect.TypeFor[response]().Size()) + 24
+
+// responses finds calls by their response id. It keeps the latest that it has room for, and holds no pointers.
+type responses struct {
+	most int
+	// calls has call n, from 1, at (n-1)%most. newest has the number of the last with each id.
+	calls  []response
+	added  int
+	newest map[uint64]int
+}
+
+type response struct {
+	span       detect.SpanRef
+	id         uint64
+	start, end int64
+	// back is how many calls earlier the last one with this id is, or zero.
+	back uint32
+	// sender digests the instrumentation and the service, and pairedWith is the last that had a span for this call.
+	sender, pairedWith uint32
+	batch              uint32
+}
+
+// add appends the pairs that a call makes: one with each other sender.
+func (r *responses) add(trace detect.TraceID, row *Row, service string, batch uint32, pairs []Pair) []Pair {
+	call := response{
+		span: detect.SpanRef{Trace: trace, Span: row.Span}, id: row.Response, start: row.Start, end: row.End,
+		sender: short(xxh3.HashStringSeed(service, uint64(row.Recorder))), batch: batch,
+	}
+	if row.is(Ahead) {
+		call.start, call.end = 0, math.MaxInt64
+	}
+	last := r.newest[call.id]
+	senders := append(make([]uint32, 0, maxSenders), call.sender)
+	for n, steps := last, 0; n > max(0, r.added-r.most) && steps < responseReach; steps++ {
+		other := &r.calls[(n-1)%r.most]
+		if other.span == call.span {
+			return pairs
+		}
+		if other.start <= call.end && call.start <= other.end && other.pairedWith != call.sender && !slices.Contains(senders, other.sender) {
+			other.pairedWith, call.pairedWith = call.sender, other.sender
+			senders = append(senders, other.sender)
+			if other.span.Trace != trace {
+				pairs = append(pairs, Pair{call.span, other.span, other.batch})
+			}
+		}
+		if other.back == 0 || len(senders) == maxSenders {
+			break
+		}
+		n -= int(other.back)
+	}
+	r.keep(&call, last)
+	return pairs
+}
+
+func (r *responses) keep(call *response, last int) {
+	r.added++
+	if last != 0 {
+		call.back = uint32(r.added - last) //nolint:gosec // The last call is still kept.
+	}
+	if len(r.calls) < r.most {
+		r.calls = append(r.calls, *call)
+	} else {
+		oldest := &r.calls[(r.added-1)%r.most]
+		if r.newest[oldest.id] == r.added-r.most {
+			delete(r.newest, oldest.id)
+		}
+		*oldest = *call
+	}
+	if r.newest == nil {
+		r.newest = map[uint64]int{}
+	}
+	r.newest[call.id] = r.added
+}
