@@ -190,7 +190,7 @@ class TestBackground:
             assert stopped(runguard.check)[0].detector == "budget"
         assert (cost(), collector.session(session_id)["model_calls"]) == (2.70, 1)
 
-    def test_is_charged_once_when_other_processes_retrieve_it(self, model, collector, done, session_id):
+    def test_is_charged_once_when_other_processes_retrieve_it(self, model, collector, cost, done, session_id):
         script = f"""
         import openai, runguard
         runguard.install(sdks=True, endpoint="{collector.gate_url}", timeout={PATIENT})
@@ -199,7 +199,9 @@ class TestBackground:
         """
         model.always(done)
         run_script(script)
-        assert collector.session(session_id)["cost_usd"] == pytest.approx(2.70, abs=0.001)
+        assert cost() == 2.70
+        openai.OpenAI().responses.retrieve(done["id"])
+        assert cost() == 2.70
 
     def test_looking_up_an_old_or_ordinary_response_costs_nothing(self, model, cost, warnings, session_id):
         with runguard.session(session_id):
