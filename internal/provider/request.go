@@ -104,7 +104,7 @@ func (r *Request) set(name, value, text string) {
 
 // appendTo adds to an array that has elements, and leaves any other value alone.
 func (r *Request) appendTo(array, element string) {
-	if isArray(array) {
+	if firstElement(array) != "" {
 		r.replace(array[len(array)-1:], ","+element+"]")
 	}
 }

@@ -3,6 +3,7 @@ package runguardproxyreceiver
 import (
 	"errors"
 	"io"
+	"runtime/debug"
 	"sync/atomic"
 	"unsafe"
 )
@@ -18,6 +19,11 @@ const (
 type buffers struct {
 	largest, most int
 	used          atomic.Int64
+}
+
+// newBuffers takes no more than a quarter of GOMEMLIMIT.
+func newBuffers() *buffers {
+	return &buffers{largest: maxBodyBytes, most: int(min(maxBufferedBytes, debug.SetMemoryLimit(-1)/4))}
 }
 
 // buffer is bytes that count against the bound until it is freed.
@@ -65,7 +71,7 @@ func (b *buffer) readAll(source io.Reader, size int64) (gap, error) {
 	}
 	room := int(min(size+1, trusted))
 	if size < 0 {
-		room = chunkBytes
+		room = 4 << 10
 	}
 	for ; ; room = 1 {
 		if why := b.makeRoom(room); why != "" {

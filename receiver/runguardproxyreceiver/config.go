@@ -59,6 +59,8 @@ func defaultClient(endpoint string) confighttp.ClientConfig {
 	keepalive.MaxIdleConnsPerHost = idleConnections
 	client := confighttp.NewDefaultClientConfig()
 	client.Endpoint, client.Keepalive = endpoint, configoptional.Some(keepalive)
+	// Each open stream has a connection, and these with it. Larger bodies bypass them.
+	client.ReadBufferSize, client.WriteBufferSize = 2<<10, 2<<10
 	return client
 }
 

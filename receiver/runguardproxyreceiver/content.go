@@ -14,8 +14,12 @@ const (
 	outputKey       = "gen_ai.output.messages"
 )
 
-// newestParts is how many parts of a request the gate gets as words. It compares no more one by one.
-const newestParts = 4
+const (
+	// newestParts is how many parts of a request the gate gets as words. It compares no more one by one.
+	newestParts = 4
+	// resultBytes is short, since the gate has had each result whole before the call.
+	resultBytes = 400
+)
 
 // input is what is kept of a request until its reply has come.
 type input struct {
@@ -40,11 +44,10 @@ func inputOf(request *provider.Request) input {
 		in.messages.add("user", "text", h.Said.String())
 	}
 	for i := max(0, len(h.News)-newestParts); i < len(h.News); i++ {
-		text := provider.Shorten(h.News[i].Text(), provider.KeptBytes)
-		if h.News[i].Kind == provider.ResultPart {
-			in.messages.add("tool", "tool_call_response", text)
+		if part := &h.News[i]; part.Kind == provider.ResultPart {
+			in.messages.add("tool", "tool_call_response", provider.Shorten(part.Text(), resultBytes))
 		} else {
-			in.messages.add("user", "text", text)
+			in.messages.add("user", "text", provider.Shorten(part.Text(), provider.KeptBytes))
 		}
 	}
 	return in

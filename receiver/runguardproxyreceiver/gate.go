@@ -32,11 +32,13 @@ type gate struct {
 	down   atomic.Bool
 	// telling has, by session, a channel that closes once the gate knows of its latest call.
 	telling sync.Map
+	// tellers leaves half of the connections to questions, when many calls end at once.
+	tellers chan struct{}
 }
 
 func newGate(endpoint string, client *http.Client, logger *zap.Logger) *gate {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &gate{url: strings.TrimRight(endpoint, "/") + "/v1/gate", client: client, logger: logger}
+	return &gate{url: strings.TrimRight(endpoint, "/") + "/v1/gate", client: client, logger: logger, tellers: make(chan struct{}, idleConnections/2)}
 }
 
 // question is who asks, in the gate's terms.

@@ -54,7 +54,7 @@ func newProxy(set receiver.Settings, config *Config, next consumer.Traces) (*pro
 	}
 	p := &proxy{
 		config: config, logger: set.Logger, next: next, report: report, meter: meter, now: time.Now,
-		buffers: &buffers{largest: maxBodyBytes, most: maxBufferedBytes},
+		buffers: newBuffers(),
 	}
 	p.conversations = hooks.NewReader(func() time.Time { return p.now() })
 	return p, nil

@@ -8,6 +8,9 @@ import (
 	"github.com/otel-runguard/runguard/internal/provider"
 )
 
+// eventBytes holds a usual event.
+const eventBytes = 1 << 10
+
 // streamedReply reads each event of a stream just before the caller does.
 type streamedReply struct {
 	io.Closer
@@ -49,7 +52,7 @@ func (s *streamedReply) ready() int {
 
 func (s *streamedReply) readMore() {
 	s.dropParsed()
-	if why := s.held.makeRoom(chunkBytes / 2); why != "" {
+	if why := s.held.makeRoom(eventBytes); why != "" {
 		s.call.miss(why)
 		s.blind = true
 		return
@@ -67,7 +70,7 @@ func (s *streamedReply) readMore() {
 
 // dropParsed also gives up the room that one large event took.
 func (s *streamedReply) dropParsed() {
-	if s.parsed == len(s.held.data) && cap(s.held.data) > chunkBytes {
+	if s.parsed == len(s.held.data) && cap(s.held.data) > 2*eventBytes {
 		s.held.free()
 	} else {
 		s.held.data = slices.Delete(s.held.data, 0, s.parsed)

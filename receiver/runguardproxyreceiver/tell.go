@@ -13,15 +13,27 @@ func (c *call) tell() {
 	c.work.Go(func() {
 		defer told()
 		c.survive(func() {
-			spans, call := c.spans()
-			c.putContent(call.Attributes())
-			// The pipeline's copy is still charged if this one is lost.
-			_, _ = c.gate.post(context.Background(), c.question(), spans)
+			spans := c.tellGate()
 			told()
-			removeContent(call.Attributes())
 			c.export(spans)
 		})
 	})
+}
+
+// tellGate returns the spans without their content. The pipeline's copy is still charged if the gate's is lost.
+func (c *call) tellGate() ptrace.Traces {
+	ctx, cancel := context.WithTimeout(context.Background(), c.config.Gate.Timeout)
+	defer cancel()
+	select {
+	case c.gate.tellers <- struct{}{}:
+		defer func() { <-c.gate.tellers }()
+	case <-ctx.Done():
+	}
+	spans, call := c.spans()
+	c.putContent(call.Attributes())
+	_, _ = c.gate.post(ctx, c.question(), spans)
+	removeContent(call.Attributes())
+	return spans
 }
 
 func (c *call) export(spans ptrace.Traces) {

@@ -59,8 +59,11 @@ func (c *call) forward(w http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(ctx)
 	}
 	forwarder := httputil.ReverseProxy{
-		Transport: c.upstream.client.Transport, BufferPool: copyBuffers{}, ErrorLog: silent,
+		Transport: c.upstream.client.Transport, BufferPool: largeCopies, ErrorLog: silent,
 		Rewrite: c.rewrite, ModifyResponse: c.receive, ErrorHandler: c.noResponse,
+	}
+	if c.route.Stream {
+		forwarder.BufferPool = smallCopies
 	}
 	forwarder.ServeHTTP(w, r)
 }
@@ -138,12 +141,19 @@ func failureOf(err error) string {
 	return unreachable
 }
 
-// chunkBytes is small, since an open stream holds two such buffers.
-const chunkBytes = 4 << 10
+// A stream's events are small, and it holds its buffers for as long as it is open.
+var smallCopies, largeCopies = &copyBuffers{size: eventBytes}, &copyBuffers{size: 32 << 10}
 
-var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
+type copyBuffers struct {
+	size int
+	pool sync.Pool
+}
 
-type copyBuffers struct{}
+func (b *copyBuffers) Get() []byte {
+	if used, ok := b.pool.Get().(*[]byte); ok {
+		return *used
+	}
+	return make([]byte, b.size)
+}
 
-func (copyBuffers) Get() []byte      { return chunks.Get().(*[chunkBytes]byte)[:] }
-func (copyBuffers) Put(chunk []byte) { chunks.Put((*[chunkBytes]byte)(chunk)) }
+func (b *copyBuffers) Put(used []byte) { b.pool.Put(&used) }
