@@ -50,12 +50,14 @@ class Collector:
     """A collector with RunGuard between an OTLP receiver and a file.
 
     `settings` go under `runguard:`. With a `token`, the receiver and the gate take nothing without it.
+    With `proxy`, the settings of a `runguard_proxy`, that listens at `proxy_url`.
     """
 
-    def __init__(self, settings: Mapping[str, Any] | None = None, token: str = "") -> None:
-        self._ports = otlp, gate, admin, metrics = free_ports(4)
-        self.otlp_url, self.gate_url, self.admin_url, self._metrics_url = (
-            f"http://127.0.0.1:{port}" for port in self._ports
+    def __init__(self, settings: Mapping[str, Any] | None = None, token: str = "", proxy: Json | None = None) -> None:
+        ports = otlp, gate, admin, metrics, proxy_port = free_ports(5)
+        self._ports = ports if proxy else ports[:-1]
+        self.otlp_url, self.gate_url, self.admin_url, self._metrics_url, self.proxy_url = (
+            f"http://127.0.0.1:{port}" for port in ports
         )
         self._folder = tempfile.TemporaryDirectory(prefix="runguard-")
         self._config, self._output, self._log = (
@@ -68,15 +70,19 @@ class Collector:
         auth = {"auth": {"authenticator": "bearertokenauth"}} if token else {}
         extensions = {"bearertokenauth": {"token": token}} if token else {}
         runguard["gate"] |= auth
+        receivers: Json = {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{otlp}", **auth}}}}
+        if proxy:
+            places = {"endpoint": f"127.0.0.1:{proxy_port}", "gate": {"endpoint": self.gate_url, **auth}}
+            receivers["runguard_proxy"] = proxy | places
         config = {
             "extensions": extensions,
-            "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{otlp}", **auth}}}},
+            "receivers": receivers,
             "processors": {"runguard": runguard},
             "exporters": {"file": {"path": str(self._output), "flush_interval": "20ms"}},
             "service": {
                 "extensions": list(extensions),
                 "telemetry": {"metrics": {"readers": [scrape]}},
-                "pipelines": {"traces": {"receivers": ["otlp"], "processors": ["runguard"], "exporters": ["file"]}},
+                "pipelines": {"traces": {"receivers": [*receivers], "processors": ["runguard"], "exporters": ["file"]}},
             },
         }
         self._config.write_text(json.dumps(config), encoding="utf-8")

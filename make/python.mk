@@ -26,7 +26,7 @@ test-wheel: collector $(VENV)/.ready ## Build the Python client's wheel and test
 lint-python: $(VENV)/.ready ## Run ruff on all Python code, and mypy --strict on the client and the examples
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy --strict --exclude '/tests/|with_(langgraph|openai_agents|smolagents|crewai)' \
+	$(VENV)/bin/mypy --strict --exclude '/tests/|with_(langgraph|openai_agents|smolagents|crewai|boto3|google_genai)' \
 		clients/python/src clients/python/benchmarks examples
 
 bench-client: collector $(VENV)/.ready ## Measure the time that the Python client adds to a model call

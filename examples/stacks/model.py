@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from examples.stacks import wire
 from examples.stacks.wire import Json, Reply
@@ -18,7 +18,15 @@ ANSWER = "Gift cards can be refunded within 30 days."
 HEALTHY_QUERIES = ["refund policy", "gift card terms", "store credit", "returns by post", "proof of purchase"]
 
 # Dollars for a million fresh input, cached input and output tokens.
-PRICES = {"gpt-4o": (2.5, 1.25, 10.0), "claude-sonnet-4-5": (3.0, 0.3, 15.0)}
+PRICES = {"gpt-4o": (2.5, 1.25, 10.0), "claude-sonnet-4-5": (3.0, 0.3, 15.0), "gemini-3.1-pro": (2.0, 0.2, 12.0)}
+
+# How each program's tool is given a query, in the order of choice.
+TOOLS: dict[str, Callable[[str], Json]] = {
+    "search": lambda query: {"query": query},
+    "Bash": lambda query: {"command": f"echo No pages match {query}"},
+    "exec_command": lambda query: {"cmd": f"echo No pages match {query}"},
+    "grep_search": lambda query: {"pattern": query},
+}
 
 Script = Callable[[int, Json], str | None]
 """Given how many steps came before, and the request: the query to search for, or None to answer."""
@@ -33,7 +41,7 @@ def healthy(step: int, _request: Json) -> str | None:
 
 
 class Model(ThreadingHTTPServer):
-    """Calls the tool `search(query)`, or else a coding agent's `Bash`. After `limit` steps it answers regardless."""
+    """Calls the tool `search(query)`, or else a coding agent's own. After `limit` steps it answers regardless."""
 
     def __init__(self, script: Script, limit: int = 40) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -83,29 +91,33 @@ class Model(ThreadingHTTPServer):
             reply.input_tokens = len(json.dumps(request)) // 4
             reply.cached_tokens = reply.input_tokens // 2 if len(self.requests) > 1 else 0
             reply.output_tokens = 40
-            fresh, cached, output = next(price for name, price in PRICES.items() if reply.model.startswith(name))
+            fresh, cached, output = next(price for name, price in PRICES.items() if name in reply.model)
             read = (reply.input_tokens - reply.cached_tokens) * fresh + reply.cached_tokens * cached
             self.bill_usd += (read + reply.output_tokens * output) / 1e6
         return reply
 
     def _decide(self, request: Json) -> Reply:
-        model, tools = request["model"], {tool.get("function", tool).get("name") for tool in request.get("tools") or []}
+        model, tools = request["model"], _tool_names(request)
         if (request.get("thread") or {}).get("type") == "continue":
             tools = set(self._offered)
         self._offered = set(tools)
         if request.get("tool_choice") in ("none", {"type": "none"}):
             tools.clear()
-        query = None
-        if tools & {"search", "Bash"}:
+        query, tool = None, next((name for name in TOOLS if name in tools), "")
+        if tool:
             query = self._script(self.steps, request) if self.steps < self._limit else None
             self.steps += 1
-        if query and "search" in tools:
-            return Reply(model, tool="search", arguments={"query": query})
         if query:
-            return Reply(model, tool="Bash", arguments={"command": f"echo No pages match {query}"})
+            return Reply(model, tool=tool, arguments=TOOLS[tool](query))
         if "final_answer" in tools:
             return Reply(model, tool="final_answer", arguments={"answer": ANSWER})
         return Reply(model, ANSWER)
+
+
+def _tool_names(request: Json) -> set[str]:
+    groups = request.get("tools") or request.get("toolConfig", {}).get("tools") or []
+    tools = [tool for group in groups for tool in group.get("functionDeclarations", [group])]
+    return {(tool.get("function") or tool.get("toolSpec") or tool).get("name") for tool in tools}
 
 
 _FORMATS = {
@@ -131,7 +143,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.fixed:
             self._give(request, *self.server.fixed)
             return
-        route = urlsplit(self.path).path.rpartition("/")[2]
+        *_, before, route = map(unquote, urlsplit(self.path).path.split("/"))
+        if route == "converse-stream":
+            frames = wire.converse_frames(self.server.reply(request | {"model": before}))
+            self.send(200, "application/vnd.amazon.eventstream", *frames)
+            return
+        if route.lower().endswith("generatecontent"):
+            self._answer_as_gemini(request, *route.split(":"))
+            return
         if route not in _FORMATS:
             self.send(404, "application/json", json.dumps({"error": {"message": "no such route"}}))
             return
@@ -141,6 +160,13 @@ class Handler(BaseHTTPRequestHandler):
             self.send(200, "text/event-stream", *lines, "data: [DONE]\n\n")
         else:
             self._give(request, whole(reply), events(reply, request))
+
+    def _answer_as_gemini(self, request: Json, model: str, verb: str) -> None:
+        text = json.dumps(wire.gemini(self.server.reply(request | {"model": model})))
+        if verb == "streamGenerateContent":
+            self.send(200, "text/event-stream", f"data: {text}\r\n\r\n")
+        else:
+            self.send(200, "application/json", text)
 
     def _give(self, request: Json, whole: Json, events: Iterable[Json]) -> None:
         if request.get("stream"):

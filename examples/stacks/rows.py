@@ -8,6 +8,8 @@ A program runs from the repository's root, and finds in its environment:
     SESSION_ID         a UUID, which it makes its session
 
 Its last line of output is `finished` or `stopped`. By then it has delivered its spans and ended what it started.
+
+A proxied program knows nothing of RunGuard and names no session. Its provider's base URL is the proxy's.
 """
 
 from dataclasses import dataclass, field
@@ -21,6 +23,10 @@ class Row:
     command: list[str]
     settings: Json = field(default_factory=dict)
     """The collector's, under `runguard:`."""
+    proxied: bool = False
+    needs_tls: bool = False
+    noisy: bool = False
+    """Whether its tool's results differ each time, so that a loop takes longer to show."""
 
 
 def python(program: str, *arguments: str, environment: str = ".venv") -> list[str]:
@@ -44,4 +50,10 @@ ROWS = [
     Row("Vercel AI SDK", ["node", "clients/typescript/example/agent.js"]),
     Row("LiteLLM proxy", configured("litellm")),
     Row("Claude Code", configured("claude-code")),
+    Row("openai-go", ["build/proxied/with_openai_go"], proxied=True),
+    Row("OpenAI Node SDK", ["node", "examples/stacks/node/with_openai.js"], proxied=True),
+    Row("google-genai", python("with_google_genai", environment="build/proxied"), proxied=True),
+    Row("boto3", python("with_boto3", environment="build/proxied"), proxied=True, needs_tls=True),
+    Row("Codex", python("with_coding_agent", "codex"), proxied=True, noisy=True),
+    Row("Gemini CLI", python("with_coding_agent", "gemini"), proxied=True),
 ]

@@ -1,8 +1,10 @@
-"""A scripted reply in the wire formats of OpenAI's Chat Completions and Responses, and Anthropic's Messages."""
+"""A scripted reply in the wire formats of OpenAI, Anthropic, Gemini and Bedrock."""
 
 import json
+import struct
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -147,6 +149,55 @@ def messages_events(reply: Reply, _: Json) -> Iterator[Json]:
     ending = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
     yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": reply.output_tokens}}
     yield {"type": "message_stop"}
+
+
+def gemini(reply: Reply) -> Json:
+    part = {"functionCall": {"name": reply.tool, "args": reply.arguments}} if reply.tool else {"text": reply.text}
+    return {
+        "responseId": reply.id,
+        "modelVersion": reply.model,
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": reply.input_tokens,
+            "cachedContentTokenCount": reply.cached_tokens,
+            "candidatesTokenCount": reply.output_tokens - reply.output_tokens // 2,
+            "thoughtsTokenCount": reply.output_tokens // 2,
+            "totalTokenCount": reply.input_tokens + reply.output_tokens,
+        },
+    }
+
+
+def converse_frames(reply: Reply) -> Iterator[bytes]:
+    at = {"contentBlockIndex": 0}
+    yield _frame("messageStart", {"role": "assistant"})
+    if reply.tool:
+        call = {"toolUseId": f"tooluse_{reply.id}", "name": reply.tool}
+        yield _frame("contentBlockStart", {**at, "start": {"toolUse": call}})
+        for piece in _pieces(json.dumps(reply.arguments)):
+            yield _frame("contentBlockDelta", {**at, "delta": {"toolUse": {"input": piece}}})
+    for piece in _pieces(reply.text):
+        yield _frame("contentBlockDelta", {**at, "delta": {"text": piece}})
+    yield _frame("contentBlockStop", at)
+    yield _frame("messageStop", {"stopReason": "tool_use" if reply.tool else "end_turn"})
+    usage = {
+        "inputTokens": reply.input_tokens - reply.cached_tokens,
+        "cacheReadInputTokens": reply.cached_tokens,
+        "outputTokens": reply.output_tokens,
+        "totalTokens": reply.input_tokens + reply.output_tokens,
+    }
+    yield _frame("metadata", {"usage": usage, "metrics": {"latencyMs": 1}})
+
+
+def _frame(kind: str, event: Json) -> bytes:
+    texts = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(text)) + text.encode()
+        for name, text in texts.items()
+    )
+    payload = json.dumps(event).encode()
+    frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def _pieces(text: str) -> list[str]:
