@@ -63,7 +63,7 @@ func TestASettingThatIsLeftEmptyIsRefused(t *testing.T) {
 		`detectors: {budget: {session_usd: }}`:                               "detectors.budget.session_usd",
 		`overrides: [{services: [a], detectors: {budget: {session_usd: }}}]`: "overrides[0].detectors.budget.session_usd",
 		`pricing: {models: {mine: {input: 1, output: 2, cache_read: }}}`:     "pricing.models.mine.cache_read",
-		`session: {scope: [null]}`:                                           "session.scope[0]",
+		`session: {scope: [null]}`:                                           "session.scope",
 		`budgets:`:                                                           "budgets",
 		`storage:`:                                                           "storage",
 	} {
