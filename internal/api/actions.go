@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 const maxOrderBytes = 1 << 10
@@ -28,7 +28,7 @@ func (a Admin) reset(w http.ResponseWriter, r *http.Request) {
 }
 
 // order serves a block or an exemption.
-func (a Admin) order(action string, apply func(scope, id string, duration time.Duration) guard.Summary) http.HandlerFunc {
+func (a Admin) order(action string, apply func(scope, id string, duration time.Duration) query.Summary) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		duration, err := readDuration(w, r)
 		if err == nil {
@@ -85,7 +85,7 @@ func (a Admin) checkScope(r *http.Request) error {
 	return nil
 }
 
-func (a Admin) log(r *http.Request, action string, s *guard.Summary, more ...zap.Field) {
+func (a Admin) log(r *http.Request, action string, s *query.Summary, more ...zap.Field) {
 	a.logAction(r, action, append([]zap.Field{zap.String("session_id", s.ID), zap.String("scope", s.Scope), zap.String("service", s.Service)}, more...)...)
 }
 

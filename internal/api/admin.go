@@ -64,7 +64,7 @@ func (a Admin) show(w http.ResponseWriter, r *http.Request) {
 		a.writeUnknown(w)
 		return
 	}
-	writeJSON(w, http.StatusOK, newEvidenceView(&evidence, a.Guard.Adviser()))
+	writeJSON(w, http.StatusOK, newEvidenceView(&evidence, a.Guard.Policies()))
 }
 
 func (a Admin) writeUnknown(w http.ResponseWriter) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 // BenchmarkRoutes runs the handlers, without a network, on a full table of sessions.
@@ -17,7 +17,7 @@ func BenchmarkRoutes(b *testing.B) {
 	for i := range 100_000 {
 		r.play(spending(fmt.Sprint("session-", i), float64(1+i%510)/100))
 	}
-	r.gate.Answered = func(guard.Decision) {}
+	r.gate.Answered = func(query.Decision) {}
 	for _, route := range []struct {
 		name, target string
 		handler      http.Handler

@@ -13,6 +13,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/hooks"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 // Gate answers whether a session may go on.
@@ -21,7 +22,7 @@ type Gate struct {
 	// Observe has the guard read posted spans, and reports their trips.
 	Observe func(context.Context, ptrace.Traces)
 	// Answered is told of each verdict.
-	Answered func(guard.Decision)
+	Answered func(query.Decision)
 	Hooks    *hooks.Reader
 	// PostedBytes, if set, bounds the bodies that are read at once.
 	PostedBytes int64
@@ -87,7 +88,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 		writeBodyError(w, fmt.Errorf("the body cannot be read: %w", err))
 		return
 	}
-	query := g.identify(r)
+	q := g.identify(r)
 	if len(body) > 0 {
 		decoder, known := decoders[mediaType(r)]
 		if !known {
@@ -104,25 +105,25 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 			g.Guard.PutScope(group.Resource(), r.Header.Get(scopeHeader))
 		}
 		g.Observe(r.Context(), traces)
-		g.complete(&query, traces)
+		g.complete(&q, traces)
 	}
-	g.answer(w, r, query)
+	g.answer(w, r, q)
 }
 
 // complete takes from the posted spans what the request itself left unsaid.
-func (g Gate) complete(query *guard.Query, traces ptrace.Traces) {
+func (g Gate) complete(q *query.Query, traces ptrace.Traces) {
 	if traces.ResourceSpans().Len() == 0 {
 		return
 	}
 	resource := traces.ResourceSpans().At(0).Resource()
-	if query.Scope == "" {
-		query.Scope = g.Guard.ScopeOf(resource)
+	if q.Scope == "" {
+		q.Scope = g.Guard.ScopeOf(resource)
 	}
 	if service, ok := resource.Attributes().Get("service.name"); ok {
-		query.Service = service.AsString()
+		q.Service = service.AsString()
 	}
-	if len(query.SessionIDs) == 0 && pcommon.TraceID(query.Trace).IsEmpty() {
-		query.Trace = latestTrace(traces)
+	if len(q.SessionIDs) == 0 && pcommon.TraceID(q.Trace).IsEmpty() {
+		q.Trace = latestTrace(traces)
 	}
 }
 
@@ -141,11 +142,11 @@ func latestTrace(traces ptrace.Traces) (trace pcommon.TraceID) {
 	return trace
 }
 
-func (g Gate) answer(w http.ResponseWriter, r *http.Request, query guard.Query) {
-	decision, session := g.Guard.Decide(query)
+func (g Gate) answer(w http.ResponseWriter, r *http.Request, q query.Query) {
+	decision, session := g.Guard.Decide(q)
 	g.Answered(decision)
 	answer := newVerdict(decision, &session)
-	if decision != guard.Refuse {
+	if decision != query.Refuse {
 		writeJSON(w, http.StatusOK, answer)
 		return
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -52,7 +54,7 @@ func TestTheGateFollowsTheBreaker(t *testing.T) {
 	expect(http.StatusOK, "half_open")
 	r.play(spending("s", 0.01))
 	expect(http.StatusOK, "closed")
-	assert.Equal(t, []guard.Decision{guard.UnknownSession, guard.Allow, guard.Refuse, guard.Allow, guard.Allow}, r.decisions)
+	assert.Equal(t, []query.Decision{query.UnknownSession, query.Allow, query.Refuse, query.Allow, query.Allow}, r.decisions)
 }
 
 func TestASpentBudgetHasNoCooldownAndAskingDoesNotKeepItAlive(t *testing.T) {
@@ -73,8 +75,8 @@ func TestATripThatOnlyAlertsRefusesNobody(t *testing.T) {
 
 func TestObserveModeRefusesNobody(t *testing.T) {
 	r := newRig(t, func(c *guard.Config) {
-		c.Mode = guard.Observe
-		c.Overrides = []guard.Override{{Services: []string{"strict"}, Mode: guard.Enforce}}
+		c.Mode = policy.Observe
+		c.Overrides = []policy.Override{{Services: []string{"strict"}, Mode: policy.Enforce}}
 	})
 	r.play(storm("watched"), storm("enforced").In("strict"))
 	r.act("blocked/block", `{"duration": "1h"}`)
@@ -90,7 +92,7 @@ func TestObserveModeRefusesNobody(t *testing.T) {
 
 func TestTheVerdictHasTheServicesLimits(t *testing.T) {
 	r := newRig(t, func(c *guard.Config) {
-		c.Overrides = []guard.Override{{Services: []string{"shop"}, Detectors: map[string]any{"budget": map[string]any{"session_usd": 50}}}}
+		c.Overrides = []policy.Override{{Services: []string{"shop"}, Detectors: map[string]any{"budget": map[string]any{"session_usd": 50}}}}
 	})
 	limits := map[string]any{"budget_usd": 5.0, "validation_failures": 3.0, "tool_repeats": 4.0, "max_depth": 3.0, "cost_drift_ratio": 2.5}
 	assert.Equal(t, limits, r.ask("?session=new").body["limits"])

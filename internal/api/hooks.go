@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/hooks"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 // Both programs take any status but 200 for a fault of the hook, so a refusal is a 200 as well.
@@ -32,11 +32,11 @@ func (g Gate) claudeCode(w http.ResponseWriter, r *http.Request) {
 	}
 	var answer claudeCodeAnswer
 	switch v := g.judge(r, event); {
-	case v.Decision == guard.Refuse && event.Name == "SessionEnd":
+	case v.Decision == query.Refuse && event.Name == "SessionEnd":
 		// Under --print a stop shows nothing, and this is the one hook whose failure is printed.
 		WriteError(w, http.StatusForbidden, stopReason(v))
 		return
-	case v.Decision == guard.Refuse:
+	case v.Decision == query.Refuse:
 		answer = claudeCodeAnswer{Continue: new(false), StopReason: stopReason(v)}
 	case v.Warning != nil && g.Hooks.Warns(event, v.Warning.ID):
 		answer.Output = &claudeCodeWarning{event.Name, v.Warning.Message}
@@ -64,7 +64,7 @@ func (g Gate) liteLLM(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	answer := liteLLMAnswer{Action: "NONE"}
-	if v := g.judge(r, event); v.Decision == guard.Refuse {
+	if v := g.judge(r, event); v.Decision == query.Refuse {
 		answer = liteLLMAnswer{Action: "BLOCKED", Reason: v.Error.Message}
 	}
 	writeJSON(w, http.StatusOK, answer)
@@ -92,7 +92,7 @@ func readHook(w http.ResponseWriter, r *http.Request, read func([]byte) (*hooks.
 // to refuse a reply that has been paid for would save nothing.
 func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 	if !event.Asks {
-		return &verdict{Decision: guard.Allow}
+		return &verdict{Decision: query.Allow}
 	}
 	event.Service = cmp.Or(g.identify(r).Service, event.Service)
 	// The caller of a gateway names itself as it would to the gate.
@@ -102,16 +102,16 @@ func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 			asker.Header.Add(name, value)
 		}
 	}
-	query := g.identify(asker)
-	query.SessionIDs = append([]string{event.Session}, query.SessionIDs...)
+	q := g.identify(asker)
+	q.SessionIDs = append([]string{event.Session}, q.SessionIDs...)
 	spans := event.Spans()
 	resource := spans.ResourceSpans().At(0).Resource()
-	g.Guard.PutScope(resource, query.Scope)
-	if query.Scope = g.Guard.ScopeOf(resource); query.Service == "" {
-		query.Service = event.Service
+	g.Guard.PutScope(resource, q.Scope)
+	if q.Scope = g.Guard.ScopeOf(resource); q.Service == "" {
+		q.Service = event.Service
 	}
 	g.Observe(r.Context(), spans)
-	decision, session := g.Guard.Decide(query)
+	decision, session := g.Guard.Decide(q)
 	g.Answered(decision)
 	return newVerdict(decision, &session)
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -178,8 +180,8 @@ func TestHooksStopNothingInObserveMode(t *testing.T) {
 	eachProgram(t, func(t *testing.T, r *rig, program hooked) {
 		_, reason := stoppedAt(repeating(program))
 		assert.Empty(t, reason)
-		assert.Contains(t, r.decisions, guard.WouldRefuse)
-	}, func(c *guard.Config) { c.Mode = guard.Observe })
+		assert.Contains(t, r.decisions, query.WouldRefuse)
+	}, func(c *guard.Config) { c.Mode = policy.Observe })
 }
 
 func TestClaudeCodeIsWarnedOnceAndThenStopped(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 const scopeHeader = names.ScopeHeader
@@ -23,7 +23,7 @@ const scopeHeader = names.ScopeHeader
 var identityHeaders = slices.Concat(names.SessionHeaders, []string{scopeHeader, "Baggage", "Traceparent"})
 
 // identify returns every name that a request gives for who is asking. What cannot be read is left out.
-func (g Gate) identify(r *http.Request) guard.Query {
+func (g Gate) identify(r *http.Request) query.Query {
 	parameters := r.URL.Query()
 	ids, attributes := parameters["session"], url.Values{}
 	for _, name := range names.SessionHeaders {
@@ -36,7 +36,7 @@ func (g Gate) identify(r *http.Request) guard.Query {
 	}
 	// The request's own context may hold the collector's span for it, whose trace is not the caller's.
 	parent := propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(r.Header))
-	return guard.Query{
+	return query.Query{
 		Scope:      cmp.Or(parameters.Get("scope"), r.Header.Get(scopeHeader)),
 		SessionIDs: slices.DeleteFunc(ids, func(id string) bool { return id == "" }),
 		Service:    attributes.Get(names.ServiceKey),

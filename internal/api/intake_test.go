@@ -18,7 +18,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
@@ -71,7 +71,7 @@ func (s *stalling) Read(into []byte) (int, error) {
 func TestPostsThatAreBeingJudgedKeepTheirRoomAndUsualOnesPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, judged := newRig(t), make(chan struct{})
-		r.gate.PostedBytes, r.gate.Answered = intakeRoom, func(guard.Decision) {}
+		r.gate.PostedBytes, r.gate.Answered = intakeRoom, func(query.Decision) {}
 		r.gate.Observe = func(_ context.Context, traces ptrace.Traces) {
 			if traces.SpanCount() > 0 {
 				<-judged

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 var (
@@ -25,7 +25,7 @@ type filter struct {
 	search string
 }
 
-func (f *filter) passes(s *guard.Summary) bool {
+func (f *filter) passes(s *query.Summary) bool {
 	return (f.service == "" || s.Service == f.service) && (f.scope == "" || s.Scope == f.scope) &&
 		(f.state == "" || s.Breaker.State == f.state) && strings.Contains(s.ID, f.search)
 }
@@ -65,9 +65,9 @@ func (a Admin) list(kept *pager[position]) http.HandlerFunc {
 }
 
 // sessions yields each session in the same variable, so that a pass over all of them allocates nothing for each.
-func (a Admin) sessions() iter.Seq[*guard.Summary] {
-	return func(yield func(*guard.Summary) bool) {
-		var s guard.Summary
+func (a Admin) sessions() iter.Seq[*query.Summary] {
+	return func(yield func(*query.Summary) bool) {
+		var s query.Summary
 		for s = range a.Guard.Sessions() {
 			if !yield(&s) {
 				return

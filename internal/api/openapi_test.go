@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -112,7 +113,7 @@ func TestTheSpecHasTheListingsParameters(t *testing.T) {
 
 func TestEveryPropertyInTheSpecIsSent(t *testing.T) {
 	r := newRig(t, scopedBy("tenant"), dailyBudget, func(c *guard.Config) {
-		c.Overrides = []guard.Override{{Services: []string{"gentle"}, Detectors: map[string]any{"tool_storm": map[string]any{"action": "warn"}}}}
+		c.Overrides = []policy.Override{{Services: []string{"gentle"}, Detectors: map[string]any{"tool_storm": map[string]any{"action": "warn"}}}}
 	})
 	r.app.Resource = map[string]any{"tenant": "a"}
 	retry := spantest.Chat(1, 1).Retrying("severity")

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -28,7 +28,7 @@ func (a Admin) servePages(mux *http.ServeMux) {
 }
 
 func (a Admin) live() report.Live {
-	return report.Live{Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable, Services: a.Guard.Services(), Adviser: a.Guard.Adviser()}
+	return report.Live{Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable, Services: a.Guard.Services(), Policies: a.Guard.Policies()}
 }
 
 func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
@@ -42,7 +42,7 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 	}
 	page := report.LiveSession{Live: a.live()}
 	if page.Evidence, page.Known = a.Guard.Session(scope, id); page.Known {
-		_, atGate := a.Guard.Decide(guard.Query{Scope: scope, SessionIDs: []string{id}, Looking: true})
+		_, atGate := a.Guard.Decide(query.Query{Scope: scope, SessionIDs: []string{id}, Looking: true})
 		page.Spent, page.Services = atGate.Spent, a.services(page.Service)
 		a.writePage(w, http.StatusOK, page.Write)
 		return

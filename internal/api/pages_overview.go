@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -22,18 +22,18 @@ const (
 var (
 	pageOrders = map[string]order{"": byTotalCost, "cost": byTotalCost, "last_span": byLastSpan, "id": byID}
 	// pageLists is the values of ?only=.
-	pageLists = map[string]func(*guard.Summary) bool{
-		"":        func(*guard.Summary) bool { return true },
+	pageLists = map[string]func(*query.Summary) bool{
+		"":        func(*query.Summary) bool { return true },
 		"open":    isOpen,
-		"exempt":  func(s *guard.Summary) bool { return s.Breaker.Exempt },
+		"exempt":  func(s *query.Summary) bool { return s.Breaker.Exempt },
 		"tripped": trippedLately,
 	}
 )
 
-func isOpen(s *guard.Summary) bool { return s.Breaker.State == breaker.Open }
+func isOpen(s *query.Summary) bool { return s.Breaker.State == breaker.Open }
 
 // trippedLately is listed because the cooldown is usually over by the time that someone follows an alert.
-func trippedLately(s *guard.Summary) bool { return s.LastTrip != nil && !isOpen(s) }
+func trippedLately(s *query.Summary) bool { return s.LastTrip != nil && !isOpen(s) }
 
 func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 	p := r.URL.Query()
@@ -101,7 +101,7 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 }
 
 func (f search) exactFirst(rest order) order {
-	return func(s *guard.Summary) position {
+	return func(s *query.Summary) position {
 		p := rest(s)
 		if f.is(s.ID) {
 			p.Value = math.MaxInt64
@@ -111,16 +111,16 @@ func (f search) exactFirst(rest order) order {
 }
 
 // openByService keeps one service's many open breakers from hiding another's.
-type openByService map[string]*excerpt[guard.Summary]
+type openByService map[string]*excerpt[query.Summary]
 
-func (o openByService) add(s *guard.Summary) {
+func (o openByService) add(s *query.Summary) {
 	if o[s.Service] == nil {
 		o[s.Service] = newExcerpt(shownOpen, nil, byTotalCost)
 	}
 	o[s.Service].add(s)
 }
 
-func (o openByService) list() (all report.List[guard.Summary]) {
+func (o openByService) list() (all report.List[query.Summary]) {
 	worstFirst := slices.SortedFunc(maps.Keys(o), func(a, b string) int { return cmp.Or(cmp.Compare(o[b].Total, o[a].Total), cmp.Compare(a, b)) })
 	for i, service := range worstFirst {
 		if all.Total += o[service].Total; i < shownServices {

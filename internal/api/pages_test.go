@@ -16,6 +16,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 )
 
 func sectionOf(page reply, id string) string {
@@ -126,7 +127,7 @@ func TestAnExemptSessionIsListedWithAClockTime(t *testing.T) {
 }
 
 func TestASessionsPageSaysWhatTheGateDoes(t *testing.T) {
-	for mode, words := range map[guard.Mode]string{guard.Enforce: "The gate refuses this session until", guard.Observe: "The gate allows this session, because"} {
+	for mode, words := range map[policy.Mode]string{policy.Enforce: "The gate refuses this session until", policy.Observe: "The gate allows this session, because"} {
 		r := newRig(t, func(c *guard.Config) { c.Mode = mode })
 		r.act("s/block", `{"duration": "1h"}`)
 		assert.Contains(t, r.get("/session?id=s").text, words)

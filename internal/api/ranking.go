@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -35,14 +35,14 @@ func decodePosition(text string) *position {
 }
 
 // order gives a session's position.
-type order func(*guard.Summary) position
+type order func(*query.Summary) position
 
-func byCost(s *guard.Summary) position      { return position{int64(s.Spend), s.ID, s.Scope} }
-func byTotalCost(s *guard.Summary) position { return position{int64(s.Totals.Cost), s.ID, s.Scope} }
-func byLastSeen(s *guard.Summary) position  { return position{s.LastSeen.UnixNano(), s.ID, s.Scope} }
-func byLastSpan(s *guard.Summary) position  { return position{s.LastSpan.UnixMicro(), s.ID, s.Scope} }
-func byLastTrip(s *guard.Summary) position  { return position{s.LastTrip.At.UnixNano(), s.ID, s.Scope} }
-func byID(s *guard.Summary) position        { return position{0, s.ID, s.Scope} }
+func byCost(s *query.Summary) position      { return position{int64(s.Spend), s.ID, s.Scope} }
+func byTotalCost(s *query.Summary) position { return position{int64(s.Totals.Cost), s.ID, s.Scope} }
+func byLastSeen(s *query.Summary) position  { return position{s.LastSeen.UnixNano(), s.ID, s.Scope} }
+func byLastSpan(s *query.Summary) position  { return position{s.LastSpan.UnixMicro(), s.ID, s.Scope} }
+func byLastTrip(s *query.Summary) position  { return position{s.LastTrip.At.UnixNano(), s.ID, s.Scope} }
+func byID(s *query.Summary) position        { return position{0, s.ID, s.Scope} }
 
 // excerpt keeps one page of any number of rows, in memory for two. Pages refresh too often to sort them all each time.
 type excerpt[T any] struct {

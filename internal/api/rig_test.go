@@ -17,6 +17,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/hooks"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -31,7 +32,7 @@ type rig struct {
 	admin     Admin
 	logs      *observer.ObservedLogs
 	trips     []guard.Trip
-	decisions []guard.Decision
+	decisions []query.Decision
 }
 
 func newRig(t testing.TB, configure ...func(*guard.Config)) *rig {
@@ -49,7 +50,7 @@ func newRig(t testing.TB, configure ...func(*guard.Config)) *rig {
 		Observe: func(_ context.Context, traces ptrace.Traces) {
 			r.trips = append(r.trips, engine.Observe(traces, guard.Source{Gate: true})...)
 		},
-		Answered: func(decision guard.Decision) { r.decisions = append(r.decisions, decision) },
+		Answered: func(decision query.Decision) { r.decisions = append(r.decisions, decision) },
 		Hooks:    hooks.NewReader(func() time.Time { return r.now }),
 	}
 	return r

@@ -7,14 +7,15 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 type sessionView struct {
-	ID      string     `json:"id"`
-	Scope   string     `json:"scope"`
-	Service string     `json:"service"`
-	Mode    guard.Mode `json:"mode"`
+	ID      string      `json:"id"`
+	Scope   string      `json:"scope"`
+	Service string      `json:"service"`
+	Mode    policy.Mode `json:"mode"`
 	breakerView
 	BlockedUntil time.Time `json:"blocked_until,omitzero"`
 	ExemptUntil  time.Time `json:"exempt_until,omitzero"`
@@ -75,7 +76,7 @@ type turnView struct {
 	CostUSD    float64   `json:"cost_usd"`
 }
 
-func newSessionView(s *guard.Summary) sessionView {
+func newSessionView(s *query.Summary) sessionView {
 	view := sessionView{
 		ID: s.ID, Scope: s.Scope, Service: s.Service, Mode: s.Mode, breakerView: newBreakerView(s),
 		CostUSD: s.Spend.USD(), TotalCostUSD: s.Totals.Cost.USD(), BudgetUSD: s.Budget.USD(),
@@ -90,12 +91,12 @@ func newSessionView(s *guard.Summary) sessionView {
 	return view
 }
 
-func newEvidenceView(e *guard.Evidence, adviser guard.Adviser) evidenceView {
+func newEvidenceView(e *query.Evidence, policies *policy.Set) evidenceView {
 	return evidenceView{
 		sessionView: newSessionView(&e.Summary),
 		Trips: viewAll(e.Trips, func(trip *breaker.Report) tripView {
 			view := newTripView(trip)
-			view.Override = adviser.Override(e.Service, &trip.Finding, trip.Action, 0)
+			view.Override = policies.Sparing(e.Service, &trip.Finding, trip.Action, 0)
 			return view
 		}),
 		RecentCalls: viewAll(e.Calls, func(c *detect.Call) callView {

@@ -91,7 +91,7 @@ func (a Admin) listTrips(orders *pager[*guard.Trip]) http.HandlerFunc {
 		})
 		writeJSON(w, http.StatusOK, tripPage{viewAll(trips, func(t **guard.Trip) pastTripView {
 			view := newPastTripView(*t)
-			view.Override = a.Guard.Adviser().OverrideFor(*t)
+			view.Override = (*t).Override(a.Guard.Policies())
 			if key := (*t).Session; key != nil {
 				if s, known := a.Guard.Session(key.Scope, key.ID); known && s.LastTrip != nil && s.Spend >= (*t).SessionCost {
 					view.CostAfterUSD = new((s.Spend - (*t).SessionCost).USD())

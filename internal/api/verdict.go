@@ -11,7 +11,8 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/budget"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // verdict is the gate's answer.
 type verdict struct {
-	Decision  guard.Decision `json:"decision"`
+	Decision  query.Decision `json:"decision"`
 	SessionID string         `json:"session_id"`
 	Scope     string         `json:"scope,omitempty"`
 	breakerView
@@ -71,7 +72,7 @@ type limits struct {
 	CostDriftRatio     float64 `json:"cost_drift_ratio"`
 }
 
-func newVerdict(decision guard.Decision, s *guard.Summary) *verdict {
+func newVerdict(decision query.Decision, s *query.Summary) *verdict {
 	v := &verdict{
 		Decision: decision, SessionID: s.ID, Scope: s.Scope, breakerView: newBreakerView(s), CostUSD: s.Spend.USD(),
 		Limits: limits{
@@ -82,14 +83,14 @@ func newVerdict(decision guard.Decision, s *guard.Summary) *verdict {
 			CostDriftRatio:     s.Settings.CostDrift.Ratio,
 		},
 	}
-	if s.Mode == guard.Observe {
+	if s.Mode == policy.Observe {
 		// Observing must not change what an agent does.
 		v.Warning = nil
 	}
 	if spent := s.Spent; spent != nil && v.Pattern == budget.Pattern {
 		v.Budget = &spentView{spent.Name, spent.Key, spent.Limit.USD(), spent.Totals.Cost.USD(), utc(spent.End)}
 	}
-	if decision == guard.Refuse {
+	if decision == query.Refuse {
 		v.Error = refusal(v.Reason, fmt.Sprintf("%s, session %q", v.Detector, s.ID))
 	}
 	return v
@@ -100,7 +101,7 @@ func refusal(reason, detail string) *problem {
 	return &problem{Code: refusalCode, Type: refusalCode, Message: fmt.Sprintf("%s [%s: %s]", reason, refusalCode, detail)}
 }
 
-func newBreakerView(s *guard.Summary) breakerView {
+func newBreakerView(s *query.Summary) breakerView {
 	cause := s.Cause()
 	view := breakerView{State: s.Breaker.State, Detector: cause.Detector, Pattern: cause.Pattern, Reason: cause.Reason}
 	if report := s.Breaker.Warning; s.Spent != nil {

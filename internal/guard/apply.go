@@ -52,7 +52,7 @@ func (b *batch) apply() {
 	b.putSessions()
 	b.updateTools()
 	b.chargeBudgets()
-	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.found, b.found) })
+	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.Found, b.Found) })
 	b.causes.Clear()
 	b.steps.clear()
 }
@@ -90,9 +90,9 @@ func (b *batch) holdSessions() {
 	for _, s := range held {
 		b.hashes = append(b.hashes, s.key.Hash)
 	}
-	b.g.sessions.table.Prefetch(b.hashes)
+	b.g.tables.Sessions.Prefetch(b.hashes)
 	for _, s := range held {
-		s.take(b.g.sessions.hold(b, s.key))
+		s.take(b.g.tables.Sessions.Hold(b, s.key))
 		s.Own.Data.Memory.Reserve(s.coming, b.news.CallWindow)
 	}
 }
@@ -116,6 +116,6 @@ func (b *batch) putSessions() {
 		}
 	})
 	for _, s := range held {
-		b.g.sessions.put(b, s.entry)
+		b.g.tables.Sessions.Put(b, s.entry)
 	}
 }

@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"time"
-
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -71,33 +69,15 @@ func newBatch(g *Guard) *batch {
 
 func (g *Guard) begin() *batch {
 	b := g.batches.Get().(*batch)
-	b.now, b.at = g.times()
+	times := g.times()
+	b.now, b.at = times.Now, times.At
 	return b
 }
-
-func (g *Guard) times() (now, at int64) {
-	if g.options.SpanTime {
-		return g.clock.now, g.clock.mark
-	}
-	now = g.options.Now().UnixNano()
-	return now, now
-}
-
-// newStamp returns the batch's stamp, or one of its own outside an update.
-func (b *batch) newStamp() int64 {
-	if b.stamp != 0 {
-		return b.stamp
-	}
-	return b.g.stamps.Next(b.now)
-}
-
-// passStamp follows another clock only a little way, since resets and orders are dated by stamps.
-func (b *batch) passStamp(stamp int64) { b.g.stamps.Pass(min(stamp, b.now+int64(time.Minute))) }
 
 // each calls do for 0 to n-1. A bug that one item sets off costs that item, and never the collector its life.
 func (b *batch) each(n int, do func(int)) {
 	for i := 0; i < n; i++ {
-		b.survives(func() {
+		b.Survives(func() {
 			for ; i < n; i++ {
 				do(i)
 			}
@@ -105,20 +85,24 @@ func (b *batch) each(n int, do func(int)) {
 	}
 }
 
-func (b *batch) survives(do func()) (ok bool) {
+// Survives implements replica.Work.
+func (b *batch) Survives(do func()) (ok bool) {
 	defer func() {
-		if ok {
-			return
+		if !ok {
+			b.Panicked(recover())
 		}
-		cause := recover()
-		if b.g.options.OnPanic == nil {
-			panic(cause)
-		}
-		b.counts.spans[kindInvalid]++
-		b.g.options.OnPanic(cause)
 	}()
 	do()
 	return true
+}
+
+// Panicked implements replica.Work.
+func (b *batch) Panicked(cause any) {
+	if b.g.options.OnPanic == nil {
+		panic(cause)
+	}
+	b.counts.spans[kindInvalid]++
+	b.g.options.OnPanic(cause)
 }
 
 func (b *batch) latestEnd() (end int64) {

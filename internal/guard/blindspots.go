@@ -1,48 +1,17 @@
 package guard
 
 import (
-	"slices"
-
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
-
-// Services says what can be seen and stopped of each service. Its blind spots leave out the detectors that its settings ignore.
-func (g *Guard) Services() []blindspot.Service {
-	now, _ := g.times()
-	page := g.blind.Open(now)
-	defer page.Close()
-	services := page.Services(func(service string) bool { return g.policies.of(service).mode == Enforce })
-	for i := range services {
-		settings, spots := &g.policies.of(services[i].Name).detectors, services[i].Spots
-		for j := range spots {
-			spots[j].Detectors = slices.DeleteFunc(spots[j].Detectors, func(name string) bool {
-				rule := detect.RuleOf(detect.Detector(name))
-				return rule != nil && rule.Action(settings) == detect.Ignore
-			})
-		}
-		services[i].Spots = slices.DeleteFunc(spots, func(s blindspot.Spot) bool { return len(s.Detectors) == 0 })
-	}
-	return services
-}
-
-// BlindSpots lists those of all Services.
-func (g *Guard) BlindSpots() (spots []blindspot.Spot) {
-	for _, service := range g.Services() {
-		spots = append(spots, service.Spots...)
-	}
-	return spots
-}
 
 // sightings is what a batch has for the book of blind spots, apart from its spans.
 type sightings struct {
 	unread  []unreadSpan
 	unnamed []unnamedCalls
-	askers  [2]string
 	// whileOpen has the model calls whose session's breaker was open.
 	whileOpen map[detect.SpanRef]blindspot.Opened
 }
@@ -61,13 +30,6 @@ func (b *batch) noteUnread(service, instrumentation string) {
 // noteUnnamed is for model calls whose trace has turned out to name no session.
 func (b *batch) noteUnnamed(service string, calls int64) {
 	b.counts.seen.unnamed = append(b.counts.seen.unnamed, unnamedCalls{service, calls})
-}
-
-// noteAsked credits the service that asked the gate, and the owner of the session that it asked about.
-func (b *batch) noteAsked(q *Query, owner string) {
-	if !q.Looking {
-		b.counts.seen.askers = [2]string{names.Clean(q.Service, names.MaxName), owner}
-	}
 }
 
 // noteSpend comes before a call's cost is added to its session.
@@ -118,8 +80,5 @@ func (b *batch) reportBlindSpots() {
 	}
 	for _, trace := range seen.unnamed {
 		page.WithoutSession(trace.service, trace.calls)
-	}
-	for _, service := range seen.askers {
-		page.Asked(service)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/policy"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -98,7 +99,7 @@ func TestAnAppCanTightenLimitsButNotLoosenThem(t *testing.T) {
 func TestASessionTakesItsOutermostServicesSettings(t *testing.T) {
 	for outermost, want := range map[string][]string{"coder": nil, "shop": blocks("session")} {
 		w := newWorld(t, func(c *Config, _ *Options) {
-			c.Overrides = []Override{{Services: []string{"coder"}, Detectors: map[string]any{"budget": map[string]any{"session_usd": 50}}}}
+			c.Overrides = []policy.Override{{Services: []string{"coder"}, Detectors: map[string]any{"budget": map[string]any{"session_usd": 50}}}}
 		})
 		inner := map[string]string{"coder": "shop", "shop": "coder"}[outermost]
 		spans := appInOneSession().Trace(st.Agent("lead", st.Delegate(st.Agent("helper", callCosting(6)).In(inner))).In(outermost))

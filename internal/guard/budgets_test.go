@@ -11,6 +11,9 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/records"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -29,8 +32,8 @@ func billed(customer string, usd float64) st.Node {
 }
 
 func (w *world) refuses(customer string) bool {
-	decision, _ := w.guard.Decide(Query{Service: "shop", Attributes: map[string][]string{"customer": {customer}}})
-	return decision == Refuse
+	decision, _ := w.guard.Decide(query.Query{Service: "shop", Attributes: map[string][]string{"customer": {customer}}})
+	return decision == query.Refuse
 }
 
 func (w *world) balances() map[string]float64 {
@@ -51,8 +54,8 @@ func TestAKeyAlertsOnceNearItsLimitAndIsRefusedUntilThePeriodEnds(t *testing.T) 
 	assert.Equal(t, []string{"period alert", "period block"}, kinds)
 	assert.Equal(t, map[budget.Level]int64{budget.Near: 0, budget.Spent: 1}, w.guard.CountKeys()["daily"])
 	assert.False(t, w.refuses("other"))
-	decision, summary := w.guard.Decide(Query{SessionIDs: []string{"s"}})
-	assert.Equal(t, []any{Refuse, "period", 12 * time.Hour}, []any{decision, summary.Cause().Pattern, summary.Remaining})
+	decision, summary := w.guard.Decide(query.Query{SessionIDs: []string{"s"}})
+	assert.Equal(t, []any{query.Refuse, "period", 12 * time.Hour}, []any{decision, summary.Cause().Pattern, summary.Remaining})
 	assert.EqualValues(t, "closed", w.breakerOf("s"))
 
 	w.wait(12 * time.Hour)
@@ -62,7 +65,7 @@ func TestAKeyAlertsOnceNearItsLimitAndIsRefusedUntilThePeriodEnds(t *testing.T) 
 	w.wait(35 * 24 * time.Hour)
 	assert.Equal(t, map[string]float64{"03-01 acme": 24, "03-01 late": 30}, w.balances())
 	w.wait(2 * 24 * time.Hour)
-	assert.Zero(t, w.guard.spend.table.Len())
+	assert.Zero(t, w.guard.tables.Spend.Len())
 }
 
 func TestARaisedLimitHoldsForOnePeriodAndIsReportedAgain(t *testing.T) {
@@ -91,7 +94,7 @@ func TestSomeSpendIsOnlyReported(t *testing.T) {
 		"no limit":     {"acme", func(_ *Config, b *budget.Config) { b.LimitUSD = nil }, nil},
 		"ignore":       {"acme", func(_ *Config, b *budget.Config) { b.Action = detect.Ignore }, nil},
 		"alert":        {"acme", func(_ *Config, b *budget.Config) { b.Action = detect.Alert }, alerts("period")},
-		"observe":      {"acme", func(c *Config, _ *budget.Config) { c.Mode = Observe }, blocks("period")},
+		"observe":      {"acme", func(c *Config, _ *budget.Config) { c.Mode = policy.Observe }, blocks("period")},
 	} {
 		w, app := worldWithBudget(t, c.change)
 		assert.Equal(t, c.trips, tripKinds(w.observe(app.Trace(billed(c.customer, 50))...)), name)
@@ -106,14 +109,14 @@ func TestAnHourlyServiceBudgetStopsATaskGivenToSixHundredSessions(t *testing.T) 
 	})
 	ran := 0
 	for i := range 600 {
-		if decision, _ := w.guard.Decide(Query{Service: "shop", SessionIDs: []string{fmt.Sprint(i)}}); decision != Refuse {
+		if decision, _ := w.guard.Decide(query.Query{Service: "shop", SessionIDs: []string{fmt.Sprint(i)}}); decision != query.Refuse {
 			w.observe(app.Trace(billed("", 0.08).Session(fmt.Sprint(i)))...)
 			ran++
 		}
 	}
 	assert.Equal(t, 63, ran)
-	decision, _ := w.guard.Decide(Query{Service: "coder"})
-	assert.Equal(t, UnknownSession, decision)
+	decision, _ := w.guard.Decide(query.Query{Service: "coder"})
+	assert.Equal(t, query.UnknownSession, decision)
 }
 
 func TestMadeUpKeysDoNotPushOutOneThatMatters(t *testing.T) {
@@ -129,19 +132,19 @@ func TestMadeUpKeysDoNotPushOutOneThatMatters(t *testing.T) {
 
 func TestTheHistoryKeepsTheLatestTripsForAWeek(t *testing.T) {
 	w := newWorld(t, nil)
-	for i := range 2 * maxHistory {
+	for i := range 2 * records.MaxTrips {
 		w.guard.Remember([]Trip{{Finding: detect.Finding{Detector: detect.Budget, Time: int64(i)}}})
 	}
 	latest, all := 0, 0
 	for _, trip := range w.guard.History() {
-		if all++; trip.Time >= maxHistory {
+		if all++; trip.Time >= records.MaxTrips {
 			latest++
 		}
 	}
-	assert.Equal(t, maxHistory, latest)
-	assert.LessOrEqual(t, all, maxHistory*11/10)
-	w.wait(historyLifetime)
-	assert.Zero(t, w.guard.history.table.Len())
+	assert.Equal(t, records.MaxTrips, latest)
+	assert.LessOrEqual(t, all, records.MaxTrips*11/10)
+	w.wait(records.TripLifetime)
+	assert.Zero(t, w.guard.tables.History.Len())
 }
 
 func TestMadeUpKeysThatSpendTheirLimitLeaveRoomForOthers(t *testing.T) {
@@ -177,11 +180,11 @@ func TestACallWithoutTheKeyDoesNotFreeItsSession(t *testing.T) {
 	} {
 		w, app := worldWithBudget(t, nil)
 		w.observe(app.Trace(turns...)...)
-		decision, _ := w.guard.Decide(Query{SessionIDs: []string{"s"}})
-		assert.Equal(t, Refuse, decision, name)
+		decision, _ := w.guard.Decide(query.Query{SessionIDs: []string{"s"}})
+		assert.Equal(t, query.Refuse, decision, name)
 		w.observe(app.Trace(billed("other", 1).Session("s"))...)
-		decision, _ = w.guard.Decide(Query{SessionIDs: []string{"s"}})
-		assert.Equal(t, Allow, decision, name)
+		decision, _ = w.guard.Decide(query.Query{SessionIDs: []string{"s"}})
+		assert.Equal(t, query.Allow, decision, name)
 	}
 }
 

@@ -6,16 +6,19 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
+
+type spendEntry = replica.Entry[budget.ID, budget.Data]
 
 // queueEntry gives an entry's charges to the metrics, and queues them for the records that are held one at a time.
 func (b *batch) queueEntry(entry *ledger.Entry, from cause) {
 	for i := range entry.Charges {
 		charge := &entry.Charges[i]
 		b.counts.addUsage(charge)
-		if len(b.g.budgets) > 0 {
+		if len(b.g.tables.Budgets) > 0 {
 			b.queueCharge(charge, from)
 		}
 	}
@@ -34,7 +37,7 @@ func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
 		b.noteSpend(s, charge.Call, charge.Metered.Cost)
 		s.Post(charge)
 		s.Charged(charge, &b.news)
-		if len(b.g.budgets) > 0 {
+		if len(b.g.tables.Budgets) > 0 {
 			s.Own.Data.Accounts = s.Own.Data.Accounts.With(charge.Account(charge.End))
 		}
 	}
@@ -47,7 +50,7 @@ func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
 
 // resetAt is for the ledger, which asks before any session is held.
 func (b *batch) resetAt(key *tracetree.Key) (at int64) {
-	b.g.sessions.read(b, key.Hash, func(e *sessionEntry) { at = session.Session{Record: &e.Value.Record}.ResetAt() })
+	b.g.tables.Sessions.Read(b.Times(), key.Hash, func(r *session.Record, _ int64) { at = session.Session{Record: r}.ResetAt() })
 	return at
 }
 
@@ -59,7 +62,7 @@ func (b *batch) queueCharge(charge *ledger.Charge, from cause) {
 	}
 	b.charges.add(charge, from)
 	account := charge.Account(charge.End)
-	for _, configured := range b.g.budgets {
+	for _, configured := range b.g.tables.Budgets {
 		if key, fits := configured.KeyOf(&account); fits {
 			t := b.charges.addTarget()
 			t.id.Name, t.id.Key, t.id.Window = configured.Name, key, configured.WindowAt(charge.End)
@@ -80,11 +83,11 @@ func (b *batch) chargedLikeLast(charge *ledger.Charge) bool {
 }
 
 func (b *batch) chargeBudgets() {
-	inTurn(b, b.g.spend, &b.charges, func(e *spendEntry, charge *ledger.Charge, from cause) {
+	inTurn(b, b.g.tables.Spend, &b.charges, func(e *spendEntry, charge *ledger.Charge, from cause) {
 		ledger.Post(charge, &e.Value.Record)
 		if charge.Totals.Cost > 0 {
 			e.Value.Own.Data.Last = charge.Call
-			e.Value.peers.noteSource(b, from, charge.End)
+			b.noteSource(&e.Value.Peers, from, charge.End)
 			b.judgeSpend(e, charge.Call, charge.End, from)
 		}
 	})
@@ -93,7 +96,7 @@ func (b *batch) chargeBudgets() {
 // judgeSpend judges a key after a call. One that comes after its period is over is only counted.
 func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from cause) {
 	r := &e.Value.Record
-	configured := b.g.budgets.Named(r.ID.Name)
+	configured := b.g.tables.Budgets.Named(r.ID.Name)
 	if configured == nil || !r.ID.Has(b.at) || configured.Standing(r).Level() == budget.Within || span == (detect.SpanRef{}) {
 		return
 	}
@@ -101,6 +104,6 @@ func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from c
 	if finding, action := balance.Judge(r); finding != nil {
 		finding.Span, finding.Time = span, end
 		claim := fmt.Sprintf("%016x/%s/%s/%d", e.Key, finding.Detector, balance.Level, balance.Limit)
-		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, unknownService, from, &e.Value.peers)
+		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, unknownService, from, &e.Value.Peers)
 	}
 }

@@ -6,8 +6,20 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
+
+// Now is the time on the clock by which cooldowns and orders end.
+func (g *Guard) Now() time.Time { return g.options.Now() }
+
+func (g *Guard) times() replica.Times {
+	if g.options.SpanTime {
+		return replica.Times{Now: g.clock.now, At: g.clock.mark}
+	}
+	now := g.options.Now().UnixNano()
+	return replica.Times{Now: now, At: now}
+}
 
 // maxAhead is how far in the future a span may end and still be believed.
 const maxAhead = int64(5 * time.Minute)

@@ -69,7 +69,7 @@ func (b *batch) close(e *traceEntry) {
 	since := min(b.now, e.Used()+b.lifetime(t.tier))
 	closed := Trace{packed: t.packed, Began: t.Began, unnamed: t.unnamed, Gated: t.Gated, Closed: true}
 	if !t.isPacked() || t.waiting != nil {
-		b.survives(func() { b.shrink(e.Key, t, &closed) })
+		b.Survives(func() { b.shrink(e.Key, t, &closed) })
 	}
 	if (closed.Tree != nil || closed.isPacked()) && b.now-since < int64(b.g.config.Session.IdleTimeout) {
 		b.putClosed(e.Key, &closed, e.Owner(), since, state.Storage)

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/collector/confmap"
+
+	"github.com/otel-runguard/runguard/internal/policy"
 )
 
 func TestASenselessValueIsRefusedByItsKey(t *testing.T) {
@@ -49,10 +51,11 @@ func TestAKeyWithNoValueKeepsItsDefault(t *testing.T) {
 }
 
 func TestAnOverridesServicesAreReadAsMeant(t *testing.T) {
-	policies, err := configOf(t, `overrides: [{services: ["shop-*", "*-eu"], mode: observe}, {services: "shop-main, app", mode: enforce}]`).policies()
+	c := configOf(t, `overrides: [{services: ["shop-*", "*-eu"], mode: observe}, {services: "shop-main, app", mode: enforce}]`)
+	policies, err := policy.New(c.Mode, c.Detectors, c.Overrides)
 	require.NoError(t, err)
 	for service, index := range map[string]int{"shop-1": 1, "coder-eu": 1, "shop-main": 2, "app": 2, "shop": 0} {
-		assert.Same(t, policies.all[index], policies.of(service), service)
+		assert.Same(t, policies.All()[index], policies.Of(service), service)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.opentelemetry.io/collector/pdata/pcommon"
 
-	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -20,17 +19,6 @@ type copies struct {
 	keys    [cacheSlots]*tracetree.Key
 	origins [originSlots]cachedOrigin
 	labels  *tracetree.Labels
-	// tight is the settings base, with an app's limits.
-	base, tight *detect.Config
-	limits      genai.Limits
-}
-
-func (c *copies) tightened(base *detect.Config, limits *genai.Limits) *detect.Config {
-	if base != c.base || *limits != c.limits {
-		c.base, c.limits, c.tight = base, *limits, new(*base)
-		c.tight.Tighten(&c.limits)
-	}
-	return c.tight
 }
 
 func (b *batch) name(text string) string {
@@ -103,10 +91,4 @@ func textOf(attributes pcommon.Map, key string) string {
 		return text
 	}
 	return value.AsString()
-}
-
-// KeyOf returns the key of a session that a person or program names, spelled as spans give it.
-func (g *Guard) KeyOf(scope, id string) *tracetree.Key {
-	scope = names.Clean(names.Respell(scope, len(g.config.Session.Scope)), names.MaxID)
-	return tracetree.NewKey(strings.Clone(scope), names.Clean(id, names.MaxID), 0)
 }

@@ -59,8 +59,6 @@ const (
 	limitCallClaims
 	limitTextBytes
 	limitResourceBytes
-	// limitNone is that of a table which is meant to overflow.
-	limitNone
 )
 
 var limitNames = [...]string{
@@ -84,15 +82,14 @@ type counts struct {
 // lookBack is how many recent rows are tried before a new one is added.
 const lookBack = 16
 
-func (b *batch) countEviction(exceeded state.Size, records int) {
+func (b *batch) countEviction(exceeded state.Size, limit int) {
 	switch {
-	case records == limitNone:
 	case exceeded.Bytes > 0:
 		b.counts.limitHits[limitMemory]++
 	case exceeded.Spans > 0:
 		b.counts.limitHits[limitSpans]++
 	default:
-		b.counts.limitHits[records]++
+		b.counts.limitHits[limit]++
 	}
 }
 

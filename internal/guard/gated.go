@@ -61,7 +61,7 @@ func (q *callClaims) giveUpExported(match func(CallClaim) bool) {
 
 // ClaimsLost says that the server may have lost its claims, so that none decides a call from before now.
 func (g *Guard) ClaimsLost() {
-	now, _ := g.times()
+	now := g.times().Now
 	g.callClaims.lostAt.Store(now)
 	g.callClaims.giveUpExported(func(c CallClaim) bool { return !c.tried })
 }
@@ -116,7 +116,7 @@ func (b *batch) claimCounted() {
 // DueClaims takes up to most of the claims that are to be made now, or that wait at all if the
 // collector is stopping. They must be passed to Claimed.
 func (g *Guard) DueClaims(most int, stopping bool) (due []CallClaim) {
-	now, _ := g.times()
+	now := g.times().Now
 	// The trace that has the gate's copy must still be there to recognise the call, or to take it back.
 	g.callClaims.giveUpExported(func(c CallClaim) bool { return now-c.due > traceLifetime/2 })
 	g.callClaims.Lock()

@@ -20,10 +20,11 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
-	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
-	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -60,10 +61,10 @@ type Source struct {
 
 // Guard is safe for concurrent use.
 type Guard struct {
-	options  Options
-	config   Config
-	policies *policies
-	budgets  budget.Budgets
+	*query.View
+	options Options
+	config  Config
+	tables  *records.Tables
 	// labelKeys are the attributes that budgets are kept by.
 	labelKeys []string
 	reader    *genai.Reader
@@ -75,24 +76,16 @@ type Guard struct {
 
 	links  *tracetree.Links
 	finder *ledger.Finder
-	stamps ledger.Stamps
-	// closed has what is left of the traces whose tree is gone: the ledger's rows, and the spans' ids.
+	// closed has the ledger's rows for the traces that have left the other table.
 	traces, closed *state.Table[detect.TraceID, Trace]
-	sessions       *kind[*tracetree.Key, session.Data]
-	tools          *kind[toolhealth.ID, toolhealth.Data]
-	spend          *kind[budget.ID, budget.Data]
-	history        *kind[uint64, Trip]
-	kinds          []anyKind
-	// whole is held for reading by each batch, so that a save can wait for a moment between them.
+	// whole is held for reading by each batch, so that a save or a reset can wait for a moment between them.
 	whole sync.RWMutex
 
 	callClaims callClaims
 	forgotAt   atomic.Int64
 	clock      spanClock
 	skews      clockSkews
-	// slowSweep is the quarter of an hour in which budgets and trips were last swept.
-	slowSweep atomic.Int64
-	batches   sync.Pool
+	batches    sync.Pool
 }
 
 // New returns an engine with no state.
@@ -108,33 +101,39 @@ func New(config *Config, options Options) (*Guard, error) {
 	}
 	g := &Guard{
 		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricing.New(config.Pricing), links: new(tracetree.Links),
+		blind: blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter}),
 	}
-	g.blind = blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter})
-	g.policies, _ = config.policies()
-	g.budgets, _ = budget.New(config.Budgets)
-	g.labelKeys = g.budgets.Attributes()
-	for _, policy := range g.policies.all {
-		run, sessions := policy.detectors.ToolStorm.Windows()
+	g.makeTables()
+	g.labelKeys = g.tables.Budgets.Attributes()
+	for _, own := range g.tables.Policies.All() {
+		run, sessions := own.Detectors.ToolStorm.Windows()
 		g.runWindow, g.sessionWindow = max(g.runWindow, run), max(g.sessionWindow, sessions)
 	}
-
-	var readers state.Readers
-	if options.Saved {
-		readers = state.Storage
-	}
-	room := config.room(options.MemoryLimit)
-	g.traces = state.NewTable[detect.TraceID, Trace](room.traces, readers, tracetree.HashTrace)
-	g.closed = state.NewTable[detect.TraceID, Trace](room.closed, readers, tracetree.HashTrace)
-	g.finder = ledger.NewFinder(room.responses)
-	if options.Synced {
-		readers |= state.Peers | state.Urgent
-	}
-	g.sessions, g.tools = sessionKind.with(room.sessions, readers), toolKind.with(room.tools, readers)
-	g.spend, g.history = spendKind.with(room.spend, readers), historyKind.with(room.history, readers)
-	g.sessions.shortestLife = int64(config.Session.IdleTimeout)
-	g.kinds = []anyKind{g.sessions, g.tools, g.spend, g.history}
+	g.View = query.New(query.Sources{
+		Tables: g.tables, BlindSpots: g.blind, Times: g.times, WithTree: g.withTree, SessionKeys: config.Session.Keys, ScopeKeys: config.Session.Scope,
+	})
 	g.batches.New = func() any { return newBatch(g) }
 	return g, nil
+}
+
+func (g *Guard) makeTables() {
+	c, room := &g.config, g.config.room(g.options.MemoryLimit)
+	settings := records.Settings{
+		IdleTimeout: int64(c.Session.IdleTimeout), Cooldown: int64(c.Breaker.Cooldown), Grace: c.Breaker.Grace, Replay: g.options.SpanTime,
+	}
+	// The config has been checked.
+	settings.Policies, _ = policy.New(c.Mode, c.Detectors, c.Overrides)
+	settings.Budgets, _ = budget.New(c.Budgets)
+	if g.options.Saved {
+		settings.Readers = state.Storage
+	}
+	g.traces = state.NewTable[detect.TraceID, Trace](room.traces, settings.Readers, tracetree.HashTrace)
+	g.closed = state.NewTable[detect.TraceID, Trace](room.closed, settings.Readers, tracetree.HashTrace)
+	g.finder = ledger.NewFinder(room.responses)
+	if g.options.Synced {
+		settings.Readers |= state.Peers | state.Urgent
+	}
+	g.tables = records.New(settings, room.Room)
 }
 
 // Observe reads a batch whole and returns the trips that it completes. It

@@ -18,7 +18,7 @@ func (b *batch) judge(s *heldSession, from cause) {
 	for i := range b.news.Evidence {
 		e := &b.news.Evidence[i]
 		if b.g.options.Synced && !e.Corrects {
-			s.entry.Value.peers.noteSource(b, from, e.Earliest())
+			b.noteSource(&s.entry.Value.Peers, from, e.Earliest())
 		}
 		switch rule := detect.RuleOf(e.Detector); {
 		case e.Corrects:
@@ -66,14 +66,14 @@ func (b *batch) judgeBy(rule *detect.Rule, s *heldSession, e *detect.Evidence, t
 	}
 	for _, report := range outcome.Keep {
 		s.OwnBreaker().Add(report)
-		s.entry.Value.peers.urgent = true
+		s.entry.Value.Peers.Urgent = true
 	}
 	if outcome.Unheeded {
 		b.warningEnded(s, rule.Detector, true)
 	}
 	if outcome.Trips != "" {
 		trip.Breaker = s.Status(terms).State
-		b.emit(trip, s.Service(), from, &s.entry.Value.peers)
+		b.emit(trip, s.Service(), from, &s.entry.Value.Peers)
 	}
 }
 

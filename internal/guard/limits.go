@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
 )
 
@@ -52,8 +53,9 @@ func (c *LimitsConfig) Memory(processLimit uint64) int {
 
 // room is each table's limit.
 type room struct {
-	sessions, traces, closed, tools, spend, history state.Size
-	responses                                       int
+	records.Room
+	traces, closed state.Size
+	responses      int
 }
 
 // room gives each table a fixed part of the memory, so that a flood of one kind takes nothing from another.
@@ -67,13 +69,14 @@ func (c *Config) room(processLimit uint64) room {
 		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + history + spend) * weight
 	}
 	return room{
-		sessions:  state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
-		traces:    state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
-		closed:    state.Size{Bytes: part(closed)},
-		responses: part(responses),
-		tools:     state.Size{Records: maxTools, Bytes: part(tools)},
-		spend:     state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
-		// Shards fill unevenly, and a tenth more keeps at least maxHistory.
-		history: state.Size{Records: maxHistory + maxHistory/10, Bytes: part(history)},
+		traces: state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
+		closed: state.Size{Bytes: part(closed)}, responses: part(responses),
+		Room: records.Room{
+			Sessions: state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
+			Tools:    state.Size{Records: maxTools, Bytes: part(tools)},
+			Spend:    state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
+			// Shards fill unevenly, and a tenth more keeps at least that many.
+			History: state.Size{Records: records.MaxTrips + records.MaxTrips/10, Bytes: part(history)},
+		},
 	}
 }

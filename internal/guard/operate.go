@@ -1,17 +1,23 @@
 package guard
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/session"
 )
 
 // Reset closes a session's breaker, ends any block or exemption, and starts its
 // budget afresh. It reports false for a session that this collector does not know.
-func (g *Guard) Reset(scope, id string) (Summary, bool) {
+func (g *Guard) Reset(scope, id string) (query.Summary, bool) {
 	if _, known := g.Session(scope, id); !known {
-		return Summary{}, false
+		return query.Summary{}, false
 	}
 	return g.operate(scope, id, func(s session.Session, at int64) {
 		record := s.OwnBreaker()
@@ -20,31 +26,60 @@ func (g *Guard) Reset(scope, id string) (Summary, bool) {
 }
 
 // Block opens a session's breaker for a time. The session need not have been seen.
-func (g *Guard) Block(scope, id string, duration time.Duration) Summary {
+func (g *Guard) Block(scope, id string, duration time.Duration) query.Summary {
 	return g.order(scope, id, duration, false)
 }
 
 // Exempt holds a session's breaker closed for a time. Its trips are still reported.
-func (g *Guard) Exempt(scope, id string, duration time.Duration) Summary {
+func (g *Guard) Exempt(scope, id string, duration time.Duration) query.Summary {
 	return g.order(scope, id, duration, true)
 }
 
-func (g *Guard) order(scope, id string, duration time.Duration, exempt bool) Summary {
+func (g *Guard) order(scope, id string, duration time.Duration, exempt bool) query.Summary {
 	return g.operate(scope, id, func(s session.Session, at int64) {
 		s.OwnBreaker().Order = breaker.Order{At: at, Until: g.Now().Add(duration).UnixNano(), Exempt: exempt}
 	})
 }
 
-func (g *Guard) operate(scope, id string, change func(session.Session, int64)) Summary {
+func (g *Guard) operate(scope, id string, change func(session.Session, int64)) query.Summary {
 	// No batch is under way, so each of the ledger's rows was entered either before this or after.
 	g.whole.Lock()
 	defer g.whole.Unlock()
 	b := g.begin()
 	defer b.end()
-	e := g.sessions.hold(b, g.KeyOf(scope, id))
-	defer g.sessions.put(b, e)
+	e := g.tables.Sessions.Hold(b, g.KeyOf(scope, id))
+	defer g.tables.Sessions.Put(b, e)
 	s := session.Session{Record: &e.Value.Record}
-	change(s, s.Breaker().Next(b.newStamp()))
-	e.Value.peers.urgent = true
-	return b.summarise(s, b.now)
+	change(s, s.Breaker().Next(g.tables.Stamps.Next(b.now)))
+	e.Value.Peers.Urgent = true
+	return g.Summarise(b.Times(), s, b.now)
+}
+
+// ErrNoBudget is returned for a name that is not configured.
+var ErrNoBudget = errors.New("there is no budget of that name")
+
+// Raise sets one key's limit for the current period. It cannot go below the configured one.
+func (g *Guard) Raise(name, key string, usd float64) (budget.Balance, error) {
+	configured := g.tables.Budgets.Named(name)
+	if configured == nil {
+		return budget.Balance{}, ErrNoBudget
+	}
+	if err := detect.CheckUSD("limit_usd", usd); err != nil {
+		return budget.Balance{}, err
+	}
+	b := g.begin()
+	defer b.end()
+	id := configured.At(configured.Spell(key), b.at)
+	switch usual := configured.Balance(&budget.Record{ID: id}).Limit; {
+	case usual == 0 || key != "" && len(configured.By) == 0:
+		return budget.Balance{}, errors.New("that key has no limit to raise")
+	case pricing.FromUSD(usd) < usual:
+		return budget.Balance{}, fmt.Errorf("limit_usd must be at least the configured %s", detect.Dollars(usual.USD()))
+	}
+	e := g.tables.Spend.Hold(b, id)
+	budget.Raise(&e.Value.Record, pricing.FromUSD(usd), b.at)
+	e.Value.Peers.Urgent = true
+	balance := configured.Balance(&e.Value.Record)
+	g.tables.Spend.Put(b, e)
+	return balance, nil
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/policy"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
-func tripsUnder(t *testing.T, config string, traces []st.Node) ([]Trip, Adviser) {
+func tripsUnder(t *testing.T, config string, traces []st.Node) ([]Trip, *policy.Set) {
 	w := newWorld(t, func(c *Config, _ *Options) { *c = *configOf(t, config) })
-	return w.observe(st.NewApp("app", epoch).Trace(traces...)...), w.guard.Adviser()
+	return w.observe(st.NewApp("app", epoch).Trace(traces...)...), w.guard.Policies()
 }
 
 func TestATripsOverrideSparesIt(t *testing.T) {
@@ -41,13 +42,13 @@ func TestATripsOverrideSparesIt(t *testing.T) {
 		{oneRun(callCosting(6)), "{budget: {session_usd: 13}}"},
 		{numbered(4, func(i int) st.Node { return st.Agent("a", asking(sameFailure)).Session(word(i)) }), "{tool_outage: {sessions: 8}}"},
 	} {
-		trips, adviser := tripsUnder(t, "{}", c.traces)
+		trips, policies := tripsUnder(t, "{}", c.traces)
 		require.NotEmpty(t, trips, c.detectors)
-		override := adviser.OverrideFor(&trips[0])
+		override := trips[0].Override(policies)
 		assert.Equal(t, "overrides:\n  - services: [app]\n    detectors: "+c.detectors+"\n", override)
-		left, adviser := tripsUnder(t, override, c.traces)
+		left, policies := tripsUnder(t, override, c.traces)
 		assert.Empty(t, tripKinds(left), override)
-		assert.Empty(t, adviser.OverrideFor(&trips[0]), "once it is in force")
+		assert.Empty(t, trips[0].Override(policies), "once it is in force")
 	}
 }
 
@@ -80,8 +81,8 @@ func TestAnOverrideFitsTheConfigThatIsInForce(t *testing.T) {
 			"overrides:\n  - services: [app]\n    detectors: {" + search + "}\n",
 		},
 	} {
-		trips, adviser := tripsUnder(t, c.config, c.traces)
+		trips, policies := tripsUnder(t, c.config, c.traces)
 		require.NotEmpty(t, trips, c.name)
-		assert.Equal(t, c.want, adviser.OverrideFor(&trips[len(trips)-1]), c.name)
+		assert.Equal(t, c.want, trips[len(trips)-1].Override(policies), c.name)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/state"
 )
@@ -17,9 +18,9 @@ func TestAPackedTraceStillKnowsItsSpansAndItsSession(t *testing.T) {
 	w := newWorld(t, nil)
 	spans := st.NewApp("app", epoch).Trace(st.Agent("a", st.Chat(1, 1).Costing(3), st.Chat(1, 1).Costing(4)).Session("s"))
 	trace, late, others := detect.TraceID(spans.At(0).TraceID()), spans[:1], spans[1:]
-	check := func(packed bool, usd float64, want Decision) {
+	check := func(packed bool, usd float64, want query.Decision) {
 		t.Helper()
-		decision, summary := w.guard.Decide(Query{Trace: trace})
+		decision, summary := w.guard.Decide(query.Query{Trace: trace})
 		assert.Equal(t, []any{want, "s", pricing.FromUSD(usd)}, []any{decision, summary.ID, summary.Spend})
 		require.True(t, w.guard.traces.With(trace, func(e *state.Entry[detect.TraceID, Trace]) {
 			assert.Equal(t, []bool{packed, packed}, []bool{e.Value.isPacked(), e.Value.Tree == nil})
@@ -27,11 +28,11 @@ func TestAPackedTraceStillKnowsItsSpansAndItsSession(t *testing.T) {
 	}
 	w.observe(others...)
 	w.wait(time.Minute)
-	check(true, 4, Allow)
+	check(true, 4, query.Allow)
 	w.observe(others...)
-	check(true, 4, Allow)
+	check(true, 4, query.Allow)
 	w.observe(late...)
-	check(false, 7, Refuse)
+	check(false, 7, query.Refuse)
 	w.wait(time.Minute)
-	check(true, 7, Refuse)
+	check(true, 7, query.Refuse)
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/reuse"
 )
 
@@ -52,7 +53,7 @@ func (q *queue[ID, Work]) addToLastTargets(work Work, from cause) {
 }
 
 // inTurn holds each record that the queue names, does its work in order of time, and empties the queue.
-func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work], do func(*entry[ID, Data], Work, cause)) {
+func inTurn[ID, Data, Work any](b *batch, table *replica.Table[ID, Data], q *queue[ID, Work], do func(*replica.Entry[ID, Data], Work, cause)) {
 	// Sorting plain numbers is several times faster than sorting targets.
 	index := uint64(1)<<bits.Len(uint(len(q.targets))) - 1
 	q.order, b.hashes = q.order[:0], b.hashes[:0]
@@ -63,7 +64,7 @@ func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work],
 	for _, place := range q.order {
 		b.hashes = append(b.hashes, q.targets[place&index].hash)
 	}
-	k.table.Prefetch(slices.Compact(b.hashes))
+	table.Prefetch(slices.Compact(b.hashes))
 	for rest := q.order; len(rest) > 0; q.due.Clear() {
 		first := &q.targets[rest[0]&index]
 		for ; len(rest) > 0 && q.targets[rest[0]&index].hash == first.hash; rest = rest[1:] {
@@ -73,12 +74,12 @@ func inTurn[ID, Data, Work any](b *batch, k *kind[ID, Data], q *queue[ID, Work],
 			}
 		}
 		slices.SortStableFunc(q.due, func(a, b *job[Work]) int { return a.from.compare(b.from) })
-		e := k.holdAt(b, first.id, first.hash)
+		e := table.HoldAt(b, first.id, first.hash)
 		b.each(len(q.due), func(i int) {
 			b.follow(q.due[i].from)
 			do(e, q.due[i].work, q.due[i].from)
 		})
-		k.put(b, e)
+		table.Put(b, e)
 	}
 	q.jobs.Clear()
 	q.targets.Clear()

@@ -32,13 +32,13 @@ func (b *batch) read(traces ptrace.Traces) {
 		group := traces.ResourceSpans().At(r)
 		from := resourceReading{resource: group.Resource(), scope: g.ScopeOf(group.Resource())}
 		from.key = b.key(g.reader.Resource(from.resource), from.scope)
-		settings := g.policies.all[0]
-		if len(g.policies.all) > 1 {
-			settings = g.policies.of(b.serviceOf(from.resource))
+		settings := g.tables.Policies.All()[0]
+		if len(g.tables.Policies.All()) > 1 {
+			settings = g.tables.Policies.Of(b.serviceOf(from.resource))
 		}
 		for s := range group.ScopeSpans().Len() {
 			scoped := group.ScopeSpans().At(s)
-			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.detectors.ToolStorm.VolatileKeys)
+			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.Detectors.ToolStorm.VolatileKeys)
 			spans := scoped.Spans()
 			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), &scope, &from) })
 		}

@@ -6,38 +6,18 @@ import (
 	"math"
 	"slices"
 
-	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/records"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/state"
-	"github.com/otel-runguard/runguard/internal/toolhealth"
 )
 
-// Record is one piece of state.
-type Record struct {
-	// Name is its kind, a slash, and its identity in hex.
-	Name string
-	// Used is when it was last used, in Unix nanoseconds on the collector's clock.
-	Used int64
-	// Value is a *Trace, *session.Record, *toolhealth.Record, *budget.Record or *PastTrip. It is nil if the record is gone.
-	Value any
-}
-
-// NameOf returns the Name of a Record with this value.
+// NameOf returns the name under which a value is saved.
 func NameOf(value any) string {
-	switch v := value.(type) {
-	case *Trace:
-		return traceName(v.Tree.ID, v.Closed)
-	case *session.Record:
-		return Subject{SessionKind, sessionKind.hash(v.ID)}.Name()
-	case *toolhealth.Record:
-		return Subject{ToolKind, toolKind.hash(v.ID)}.Name()
-	case *budget.Record:
-		return Subject{BudgetKind, v.ID.Hash()}.Name()
-	case *PastTrip:
-		return Subject{TripKind, v.ID}.Name()
+	if trace, ok := value.(*Trace); ok {
+		return traceName(trace.Tree.ID, trace.Closed)
 	}
-	return ""
+	return records.SubjectOf(value).Name()
 }
 
 func traceName(id detect.TraceID, closed bool) string {
@@ -49,7 +29,7 @@ func traceName(id detect.TraceID, closed bool) string {
 
 // Unsaved visits the records that have changed since it last did, some of them twice. visit must
 // encode the record, and do no I/O. Stored together, the last visits show a moment between batches.
-func (g *Guard) Unsaved(visit func(Record)) {
+func (g *Guard) Unsaved(visit func(replica.Saved)) {
 	g.drainUnsaved(visit)
 	// Spans wait only for what they changed during the first pass.
 	g.whole.Lock()
@@ -57,60 +37,50 @@ func (g *Guard) Unsaved(visit func(Record)) {
 	g.drainUnsaved(visit)
 }
 
-func (g *Guard) drainUnsaved(visit func(Record)) {
-	for _, k := range g.kinds {
-		k.unsaved(visit)
+func (g *Guard) drainUnsaved(visit func(replica.Saved)) {
+	for _, table := range g.tables.All {
+		table.Unsaved(visit)
 	}
 	unsavedTraces(g.traces, false, visit)
 	unsavedTraces(g.closed, true, visit)
 }
 
-func unsavedTraces(table *state.Table[detect.TraceID, Trace], closed bool, visit func(Record)) {
+func unsavedTraces(table *state.Table[detect.TraceID, Trace], closed bool, visit func(replica.Saved)) {
 	table.Drain(state.Storage, math.MaxInt, func(id detect.TraceID, e *traceEntry) {
 		if e == nil {
-			visit(Record{Name: traceName(id, closed)})
+			visit(replica.Saved{Name: traceName(id, closed)})
 			return
 		}
 		trace := e.Value
 		trace.unpack(id)
-		visit(Record{traceName(id, closed), e.Used(), &trace})
+		visit(replica.Saved{Name: traceName(id, closed), Used: e.Used(), Value: &trace})
 		trace.Tree.Saved()
 		trace.Book.Saved()
 	})
 }
 
-func (k *kind[ID, Data]) unsaved(visit func(Record)) {
-	k.table.Drain(state.Storage, math.MaxInt, func(hash uint64, e *entry[ID, Data]) {
-		record := Record{Name: k.subject(hash).Name()}
-		if e != nil {
-			record.Used, record.Value = e.Used(), &e.Value.Record
-		}
-		visit(record)
-	})
-}
-
 // Restore takes in saved records before any span is observed. What has expired
 // or no longer fits comes back from Unsaved as gone.
-func (g *Guard) Restore(records []Record) {
-	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.Used, b.Used) })
+func (g *Guard) Restore(saved []replica.Saved) {
+	slices.SortFunc(saved, func(a, b replica.Saved) int { return cmp.Compare(a.Used, b.Used) })
 	b := g.begin()
 	defer b.end()
-	for _, record := range records {
-		used := min(record.Used, b.now)
-		if saved, ok := record.Value.(*Trace); ok {
-			b.restoreTrace(saved, used)
+	for _, record := range saved {
+		record.Used = min(record.Used, b.now)
+		if trace, ok := record.Value.(*Trace); ok {
+			b.restoreTrace(trace, record.Used)
 		}
-		for _, k := range g.kinds {
-			k.restore(b, record.Value, used)
+		for _, table := range g.tables.All {
+			table.Restore(b, record)
 		}
 	}
 }
 
 func (b *batch) restoreTrace(saved *Trace, used int64) {
 	b.g.finder.Recall(saved.Tree.ID, saved.Book)
-	b.passStamp(saved.Began)
+	b.g.tables.Stamps.Pass(saved.Began, b.now)
 	for i := range saved.Book.Rows {
-		b.passStamp(saved.Book.Rows[i].Entered)
+		b.g.tables.Stamps.Pass(saved.Book.Rows[i].Entered, b.now)
 	}
 	if saved.Closed {
 		b.putClosed(saved.Tree.ID, saved, saved.owner(), used, state.Loaded)
@@ -124,14 +94,4 @@ func (b *batch) restoreTrace(saved *Trace, used int64) {
 	e := b.g.traces.HoldOrAdd(saved.Tree.ID)
 	e.Value = *saved
 	b.putTrace(e, used, state.Loaded)
-}
-
-func (k *kind[ID, Data]) restore(b *batch, value any, used int64) {
-	if saved, ok := value.(*state.Record[ID, Data]); ok {
-		b.passStamp(saved.Own.Since)
-		e := k.hold(b, saved.ID)
-		// The server is read before it is written, since it may be ahead of the disk.
-		e.Value.Record, e.Value.peers.sent, e.Value.peers.offered = *saved, saved.Own.Seq, b.g.options.Synced
-		k.place(b, e, used, state.Loaded|state.Peers)
-	}
 }

@@ -2,15 +2,10 @@ package guard
 
 import (
 	"slices"
-	"time"
 )
 
-const (
-	// sweptTogether bounds the traces that a sweep holds at once.
-	sweptTogether = 256
-	// slowSweepEvery is the finest step at which any time zone's periods start.
-	slowSweepEvery = int64(15 * time.Minute)
-)
+// sweptTogether bounds the traces that a sweep holds at once.
+const sweptTogether = 256
 
 // Sweep does what the passing of time calls for: it judges the turns of traces
 // that have gone quiet, and forgets what has expired. Call it about once a
@@ -29,12 +24,7 @@ func (g *Guard) Sweep() []Trip {
 			g.closed.Drop(e)
 		}
 	}
-	g.sessions.sweep(b, idleTimeout)
-	g.tools.sweep(b, int64(ToolLifetime))
-	if quarter := b.now / slowSweepEvery; g.slowSweep.Swap(quarter) != quarter {
-		g.spend.sweep(b, 0)
-		g.history.sweep(b, int64(historyLifetime))
-	}
+	g.tables.Sweep(b)
 	return b.end()
 }
 

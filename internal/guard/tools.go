@@ -3,34 +3,14 @@ package guard
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/state"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// ToolLifetime is how long an unused tool's history is kept.
-const ToolLifetime = 24 * time.Hour
-
-type toolEntry = entry[toolhealth.ID, toolhealth.Data]
-
-var toolKind = kind[toolhealth.ID, toolhealth.Data]{
-	name: ToolKind, limit: limitTools, keep: toolhealth.Keep, rebased: toolhealth.Rebased,
-	// A tool in use never expires, and would otherwise gather parts with every deploy.
-	partLifetime: int64(ToolLifetime), shortestLife: int64(ToolLifetime),
-	hash: func(id toolhealth.ID) uint64 { return tracetree.HashKey(id.Service, id.Tool) },
-	appraise: func(_ *batch, r *toolhealth.Record, used int64) appraisal {
-		standing := state.Standing{Owner: state.Owner{Service: r.ID.Service}, Bytes: toolhealth.Health{Record: r}.Bytes()}
-		return appraisal{Standing: standing, until: used + int64(ToolLifetime)}
-	},
-	judgeAgain: func(b *batch, e *toolEntry, _ int64) {
-		if streak := e.Value.Own.Data.Streak; len(streak) > 0 {
-			b.judgeTool(e, streak[len(streak)-1].End, cause{})
-		}
-	},
-}
+type toolEntry = replica.Entry[toolhealth.ID, toolhealth.Data]
 
 // toolWork is a call for a tool's record. Without used, it is the failure moved, which has changed session.
 type toolWork struct {
@@ -39,10 +19,10 @@ type toolWork struct {
 }
 
 func (b *batch) queueTool(id toolhealth.ID, work toolWork, from cause) {
-	if b.g.policies.of(id.Service).detectors.ToolOutage.Action != detect.Ignore {
+	if b.g.tables.Policies.Of(id.Service).Detectors.ToolOutage.Action != detect.Ignore {
 		b.tools.add(work, from)
 		t := b.tools.addTarget()
-		t.id, t.hash = id, b.g.tools.hash(id)
+		t.id, t.hash = id, b.g.tables.Tools.Hash(id)
 	}
 }
 
@@ -59,14 +39,14 @@ func (b *batch) queueMovedFailures(service string, from cause) {
 }
 
 func (b *batch) updateTools() {
-	inTurn(b, b.g.tools, &b.tools, func(e *toolEntry, w toolWork, from cause) {
+	inTurn(b, b.g.tables.Tools, &b.tools, func(e *toolEntry, w toolWork, from cause) {
 		switch h, call := (toolhealth.Health{Record: &e.Value.Record}), w.used; {
 		case call == nil:
 			h.Reassign(*w.moved, from.Session.Hash)
 		case !call.Failed:
 			h.Succeeded(call.End)
 		case h.Failed(detect.ToolFailure{Span: call.Span, Start: call.Start, End: call.End, Session: from.Session.Hash}):
-			e.Value.peers.noteSource(b, from, call.End)
+			b.noteSource(&e.Value.Peers, from, call.End)
 			b.judgeTool(e, call.End, from)
 		}
 	})
@@ -80,9 +60,9 @@ func (b *batch) judgeTool(e *toolEntry, end int64, from cause) {
 		return
 	}
 	evidence := h.Evidence(end, b.streak[:0])
-	if finding := detect.JudgeToolOutage(&b.g.policies.of(h.ID.Service).detectors.ToolOutage, &evidence); finding != nil {
+	if finding := detect.JudgeToolOutage(&b.g.tables.Policies.Of(h.ID.Service).Detectors.ToolOutage, &evidence); finding != nil {
 		h.Own.Data.ReportedAt, h.Own.Data.ReportedEnd = b.at, finding.Time
 		claim := fmt.Sprintf("%016x/%s/%d", e.Key, finding.Detector, reportedAt)
-		b.emit(Trip{Finding: *finding, Action: detect.Alert, Claim: claim}, h.ID.Service, from, &e.Value.peers)
+		b.emit(Trip{Finding: *finding, Action: detect.Alert, Claim: claim}, h.ID.Service, from, &e.Value.Peers)
 	}
 }

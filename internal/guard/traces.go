@@ -54,7 +54,7 @@ func (b *batch) update(traces []*traceWork, build func(*traceWork)) {
 	for _, w := range byID {
 		w.entry = b.g.traces.HoldOrAdd(w.id)
 	}
-	b.stamp = b.g.stamps.Next(b.now)
+	b.stamp = b.g.tables.Stamps.Next(b.now)
 	b.clerk.Stamp = b.stamp
 	// The order of their spans leaves the changes nearly in order of time.
 	for _, w := range traces {
@@ -183,11 +183,19 @@ func (b *batch) build(w *traceWork, adding []*tracetree.Span, grow func()) bool 
 // queueChanges queues those that grow makes, or none of them if it panics.
 func (b *batch) queueChanges(t *Trace, grow func()) bool {
 	first := len(b.builder.Changes)
-	if !b.survives(grow) {
+	if !b.Survives(grow) {
 		return false
 	}
 	for i := first; i < len(b.builder.Changes); i++ {
 		b.causes = append(b.causes, cause{&b.builder.Changes[i], t, i})
 	}
 	return true
+}
+
+func (g *Guard) withTree(id detect.TraceID, use func(*tracetree.Tree)) {
+	g.traces.With(id, func(e *traceEntry) {
+		trace := e.Value
+		trace.unpack(id)
+		use(trace.Tree)
+	})
 }

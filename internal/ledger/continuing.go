@@ -11,8 +11,8 @@ import (
 const (
 	// maxOldRows bounds the rows that a book keeps from its trace's earlier trees. Past it, all but the newest wholeRows are summed.
 	maxOldRows, wholeRows = tracetree.MaxSpans, 4096
-	// finestPeriod is the step at which any time zone's periods start.
-	finestPeriod = int64(15 * time.Minute)
+	// FinestPeriod is the step at which any time zone's periods start.
+	FinestPeriod = int64(15 * time.Minute)
 )
 
 // Continue returns the book for the tree that follows its own. That tree then waits for the rows' missing ancestors.
@@ -63,7 +63,7 @@ func (b *Book) sumOld(rows []Row, next *tracetree.Tree) []Row {
 		if !row.counts() {
 			continue
 		}
-		key := sumKey{alike[row.Place], row.End / finestPeriod, row.Source, row.is(Forgiven)}
+		key := sumKey{alike[row.Place], row.End / FinestPeriod, row.Source, row.is(Forgiven)}
 		at, found := sumAt[key]
 		if !found {
 			at, sumAt[key] = len(sums), len(sums)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
@@ -56,7 +57,9 @@ func (s *Stamps) Next(now int64) int64 {
 }
 
 // Pass makes the stamps to come later than one that was loaded, or is another collector's.
-func (s *Stamps) Pass(stamp int64) {
+// It follows another clock only a little way, since resets and orders are dated by stamps.
+func (s *Stamps) Pass(stamp, now int64) {
+	stamp = min(stamp, now+int64(time.Minute))
 	if stamp > s.last.Load() {
 		s.Next(stamp)
 	}

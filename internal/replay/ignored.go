@@ -6,12 +6,13 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 // ignored names the detectors that the config turns off, for all services or for some.
 func ignored(engine *guard.Guard, config *guard.Config) []string {
 	of := func(service string) (off []string) {
-		_, unknown := engine.Decide(guard.Query{Service: service})
+		_, unknown := engine.Decide(query.Query{Service: service})
 		for _, rule := range detect.Rules {
 			if rule.Action(unknown.Settings) == detect.Ignore {
 				off = append(off, string(rule.Detector))

@@ -4,18 +4,18 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // addOverrides gives each of a session's trips the override that would have spared it, and all that followed of its kind.
-func (a *account) addOverrides(story *Story, adviser guard.Adviser) {
+func (a *account) addOverrides(story *Story, policies *policy.Set) {
 	for _, trip := range a.trips {
 		furthest := 0.0
 		if i := slices.IndexFunc(story.Trips, trip.isLike); i >= 0 {
 			furthest = story.furthest(&story.Trips[i])
 		}
-		trip.Override = adviser.Override(trip.SessionService, &trip.Finding, trip.Action, furthest)
+		trip.Override = policies.Sparing(trip.SessionService, &trip.Finding, trip.Action, furthest)
 	}
 }
 

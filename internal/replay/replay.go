@@ -102,7 +102,7 @@ func (r *Replay) Observe(request ptrace.Traces) bool {
 func (r *Replay) Finish() (*Result, error) {
 	r.take(r.engine.Finish())
 	r.meter.addBlindSpots(r.engine.Services())
-	adviser := r.engine.Adviser()
+	policies := r.engine.Policies()
 	r.engine = nil
 	for _, trips := range r.waiting {
 		for _, w := range trips {
@@ -111,7 +111,7 @@ func (r *Replay) Finish() (*Result, error) {
 	}
 	defer r.entries.Close()
 	defer r.charges.Close()
-	result := addUp(r.entries.Sorted(), r.meter, adviser)
+	result := addUp(r.entries.Sorted(), r.meter, policies)
 	result.addBudgets(r.budgets, r.charges.Sorted())
 	if err := cmp.Or(r.entries.Err(), r.charges.Err(), result.Err()); err != nil {
 		result.Close()

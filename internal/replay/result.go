@@ -7,7 +7,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/replay/spool"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -136,14 +136,14 @@ func compareTrips(a, b *Reported) int {
 }
 
 // addUp reads entries that are in the order of compareEntries.
-func addUp(entries iter.Seq[*entry], m *meter, adviser guard.Adviser) *Result {
+func addUp(entries iter.Seq[*entry], m *meter, policies *policy.Set) *Result {
 	r := &Result{Spans: m.spans, Gaps: m.allGaps(), UnjudgedCost: m.unjudged, tuner: tuner{}}
 	r.sessions.Compare, r.sessions.Size, r.trips.Compare = compareSessions, sessionSize, compareTrips
 	var current *account
 	failing := outages{byEvidence: map[detect.SpanRef][]*Outage{}}
 	for e := range entries {
 		if e.Session.ID == "" {
-			e.Trip.Override = adviser.Override(e.Trip.Service, &e.Trip.Finding, e.Trip.Action, 0)
+			e.Trip.Override = policies.Sparing(e.Trip.Service, &e.Trip.Finding, e.Trip.Action, 0)
 			r.addTrip(e.Trip)
 			if e.Trip.Budget != nil {
 				r.BudgetTrips++
@@ -154,7 +154,7 @@ func addUp(entries iter.Seq[*entry], m *meter, adviser guard.Adviser) *Result {
 			continue
 		}
 		if current == nil || current.hash != e.Session.Hash {
-			r.addAccount(current, adviser)
+			r.addAccount(current, policies)
 			current = newAccount(e.Session)
 		}
 		switch {
@@ -167,7 +167,7 @@ func addUp(entries iter.Seq[*entry], m *meter, adviser guard.Adviser) *Result {
 			failing.addSpan(current.session, e.Detail)
 		}
 	}
-	r.addAccount(current, adviser)
+	r.addAccount(current, policies)
 	r.trimStories()
 	r.UnjudgedCost = min(r.UnjudgedCost, r.Totals.Cost)
 	r.Outages, r.TightBudgets = failing.all, r.tuner.advise(r)
@@ -193,7 +193,7 @@ func (r *Result) countOf(trip *Reported) *PatternCount {
 	return r.Patterns[len(r.Patterns)-1]
 }
 
-func (r *Result) addAccount(a *account, adviser guard.Adviser) {
+func (r *Result) addAccount(a *account, policies *policy.Set) {
 	if a == nil {
 		return
 	}
@@ -207,7 +207,7 @@ func (r *Result) addAccount(a *account, adviser guard.Adviser) {
 	if story == nil {
 		return
 	}
-	a.addOverrides(story, adviser)
+	a.addOverrides(story, policies)
 	r.TrippedSessions++
 	if slices.ContainsFunc(a.trips, func(t *Reported) bool { return t.Action == detect.Block }) {
 		r.BlockedSessions++

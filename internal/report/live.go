@@ -10,7 +10,8 @@ import (
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 // Live is what every page of the admin listener says about the collector.
@@ -21,7 +22,7 @@ type Live struct {
 	// ForgotAt is when spend or an order was last dropped for lack of room, or zero.
 	ForgotAt time.Time
 	Services []blindspot.Service
-	Adviser  guard.Adviser
+	Policies *policy.Set
 }
 
 // liveView is the data of a live page's template.
@@ -72,7 +73,7 @@ func timeCell(t time.Time) cell {
 	return plain(when(t))
 }
 
-func stateCell(s *guard.Summary) cell {
+func stateCell(s *query.Summary) cell {
 	c := cell{Badges: []badge{{string(s.Breaker.State), string(s.Breaker.State)}}}
 	switch {
 	case s.Breaker.Exempt:
@@ -81,14 +82,14 @@ func stateCell(s *guard.Summary) cell {
 		c.Badges = []badge{{string(detect.Warn), "warned"}}
 	case s.Breaker.State == breaker.HalfOpen:
 		c.Badges[0].Text = "half-open"
-	case s.Breaker.State == breaker.Open && s.Mode == guard.Observe:
+	case s.Breaker.State == breaker.Open && s.Mode == policy.Observe:
 		c.Badges = append(c.Badges, badge{"", "not enforced"})
 	}
 	return c
 }
 
 // until says when a session's state ends.
-func (l Live) until(s *guard.Summary) string {
+func (l Live) until(s *query.Summary) string {
 	if s.Remaining == 0 {
 		return "until it is reset, or expires at " + l.moment(s.Expires) + " if it stays idle"
 	}

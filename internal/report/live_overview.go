@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 var overviewPage = livePage("live_overview.html")
@@ -37,9 +37,9 @@ type LiveOverview struct {
 	Sessions, HalfOpen, Warned int64
 	Spend                      pricing.Nanos
 	// Tripped is the sessions that tripped last, of those whose breakers are not open.
-	Open, Exempt, Tripped List[guard.Summary]
+	Open, Exempt, Tripped List[query.Summary]
 	// Listed is the sessions that the query asks for.
-	Listed List[guard.Summary]
+	Listed List[query.Summary]
 }
 
 // Write writes the page.
@@ -66,7 +66,7 @@ func (o *LiveOverview) Write(w io.Writer) error {
 }
 
 // sessionRows starts each row with the session, its service and its breaker.
-func sessionRows(t *table, list List[guard.Summary], columns []column, rest func(*guard.Summary) (cells, notes []cell)) {
+func sessionRows(t *table, list List[query.Summary], columns []column, rest func(*query.Summary) (cells, notes []cell)) {
 	t.Columns = append([]column{columnOf("Session", idColumn), columnOf("Service", nameColumn), columnOf("Breaker", nameColumn)}, columns...)
 	for i := range list.Items {
 		s := &list.Items[i]
@@ -77,7 +77,7 @@ func sessionRows(t *table, list List[guard.Summary], columns []column, rest func
 }
 
 // excerpt is a table of the first few of a list that ?only= shows whole.
-func (o *LiveOverview) excerpt(only, title string, list List[guard.Summary]) *table {
+func (o *LiveOverview) excerpt(only, title string, list List[query.Summary]) *table {
 	t := &table{ID: only, Title: title}
 	if shown := int64(len(list.Items)); shown < list.Total {
 		t.Foot = fmt.Sprintf("Showing %s of %s.", count(shown), count(list.Total))
@@ -86,7 +86,7 @@ func (o *LiveOverview) excerpt(only, title string, list List[guard.Summary]) *ta
 	return t
 }
 
-func causeNote(s *guard.Summary) []cell {
+func causeNote(s *query.Summary) []cell {
 	if cause := s.Cause(); cause.Reason != "" {
 		return []cell{{Badges: []badge{{"", cause.Detector + "/" + cause.Pattern}}, Text: cause.Reason}}
 	}
@@ -99,7 +99,7 @@ func causeNote(s *guard.Summary) []cell {
 func (o *LiveOverview) openTable() *table {
 	t := o.excerpt("open", "Open breakers", o.Open)
 	t.Empty = "No breaker is open."
-	sessionRows(t, o.Open, []column{columnOf("Spend", numberColumn), columnOf("Stays open", nameColumn)}, func(s *guard.Summary) (_, _ []cell) {
+	sessionRows(t, o.Open, []column{columnOf("Spend", numberColumn), columnOf("Stays open", nameColumn)}, func(s *query.Summary) (_, _ []cell) {
 		return []cell{plain(usd(s.Totals.Cost)), plain(o.until(s))}, causeNote(s)
 	})
 	return t
@@ -107,7 +107,7 @@ func (o *LiveOverview) openTable() *table {
 
 func (o *LiveOverview) exemptTable() *table {
 	t := o.excerpt("exempt", "Exempt sessions", o.Exempt)
-	sessionRows(t, o.Exempt, []column{columnOf("Spend", numberColumn), columnOf("Stays exempt", nameColumn)}, func(s *guard.Summary) (_, _ []cell) {
+	sessionRows(t, o.Exempt, []column{columnOf("Spend", numberColumn), columnOf("Stays exempt", nameColumn)}, func(s *query.Summary) (_, _ []cell) {
 		return []cell{plain(usd(s.Totals.Cost)), plain(o.until(s))}, nil
 	})
 	return t
@@ -115,7 +115,7 @@ func (o *LiveOverview) exemptTable() *table {
 
 func (o *LiveOverview) trippedTable() *table {
 	t := o.excerpt("tripped", "Tripped lately, and not open now", o.Tripped)
-	sessionRows(t, o.Tripped, []column{columnOf("Spend", numberColumn), columnOf("Tripped (UTC)", timeColumn)}, func(s *guard.Summary) (_, _ []cell) {
+	sessionRows(t, o.Tripped, []column{columnOf("Spend", numberColumn), columnOf("Tripped (UTC)", timeColumn)}, func(s *query.Summary) (_, _ []cell) {
 		note := cell{Badges: []badge{{"", string(s.LastTrip.Detector)}}, Text: s.LastTrip.Reason}
 		return []cell{plain(usd(s.Totals.Cost)), timeCell(s.LastTrip.At)}, []cell{note}
 	})
@@ -135,7 +135,7 @@ func (o *LiveOverview) listTable() *table {
 	sessionRows(t, o.Listed, []column{
 		columnOf("Spend", numberColumn), columnOf("Budget", numberColumn), columnOf("Model calls", numberColumn),
 		columnOf("Tool calls", numberColumn), columnOf("Last span (UTC)", timeColumn),
-	}, func(s *guard.Summary) (cells, notes []cell) {
+	}, func(s *query.Summary) (cells, notes []cell) {
 		if s.Spend != s.Totals.Cost {
 			notes = []cell{{Aside: usd(s.Spend) + " since its reset counts against the budget."}}
 		}

@@ -10,8 +10,9 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 var sessionPage = livePage("live_session.html")
@@ -19,11 +20,11 @@ var sessionPage = livePage("live_session.html")
 // LiveSession is the page of one session. If it is not Known, only ID and Scope are set of its Evidence.
 type LiveSession struct {
 	Live
-	guard.Evidence
+	query.Evidence
 	Known bool
 	// NeedsScope is set if an order would have to guess the scope. Namesakes have the id in other scopes.
 	NeedsScope bool
-	Namesakes  List[guard.Summary]
+	Namesakes  List[query.Summary]
 }
 
 type sessionParts struct {
@@ -43,7 +44,7 @@ func (s *LiveSession) Write(w io.Writer) error {
 	view := &liveView{Live: s.Live, Title: s.ID + " - RunGuard", Heading: strings.TrimSpace(name.Text + " " + name.Aside)}
 	if !s.Known {
 		t := &table{ID: "scopes", Title: "Sessions with this id in other scopes"}
-		sessionRows(t, s.Namesakes, []column{columnOf("Last span (UTC)", timeColumn)}, func(s *guard.Summary) (_, _ []cell) {
+		sessionRows(t, s.Namesakes, []column{columnOf("Last span (UTC)", timeColumn)}, func(s *query.Summary) (_, _ []cell) {
 			return []cell{timeCell(s.LastSpan)}, nil
 		})
 		if int64(len(t.Rows)) < s.Namesakes.Total {
@@ -67,15 +68,15 @@ func (s *LiveSession) Write(w io.Writer) error {
 func (s *LiveSession) state() []cell {
 	state := stateCell(&s.Summary)
 	switch isOpen := s.Breaker.State == breaker.Open && (s.Spent == nil || s.Breaker.Blocked || s.Breaker.Spent); {
-	case isOpen && s.Mode == guard.Observe:
+	case isOpen && s.Mode == policy.Observe:
 		state.Text = "The gate allows this session, because the mode is observe. The breaker stays open " + s.until(&s.Summary) + "."
 	case isOpen:
 		state.Text = "The gate refuses this session " + s.until(&s.Summary) + "."
-	case s.Spent != nil && s.Mode == guard.Observe:
+	case s.Spent != nil && s.Mode == policy.Observe:
 		state.Text = "The gate allows this session although its budget is used up, because the mode is observe."
 	case s.Spent != nil:
 		state.Text, state.Link = "The gate refuses this session, because its key has used up budget "+s.Spent.Name+".", budgetLink(s.Spent.Name, s.Spent.Key)
-	case s.Breaker.Warning != nil && s.Mode != guard.Observe:
+	case s.Breaker.Warning != nil && s.Mode != policy.Observe:
 		state.Text = "The gate allows this session, with a warning for its model."
 	case s.Breaker.Exempt:
 		state.Text = "The gate allows this session, whatever trips, " + s.until(&s.Summary) + "."
@@ -138,7 +139,7 @@ func (s *LiveSession) trips() *table {
 			action.Aside = "no longer holds"
 		}
 		t.Rows = append(t.Rows, row{
-			Key: fmt.Sprint(f.Detector, trip.At), Notes: findingNotes(f, s.Adviser.Override(s.Service, f, trip.Action, 0)),
+			Key: fmt.Sprint(f.Detector, trip.At), Notes: findingNotes(f, s.Policies.Sparing(s.Service, f, trip.Action, 0)),
 			Cells: []cell{plain(patternOf(f)), action, timeCell(fromNanos(trip.At))},
 		})
 	}

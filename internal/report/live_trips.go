@@ -79,7 +79,7 @@ func (p *LiveTrips) table() *table {
 	}
 	for i := range p.Listed.Items {
 		trip := &p.Listed.Items[i]
-		notes := findingNotes(&trip.Finding, p.Adviser.OverrideFor(trip))
+		notes := findingNotes(&trip.Finding, trip.Override(p.Policies))
 		t.Rows = append(t.Rows, row{Key: fmt.Sprint(trip.Detector, trip.Action, trip.Time, trip.Span.Span), Notes: notes, Cells: []cell{
 			subjectOf(trip), serviceCell(trip.Service), plain(patternOf(&trip.Finding)), actionCell(trip.Action), timeCell(fromNanos(trip.Time)),
 		}})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -219,7 +220,7 @@ func TestRunsThatBeginAfterATraceExpiredAreCharged(t *testing.T) {
 	c.wait(2 * time.Hour)
 	c.observe(spans[1:]...)
 	assert.InDelta(t, 9, c.cost(), 1e-9)
-	assert.Equal(t, guard.Refuse, c.ask())
+	assert.Equal(t, query.Refuse, c.ask())
 }
 
 func TestARunsTotalCountsAfterEvictionIfItsCallsHadNoUsage(t *testing.T) {
@@ -267,7 +268,7 @@ func TestACallInTwoTracesHidesItsRunsTotal(t *testing.T) {
 		c := newCollector(t, nil)
 		c.observe(spans...)
 		assert.InDelta(t, 3, c.cost(), 1e-9, name)
-		assert.Equal(t, guard.Allow, c.ask(), name)
+		assert.Equal(t, query.Allow, c.ask(), name)
 	}
 }
 
@@ -300,7 +301,7 @@ func TestRunsBesideForgottenCallsAreCharged(t *testing.T) {
 		}
 		c.observe(spans[len(spans)-2:]...)
 		assert.InDelta(t, 6, c.cost(), 1e-9, how)
-		assert.Equal(t, guard.Refuse, c.ask(), how)
+		assert.Equal(t, query.Refuse, c.ask(), how)
 	}
 }
 

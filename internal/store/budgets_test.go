@@ -14,6 +14,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/state"
 )
@@ -54,8 +55,8 @@ func TestSpendFollowsALateAttributeAcrossARestart(t *testing.T) {
 	_, err := c.Raise("monthly", "red", 30)
 	require.NoError(t, err)
 	c.restart()
-	decision, _ := c.Decide(guard.Query{Attributes: map[string][]string{"team": {"red"}}})
-	assert.Equal(t, guard.UnknownSession, decision)
+	decision, _ := c.Decide(query.Query{Attributes: map[string][]string{"team": {"red"}}})
+	assert.Equal(t, query.UnknownSession, decision)
 }
 
 func TestEveryCollectorKnowsASpentKeyItsSessionsAndItsOneTrip(t *testing.T) {
@@ -72,7 +73,7 @@ func TestEveryCollectorKnowsASpentKeyItsSessionsAndItsOneTrip(t *testing.T) {
 		assert.Equal(t, pricing.FromUSD(23), spentBy(p.Guard, "red"))
 		assert.Equal(t, []string{"period block"}, pastPatterns(p.Guard))
 	}
-	assert.Equal(t, all(guard.Refuse, 3), f.decisions("late"))
+	assert.Equal(t, all(query.Refuse, 3), f.decisions("late"))
 }
 
 // One collector lives on and is often idle while its part is folded. The server fails now and then.
@@ -124,8 +125,8 @@ func TestSpendUnderAnEarlierPeriodOrZoneIsOnlyReported(t *testing.T) {
 		c.observe(st.NewApp("app", epoch).Trace(st.Chat(1, 1).Costing(21).With("team", "red"))...)
 		c.configure = func(config *guard.Config) { monthlyBudget(config); change(&config.Budgets[0]) }
 		c.restart()
-		decision, _ := c.Decide(guard.Query{Attributes: map[string][]string{"team": {"red"}}})
-		assert.Equal(t, guard.UnknownSession, decision, name)
+		decision, _ := c.Decide(query.Query{Attributes: map[string][]string{"team": {"red"}}})
+		assert.Equal(t, query.UnknownSession, decision, name)
 		assert.Zero(t, c.CountKeys()["monthly"][budget.Spent], name)
 		assert.Equal(t, pricing.FromUSD(21), spentBy(c.Guard, "red"), name)
 	}
@@ -167,13 +168,13 @@ func TestAnotherBudgetsKeyDoesNotFreeASessionInMidTurn(t *testing.T) {
 	c.observe(next[0])
 	c.observe(app.Trace(turn("other", 20).With("team", "red"))...)
 	c.restart()
-	assert.Equal(t, guard.Refuse, c.ask())
+	assert.Equal(t, query.Refuse, c.ask())
 	c.observe(next[1])
-	assert.Equal(t, guard.Allow, c.ask(), "the root has named another team")
+	assert.Equal(t, query.Allow, c.ask(), "the root has named another team")
 }
 
 func TestALaterResourceKeyReplacesAnEarlierSpanKey(t *testing.T) {
-	for spent, want := range map[string]guard.Decision{"red": guard.Allow, "blue": guard.Refuse} {
+	for spent, want := range map[string]query.Decision{"red": query.Allow, "blue": query.Refuse} {
 		c, app := newCollector(t, teamsAndModels), st.NewApp("app", epoch)
 		c.observe(app.Trace(turn("other", 20).With("team", spent))...)
 		app.Resource = map[string]any{"team": "blue"}
@@ -191,7 +192,7 @@ func TestASessionIsNotRefusedForAKeyItNeverSpentUnder(t *testing.T) {
 	c.observe(app.Trace(turn("other", 20).With("team", "blue").With("feature", "search"))...)
 	c.observe(app.Trace(turn("s", 1).With("team", "red").With("feature", "search"))...)
 	c.observe(app.Trace(turn("s", 1).With("team", "blue"))...)
-	assert.Equal(t, guard.Allow, c.ask())
+	assert.Equal(t, query.Allow, c.ask())
 }
 
 func TestKeysOfEarlierCallsMoveWithThem(t *testing.T) {
@@ -199,8 +200,8 @@ func TestKeysOfEarlierCallsMoveWithThem(t *testing.T) {
 	whole, streamed := newCollector(t, teamsAndModels), newCollector(t, teamsAndModels)
 	whole.observe(spans.Batch())
 	streamed.observe(spans...)
-	assert.Equal(t, guard.Refuse, whole.ask(), "one batch")
-	assert.Equal(t, guard.Refuse, streamed.ask(), "streamed")
+	assert.Equal(t, query.Refuse, whole.ask(), "one batch")
+	assert.Equal(t, query.Refuse, streamed.ask(), "streamed")
 }
 
 func TestACallInAnotherServiceDoesNotFreeASession(t *testing.T) {
@@ -210,7 +211,7 @@ func TestACallInAnotherServiceDoesNotFreeASession(t *testing.T) {
 			c.Budgets[0].Services, c.Budgets[0].By = []string{"worker"}, by
 		}), st.NewApp("front", epoch)
 		c.observe(app.Trace(st.Agent("a", st.Agent("b", paid(21)).In("worker"), paid(0.01)).Session("s").With("team", "red"))...)
-		assert.Equal(t, guard.Refuse, c.ask(), "by %v", by)
+		assert.Equal(t, query.Refuse, c.ask(), "by %v", by)
 	}
 }
 
@@ -223,12 +224,12 @@ func TestAnExemptSessionIsLetThroughInMidTurn(t *testing.T) {
 		c.Exempt("", "s", time.Hour)
 		spans := st.NewApp("app", epoch).Trace(st.Agent("a", running).Session("s"))
 		c.observe(spans[:len(spans)-1]...)
-		q := guard.Query{SessionIDs: []string{"s"}, Trace: detect.TraceID(spans.At(0).TraceID())}
+		q := query.Query{SessionIDs: []string{"s"}, Trace: detect.TraceID(spans.At(0).TraceID())}
 		decision, _ := c.Decide(q)
-		assert.Equal(t, guard.Allow, decision, "%s, before the root", name)
+		assert.Equal(t, query.Allow, decision, "%s, before the root", name)
 		c.observe(spans[len(spans)-1])
 		decision, _ = c.Decide(q)
-		assert.Equal(t, guard.Allow, decision, "%s, after the root", name)
+		assert.Equal(t, query.Allow, decision, "%s, after the root", name)
 	}
 }
 
@@ -238,7 +239,7 @@ func TestAnOrdinaryRootNamesCallsPastAMissingSpan(t *testing.T) {
 		spans := st.NewApp("app", epoch).Trace(root("root", st.Span("proxy", st.Agent("a", paid(21)))).Session("s").With("team", "red"))
 		c.observe(spans[0], spans[1], spans[3])
 		assert.InDelta(t, 21, spentBy(c.Guard, "red").USD(), 1e-9, name)
-		assert.Equal(t, guard.Refuse, c.ask(), name)
+		assert.Equal(t, query.Refuse, c.ask(), name)
 	}
 }
 
@@ -246,5 +247,5 @@ func TestCallsWithoutAKeyInManyServicesFreeNobody(t *testing.T) {
 	c, app := newCollector(t, monthlyBudget), st.NewApp("app", epoch)
 	c.observe(app.Trace(turn("s", 21).With("team", "red"))...)
 	c.observe(app.Traces(8, func(i int) st.Node { return paid(0.01).Session("s").In(fmt.Sprint("helper", i)) })...)
-	assert.Equal(t, guard.Refuse, c.ask())
+	assert.Equal(t, query.Refuse, c.ask())
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -31,7 +32,7 @@ func TestSpendIsExactWhileEverythingHappensAtOnce(t *testing.T) {
 		func() { assert.NoError(t, p.saver.Save(t.Context())) },
 		func() { _, _ = p.Sync(t.Context()) },
 		func() { p.Sweep(); p.CountKeys(); p.CountSessions(); figuresOf(p.Guard) },
-		func() { p.Decide(guard.Query{SessionIDs: []string{"0", "helper1"}}); p.Reset("", "1") },
+		func() { p.Decide(query.Query{SessionIDs: []string{"0", "helper1"}}); p.Reset("", "1") },
 	} {
 		others.Go(func() {
 			for !done.Load() {

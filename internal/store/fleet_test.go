@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -234,9 +235,9 @@ func (f *fleet) figures() map[string]figures {
 	return all
 }
 
-func (f *fleet) decisions(id string) (all []guard.Decision) {
+func (f *fleet) decisions(id string) (all []query.Decision) {
 	for _, p := range f.peers {
-		decision, _ := p.Decide(guard.Query{SessionIDs: []string{id}})
+		decision, _ := p.Decide(query.Query{SessionIDs: []string{id}})
 		all = append(all, decision)
 	}
 	return all

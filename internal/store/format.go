@@ -11,6 +11,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 )
 
@@ -64,19 +65,19 @@ func decode(sealed []byte, into any) error {
 }
 
 // loadRecord returns what a decoded record holds, if that is what its name says.
-func loadRecord(name string, stored *wire.Record) (guard.Record, error) {
+func loadRecord(name string, stored *wire.Record) (replica.Saved, error) {
 	value, err := stored.Load()
 	if err == nil && guard.NameOf(value) != name {
 		err = errors.New("it does not hold what its name says")
 	}
-	return guard.Record{Name: name, Used: stored.Used, Value: value}, inRecord(name, err)
+	return replica.Saved{Name: name, Used: stored.Used, Value: value}, inRecord(name, err)
 }
 
 // decodeRecord keeps nothing of sealed.
-func decodeRecord(name string, sealed []byte) (guard.Record, error) {
+func decodeRecord(name string, sealed []byte) (replica.Saved, error) {
 	var stored wire.Record
 	if err := decode(sealed, &stored); err != nil {
-		return guard.Record{}, inRecord(name, err)
+		return replica.Saved{}, inRecord(name, err)
 	}
 	return loadRecord(name, &stored)
 }

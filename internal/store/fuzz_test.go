@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/replica"
 )
 
 // FuzzRecord gives each body a true checksum, or the fuzzer would never get past that.
@@ -31,7 +31,7 @@ func FuzzRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if part, ok := record.Value.(guard.Part); ok {
+		if part, ok := record.Value.(replica.Part); ok {
 			fleet := newFleet(t, 1, nil)
 			fleet.server.record(name)[fieldName(part.Version().Writer)] = seal(formatVersion, body)
 			fleet.deal(before, after)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -82,8 +83,8 @@ func TestAJobIsRefusedWhileItRuns(t *testing.T) {
 	c := newCollector(t, nil)
 	caller := st.NewApp("shop", epoch).Trace(st.Agent("a", st.Tool("enqueue", "{}", "queued")).Session("chat"))
 	c.observe(slices.Concat(caller, beneath(caller, time.Minute, st.Agent("b", st.Times(6, paid(1).Session("s"))).Session("s"))[:6])...)
-	decision, _ := c.Decide(guard.Query{SessionIDs: []string{"chat"}})
-	assert.Equal(t, []guard.Decision{guard.Refuse, guard.Allow}, []guard.Decision{c.ask(), decision})
+	decision, _ := c.Decide(query.Query{SessionIDs: []string{"chat"}})
+	assert.Equal(t, []query.Decision{query.Refuse, query.Allow}, []query.Decision{c.ask(), decision})
 }
 
 func TestALateRootGetsAllOfTheSpend(t *testing.T) {
@@ -265,5 +266,5 @@ func TestAClockThatIsAheadIsDatedByArrival(t *testing.T) {
 	c.wait(time.Minute)
 	search := st.Sequence(paid(0.01).AsksForTool(), st.Tool("search", `{"q": "a"}`, "Nothing was found for that."))
 	c.observe(st.NewApp("shop", c.now).Trace(st.Agent("a", st.Times(4, search)).Session("s"))...)
-	assert.Equal(t, guard.Refuse, c.ask(), "a later loop is not hidden")
+	assert.Equal(t, query.Refuse, c.ask(), "a later loop is not hidden")
 }

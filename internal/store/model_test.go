@@ -16,7 +16,9 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
@@ -50,9 +52,9 @@ func (s settings) configure(c *guard.Config) {
 	c.Detectors.Recursion.Action, c.Detectors.CostDrift.Action, c.Detectors.Budget.Action = detect.Ignore, detect.Ignore, s.action
 	c.Budgets = []budget.Config{{Name: "teams", By: []string{"team"}, Period: budget.Month, LimitUSD: new(float64(teamLimit))}}
 	for service, usd := range s.usd {
-		override := guard.Override{Services: []string{service}, Detectors: map[string]any{"budget": map[string]any{"session_usd": usd}}}
+		override := policy.Override{Services: []string{service}, Detectors: map[string]any{"budget": map[string]any{"session_usd": usd}}}
 		if service == "trial" {
-			override.Mode = guard.Observe
+			override.Mode = policy.Observe
 		}
 		c.Overrides = append(c.Overrides, override)
 	}
@@ -114,7 +116,7 @@ type model struct {
 	roots map[pcommon.TraceID]seen
 	// forgiven is by response id.
 	forgiven map[any]bool
-	orders   map[string]guard.Decision
+	orders   map[string]query.Decision
 }
 
 // named returns an attribute of a span's root, which is where the traces here have them.
@@ -145,7 +147,7 @@ func (m *model) sum(match func(seen) bool) (cost pricing.Nanos) {
 }
 
 // expect returns a session's spend and the gate's decision. A session belongs to one team.
-func (m *model) expect(id string, now settings) (pricing.Nanos, guard.Decision) {
+func (m *model) expect(id string, now settings) (pricing.Nanos, query.Decision) {
 	var own []seen
 	for _, s := range m.spans {
 		if m.named(s, "session.id") == id {
@@ -157,12 +159,12 @@ func (m *model) expect(id string, now settings) (pricing.Nanos, guard.Decision) 
 	team := m.sum(func(s seen) bool { return m.named(s, "team") == root.attributes["team"] })
 	stopped := now.action == detect.Block && spend >= pricing.FromUSD(now.usd[root.service]) || team >= pricing.FromUSD(teamLimit)
 	switch decision := m.orders[id]; {
-	case decision == guard.Allow, decision == "" && !stopped:
-		return spend, guard.Allow
+	case decision == query.Allow, decision == "" && !stopped:
+		return spend, query.Allow
 	case root.service == "trial":
-		return spend, guard.WouldRefuse
+		return spend, query.WouldRefuse
 	}
-	return spend, guard.Refuse
+	return spend, query.Refuse
 }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
@@ -278,10 +280,10 @@ func (p *play) operate(id string) {
 	switch p.rng.IntN(3) {
 	case 0:
 		p.Block("", target, 10*time.Hour)
-		p.orders[id] = guard.Refuse
+		p.orders[id] = query.Refuse
 	case 1:
 		p.Exempt("", target, 10*time.Hour)
-		p.orders[id] = guard.Allow
+		p.orders[id] = query.Allow
 	default:
 		p.Reset("", target)
 		for _, call := range p.calls() {
@@ -293,25 +295,25 @@ func (p *play) operate(id string) {
 }
 
 func TestTheEngineAgreesWithAPlainModel(t *testing.T) {
-	sessions, decisions := []string{"a1", "a2", "b1", "c1"}, map[guard.Decision]int{}
+	sessions, decisions := []string{"a1", "a2", "b1", "c1"}, map[query.Decision]int{}
 	for seed := range uint64(*modelSeeds) {
 		rng := rand.New(rand.NewPCG(seed, 2))
 		p := &play{copied: map[any]bool{}, rng: rng, settings: randomSettings(rng), app: st.NewApp("shop", epoch), flood: st.NewApp("flood", epoch)}
-		p.model = model{map[pcommon.SpanID]seen{}, map[pcommon.TraceID]seen{}, map[any]bool{}, map[string]guard.Decision{}}
+		p.model = model{map[pcommon.SpanID]seen{}, map[pcommon.TraceID]seen{}, map[any]bool{}, map[string]query.Decision{}}
 		p.collector, p.flood.Resource = newCollector(t, p.settings.configure), map[string]any{"tenant": "noisy"}
 		for round := range 3 {
 			p.deliver(p.turns(sessions))
 			p.operate(sessions[rng.IntN(len(sessions))])
 			for _, id := range sessions {
 				spend, want := p.expect(id, p.settings)
-				got, summary := p.Decide(guard.Query{SessionIDs: []string{id}})
+				got, summary := p.Decide(query.Query{SessionIDs: []string{id}})
 				require.Equal(t, []any{spend, want}, []any{summary.Spend, got}, "seed %d, round %d, session %s", seed, round, id)
 				require.Equal(t, p.sum(func(s seen) bool { return p.named(s, "team") == id[:1] }), spentBy(p.Guard, id[:1]), "seed %d", seed)
 				decisions[got]++
 			}
 		}
 	}
-	for _, decision := range []guard.Decision{guard.Allow, guard.Refuse, guard.WouldRefuse} {
+	for _, decision := range []query.Decision{query.Allow, query.Refuse, query.WouldRefuse} {
 		require.Greater(t, decisions[decision], 30, decision)
 	}
 }

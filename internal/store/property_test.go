@@ -11,7 +11,8 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -53,7 +54,7 @@ func versionsOf(t *testing.T, rng *rand.Rand, writers int) (sessions []*state.Pa
 			case 2:
 				p.Exempt("", "s", time.Minute)
 			}
-			p.Unsynced(visitsPerRound, func(visit guard.Visit, parts guard.Parts) {
+			p.Unsynced(visitsPerRound, func(visit replica.Visit, parts replica.Parts) {
 				record, err := decodeRecord(visit.Name(), encode(wire.Save(parts.Own, 0)))
 				require.NoError(t, err)
 				if visit.Name() == recordOfS {
@@ -146,7 +147,7 @@ func TestSpendIsExactWhateverTheServerDoes(t *testing.T) {
 			require.Equal(t, session.Totals, got[id].Totals, "seed %d, session %s", seed, id)
 			require.Equal(t, session.Turns, got[id].Turns, "seed %d, session %s", seed, id)
 			if session.Totals.Cost.USD() >= 5 {
-				require.Equal(t, all(guard.Refuse, 3), f.decisions(id), "seed %d, session %s", seed, id)
+				require.Equal(t, all(query.Refuse, 3), f.decisions(id), "seed %d, session %s", seed, id)
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/collector/extension/xextension/storage"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 )
 
@@ -45,9 +46,9 @@ type Loaded struct {
 func Load(ctx context.Context, engine *guard.Guard, disk Disk) (*Saver, Loaded, error) {
 	saver := &Saver{engine: engine, disk: disk, unwritten: map[string][]byte{}, pages: map[string][]int{}}
 	var loaded Loaded
-	var records []guard.Record
+	var records []replica.Saved
 	keep := func(name string, stored *wire.Record, err error) bool {
-		var record guard.Record
+		var record replica.Saved
 		if err = inRecord(name, err); err == nil {
 			record, err = loadRecord(name, stored)
 		}
@@ -118,7 +119,7 @@ func (s *Saver) Save(ctx context.Context) error {
 func pageName(trace string, number int) string { return fmt.Sprintf("%s/%d", trace, number) }
 
 // queue encodes a record. Of a long trace's pages, it takes only those that have changed.
-func (s *Saver) queue(record guard.Record) {
+func (s *Saver) queue(record replica.Saved) {
 	var pages []int
 	s.unwritten[record.Name] = nil
 	if record.Value != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/records"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -98,7 +99,7 @@ func TestWhatExpiresLeavesTheDisk(t *testing.T) {
 		c.observe(recording(t, "storm_queue")...)
 		c.save()
 		require.NotEmpty(t, c.disk.values)
-		c.now = c.now.Add(guard.ToolLifetime)
+		c.now = c.now.Add(records.ToolLifetime)
 		if whileStopped {
 			require.NoError(t, c.start())
 		}
@@ -208,7 +209,7 @@ func TestAFullDiskIsFreedAsStateExpires(t *testing.T) {
 		}
 		return nil
 	}
-	c.wait(guard.ToolLifetime)
+	c.wait(records.ToolLifetime)
 	c.Block("", "new", time.Hour)
 
 	require.ErrorIs(t, c.saver.Save(t.Context()), storage.ErrStorageFull)

@@ -5,20 +5,20 @@ import (
 	"errors"
 	"time"
 
-	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/replica"
 )
 
 // ErrMissedNews means that the server no longer has the message that a collector read last.
 var ErrMissedNews = errors.New("the server has lost or trimmed its news")
 
 // Subject names a record on the server.
-type Subject = guard.Subject
+type Subject = replica.Subject
 
 // SessionKind is the Subject.Kind of a session.
-const SessionKind = guard.SessionKind
+const SessionKind = replica.SessionKind
 
 // MostWatched bounds the subjects of each kind that a new collector fetches. Those that expire last are kept.
-var MostWatched = map[string]int64{SessionKind: 100_000, guard.BudgetKind: 2_000_000, guard.TripKind: 10_000}
+var MostWatched = map[string]int64{SessionKind: 100_000, replica.BudgetKind: 2_000_000, replica.TripKind: 10_000}
 
 // ServerProvider is the extension that shared_state names.
 type ServerProvider interface {

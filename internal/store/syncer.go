@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 )
 
@@ -57,8 +58,8 @@ type newsList struct {
 
 func (n *news) lists() []newsList {
 	return []newsList{
-		{&n.Sessions, guard.SessionKind, false}, {&n.Urgent, guard.SessionKind, true}, {&n.Tools, guard.ToolKind, false},
-		{&n.Budgets, guard.BudgetKind, true}, {&n.Trips, guard.TripKind, true},
+		{&n.Sessions, replica.SessionKind, false}, {&n.Urgent, replica.SessionKind, true}, {&n.Tools, replica.ToolKind, false},
+		{&n.Budgets, replica.BudgetKind, true}, {&n.Trips, replica.TripKind, true},
 	}
 }
 
@@ -130,18 +131,20 @@ func (s *Syncer) catchUp(ctx context.Context) error {
 		s.engine.ClaimsLost()
 	}
 	s.position, s.interrupted = position, false
-	s.engine.RetryAll()
+	for _, table := range s.engine.Tables().All {
+		table.RetryAll()
+	}
 	return nil
 }
 
 func (s *Syncer) refresh(list newsList) {
 	for _, hash := range *list.hashes {
-		s.retry(guard.Visit{Subject: Subject{Kind: list.kind, Hash: hash}, Everywhere: list.everywhere})
+		s.retry(replica.Visit{Subject: Subject{Kind: list.kind, Hash: hash}, Everywhere: list.everywhere})
 	}
 }
 
-func (s *Syncer) retry(visit guard.Visit) {
-	if !s.engine.Retry(visit) && visit.Everywhere && !s.wanted[visit.Subject] && len(s.queue) < maxWanted {
+func (s *Syncer) retry(visit replica.Visit) {
+	if !s.engine.Tables().Of(visit.Subject).Retry(visit) && visit.Everywhere && !s.wanted[visit.Subject] && len(s.queue) < maxWanted {
 		s.wanted[visit.Subject], s.queue = true, append(s.queue, visit.Subject)
 	}
 }
@@ -173,17 +176,17 @@ func (s *Syncer) exchange(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-func (s *Syncer) due() (visits []guard.Visit, records []Exchange, more bool) {
+func (s *Syncer) due() (visits []replica.Visit, records []Exchange, more bool) {
 	for _, subject := range s.queue[:min(len(s.queue), visitsPerRound)] {
 		delete(s.wanted, subject)
-		visit := guard.Visit{Subject: subject, Everywhere: true}
+		visit := replica.Visit{Subject: subject, Everywhere: true}
 		visits, records = append(visits, visit), append(records, Exchange{Name: visit.Name()})
 	}
 	if s.queue = s.queue[len(visits):]; len(s.queue) == 0 && len(visits) > 0 {
 		// Neither would shrink after a large fetch.
 		s.wanted, s.queue = map[Subject]bool{}, nil
 	}
-	more = s.engine.Unsynced(visitsPerRound, func(visit guard.Visit, parts guard.Parts) {
+	more = s.engine.Unsynced(visitsPerRound, func(visit replica.Visit, parts replica.Parts) {
 		record := Exchange{Name: visit.Name(), Lifetime: visit.Lifetime, Restore: fieldsOf(parts.Lost...)}
 		if parts.Own != nil {
 			record.Set = fieldsOf(parts.Own)
@@ -195,7 +198,7 @@ func (s *Syncer) due() (visits []guard.Visit, records []Exchange, more bool) {
 
 func fieldName(writer uint64) string { return fmt.Sprintf("%016x", writer) }
 
-func fieldsOf(parts ...guard.Part) map[string][]byte {
+func fieldsOf(parts ...replica.Part) map[string][]byte {
 	fields := make(map[string][]byte, len(parts))
 	for i := range parts {
 		fields[fieldName(parts[i].Version().Writer)] = encode(wire.Save(parts[i], 0))
@@ -203,7 +206,7 @@ func fieldsOf(parts ...guard.Part) map[string][]byte {
 	return fields
 }
 
-func (s *Syncer) announce(ctx context.Context, visits []guard.Visit, records []Exchange) error {
+func (s *Syncer) announce(ctx context.Context, visits []replica.Visit, records []Exchange) error {
 	told, watch, written := news{From: s.id}, map[Subject]time.Duration{}, false
 	lists := told.lists()
 	for i, visit := range visits {
@@ -227,8 +230,8 @@ func (s *Syncer) announce(ctx context.Context, visits []guard.Visit, records []E
 }
 
 // merge returns the fields to remove, which never include a newer version's.
-func (s *Syncer) merge(visit guard.Visit, record *Exchange) (remove []string) {
-	var found guard.Found
+func (s *Syncer) merge(visit replica.Visit, record *Exchange) (remove []string) {
+	var found replica.Found
 	for field, value := range record.Fields {
 		part, err := decodePart(record.Name, field, value)
 		switch {
@@ -250,12 +253,12 @@ func (s *Syncer) merge(visit guard.Visit, record *Exchange) (remove []string) {
 	return remove
 }
 
-func decodePart(name, field string, value []byte) (guard.Part, error) {
+func decodePart(name, field string, value []byte) (replica.Part, error) {
 	record, err := decodeRecord(name, value)
 	if err != nil {
 		return nil, err
 	}
-	part, ok := record.Value.(guard.Part)
+	part, ok := record.Value.(replica.Part)
 	if !ok || part.Version().Seq == 0 || fieldName(part.Version().Writer) != field {
 		return nil, fmt.Errorf("record %q: field %q does not hold that writer's part", name, field)
 	}

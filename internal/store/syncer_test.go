@@ -16,6 +16,9 @@ import (
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/records"
+	"github.com/otel-runguard/runguard/internal/replica"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -26,12 +29,12 @@ func turn(id string, usd float64) st.Node {
 	return st.Agent("a", st.Chat(10, 10).Costing(usd)).Session(id)
 }
 
-func all(decision guard.Decision, n int) []guard.Decision {
-	return slices.Repeat([]guard.Decision{decision}, n)
+func all(decision query.Decision, n int) []query.Decision {
+	return slices.Repeat([]query.Decision{decision}, n)
 }
 
 // recordOfS is the name of the session "s".
-var recordOfS = guard.Subject{Kind: SessionKind, Hash: tracetree.HashKey("", "s")}.Name()
+var recordOfS = replica.Subject{Kind: SessionKind, Hash: tracetree.HashKey("", "s")}.Name()
 
 // patterns leaves out budget findings, whose figure depends on when a collector first hears of the others' spend.
 func patterns(trips []guard.Trip) []detect.Finding {
@@ -87,7 +90,7 @@ func TestATripThatSeveralCollectorsFindIsReportedOnce(t *testing.T) {
 			marks = append(marks, trip.Threshold)
 		}
 		assert.Equal(t, map[float64][]float64{2: {5}, 5: {5, 10}}[usd], marks)
-		assert.Equal(t, all(guard.Refuse, 3), f.decisions("s"))
+		assert.Equal(t, all(query.Refuse, 3), f.decisions("s"))
 	}
 }
 
@@ -114,8 +117,8 @@ func TestABreakerThatMovesToTheCallerReachesAll(t *testing.T) {
 		f.deal([]ptrace.Traces{request})
 	}
 	assert.Len(t, f.trips, 1)
-	assert.Equal(t, all(guard.Refuse, 3), f.decisions("s"))
-	assert.Equal(t, all(guard.UnknownSession, 3), f.decisions("generated"), "an emptied session takes no room")
+	assert.Equal(t, all(query.Refuse, 3), f.decisions("s"))
+	assert.Equal(t, all(query.UnknownSession, 3), f.decisions("generated"), "an emptied session takes no room")
 }
 
 func TestOrdersReachAllAndThoseWhoJoinLater(t *testing.T) {
@@ -127,7 +130,7 @@ func TestOrdersReachAllAndThoseWhoJoinLater(t *testing.T) {
 	f.syncAll()
 	f.join(nil)
 	f.syncAll()
-	for id, want := range map[string]guard.Decision{"reset": guard.Allow, "exempt": guard.Allow, "spent": guard.Refuse, "blocked": guard.Refuse} {
+	for id, want := range map[string]query.Decision{"reset": query.Allow, "exempt": query.Allow, "spent": query.Refuse, "blocked": query.Refuse} {
 		assert.Equal(t, all(want, 4), f.decisions(id), id)
 	}
 
@@ -151,7 +154,7 @@ func TestAWriterThatHasNotHeardOfABlockDoesNotShortenIt(t *testing.T) {
 	f.peers, f.server.watched, f.now = nil, watched, f.now.Add(47*time.Hour)
 	f.join(nil)
 	f.syncAll()
-	assert.Equal(t, all(guard.Refuse, 1), f.decisions("s"))
+	assert.Equal(t, all(query.Refuse, 1), f.decisions("s"))
 }
 
 func TestASessionExpiresEverywhereTogether(t *testing.T) {
@@ -161,10 +164,10 @@ func TestASessionExpiresEverywhereTogether(t *testing.T) {
 	f.server.flush()
 	f.join(nil)
 	f.syncAll()
-	require.Equal(t, all(guard.Refuse, 3), f.decisions("s"))
+	require.Equal(t, all(query.Refuse, 3), f.decisions("s"))
 
 	f.wait(11 * time.Minute)
-	assert.Equal(t, all(guard.UnknownSession, 3), f.decisions("s"))
+	assert.Equal(t, all(query.UnknownSession, 3), f.decisions("s"))
 	assert.Empty(t, f.server.record(recordOfS))
 	f.peers[1].observe(app.Trace(turn("s", 6))...)
 	f.syncAll()
@@ -182,7 +185,7 @@ func TestAnOutageDoesNotUndoAReset(t *testing.T) {
 	f.server.fails = nil
 	f.syncAll()
 	assert.Len(t, f.trips, 1)
-	assert.Equal(t, all(guard.Allow, 2), f.decisions("s"))
+	assert.Equal(t, all(query.Allow, 2), f.decisions("s"))
 }
 
 func TestSurvivorsPutADeadCollectorsPartBackOnAnEmptyServer(t *testing.T) {
@@ -223,7 +226,7 @@ func TestSpendThatMeetsOnlyAfterTheServerLostItStillTrips(t *testing.T) {
 	slices.Reverse(f.peers)
 	f.deal(app.Trace(turn("s", 3)))
 	assert.Len(t, f.trips, 1)
-	assert.Equal(t, all(guard.Refuse, 2), f.decisions("s"))
+	assert.Equal(t, all(query.Refuse, 2), f.decisions("s"))
 }
 
 func TestACollectorWithADiskTakesUpItsOwnPartAgain(t *testing.T) {
@@ -278,7 +281,7 @@ func TestAGatedCallCountsOnceIfItsPostIsLostLateOrRepeated(t *testing.T) {
 		f.deal([]ptrace.Traces{call})
 		assert.Empty(t, f.figures(), name)
 		f.wait(30 * time.Second)
-		assert.Equal(t, all(guard.Refuse, 3), f.decisions("s"), name)
+		assert.Equal(t, all(query.Refuse, 3), f.decisions("s"), name)
 		for _, gate := range lateGates {
 			f.peers[gate].Observe(call, guard.Source{Gate: true})
 			f.syncAll()
@@ -292,7 +295,7 @@ func TestAStoppingCollectorCountsTheGatedCallsThatNobodyHas(t *testing.T) {
 	f.deal(st.NewApp("app", epoch).Trace(st.Chat(1, 1).Costing(6).Session("s").With("runguard.gated", true)))
 	f.peers[0].Stop()
 	f.syncAll()
-	assert.Equal(t, all(guard.Refuse, 2), f.decisions("s"))
+	assert.Equal(t, all(query.Refuse, 2), f.decisions("s"))
 }
 
 func TestUnreadablePartsAreReportedAndOnlyDamagedOnesRemoved(t *testing.T) {
@@ -316,7 +319,7 @@ func TestUnreadablePartsAreReportedAndOnlyDamagedOnesRemoved(t *testing.T) {
 func TestRecordsStayBoundedThroughEndlessDeploys(t *testing.T) {
 	f, app := newFleet(t, 1, nil), st.NewApp("app", epoch)
 	use := st.Agent("a", st.Tool("find", "", "")).Session("s")
-	tool := guard.Subject{Kind: guard.ToolKind, Hash: tracetree.HashKey("app", "find")}.Name()
+	tool := replica.Subject{Kind: replica.ToolKind, Hash: tracetree.HashKey("app", "find")}.Name()
 	for range 5 * state.MaxParts {
 		f.peers = f.peers[:1]
 		f.join(nil)
@@ -327,10 +330,10 @@ func TestRecordsStayBoundedThroughEndlessDeploys(t *testing.T) {
 	assert.EqualValues(t, 2*5*state.MaxParts, f.figures()["s"].Totals.ToolCalls)
 	f.peers[1].Block("", "s", time.Minute)
 	f.syncAll()
-	assert.Equal(t, all(guard.Refuse, 2), f.decisions("s"), "the newest writer is heard")
+	assert.Equal(t, all(query.Refuse, 2), f.decisions("s"), "the newest writer is heard")
 
 	for range 2 {
-		f.wait(guard.ToolLifetime * 2 / 3)
+		f.wait(records.ToolLifetime * 2 / 3)
 		f.deal(app.Trace(use))
 	}
 	assert.Len(t, f.server.record(tool), 1)
@@ -363,7 +366,7 @@ func TestAnUrgentChangeOvertakesABacklog(t *testing.T) {
 	f.peers[0].observe(st.NewApp("app", epoch).Traces(sessions, func(i int) st.Node { return turn(fmt.Sprint(i), 1) }).Batch())
 	f.peers[0].Block("", "s", time.Minute)
 	f.round()
-	assert.Equal(t, all(guard.Refuse, 2), f.decisions("s"))
+	assert.Equal(t, all(query.Refuse, 2), f.decisions("s"))
 	assert.Less(t, f.server.exchanges, 2*visitsPerRound)
 	f.syncAll()
 	assert.Len(t, f.server.records, sessions+1)
@@ -383,7 +386,7 @@ func TestTripsDoNotWaitForAServerThatIsDown(t *testing.T) {
 	f.join(nil)
 	f.syncAll()
 	assert.Len(t, f.trips, 2)
-	assert.Equal(t, all(guard.Refuse, 2), f.decisions("during"))
+	assert.Equal(t, all(query.Refuse, 2), f.decisions("during"))
 }
 
 func TestSpansThatArriveDuringSyncsAndSavesAllCount(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/test/harness"
 )
@@ -168,8 +169,8 @@ func recording(t testing.TB, name string) []ptrace.Traces {
 }
 
 // ask and cost are for the session "s".
-func (c *collector) ask() guard.Decision {
-	decision, _ := c.Decide(guard.Query{SessionIDs: []string{"s"}})
+func (c *collector) ask() query.Decision {
+	decision, _ := c.Decide(query.Query{SessionIDs: []string{"s"}})
 	return decision
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -12,11 +13,11 @@ type (
 	// EngineConfig is everything that decides what trips.
 	EngineConfig = guard.Config
 	// Mode says whether the gate acts on open breakers.
-	Mode = guard.Mode
+	Mode = policy.Mode
 	// SessionConfig is the session section.
 	SessionConfig = guard.SessionConfig
 	// Override is an item of overrides.
-	Override = guard.Override
+	Override = policy.Override
 	// BreakerConfig is the breaker section.
 	BreakerConfig = guard.BreakerConfig
 	// LimitsConfig is the limits section.
@@ -56,8 +57,8 @@ type (
 
 // The modes, actions and periods.
 const (
-	ModeEnforce  = guard.Enforce
-	ModeObserve  = guard.Observe
+	ModeEnforce  = policy.Enforce
+	ModeObserve  = policy.Observe
 	ActionBlock  = detect.Block
 	ActionWarn   = detect.Warn
 	ActionAlert  = detect.Alert

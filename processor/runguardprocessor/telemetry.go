@@ -15,6 +15,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/processor/runguardprocessor/internal/metadata"
 )
 
@@ -204,7 +205,7 @@ func (t *telemetry) warningEnded(detector detect.Detector, service string, block
 
 func (t *telemetry) tripsDropped(n int) { t.add(t.metrics.ProcessorRunguardTripsDropped, int64(n)) }
 
-func (t *telemetry) gateAnswered(decision guard.Decision) {
+func (t *telemetry) gateAnswered(decision query.Decision) {
 	t.add(t.metrics.ProcessorRunguardGateRequests, 1, "decision", string(decision))
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/api"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/hooks"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/receiver/runguardproxyreceiver/internal/metadata"
 )
 
@@ -100,7 +101,7 @@ func (r *rig) startGate() {
 	r.engine, err = guard.New(&r.settings, guard.Options{Now: r.now})
 	require.NoError(r.t, err)
 	gate := httptest.NewServer(r.aroundGate(api.Gate{
-		Guard: r.engine, Answered: func(guard.Decision) {}, Hooks: hooks.NewReader(r.now),
+		Guard: r.engine, Answered: func(query.Decision) {}, Hooks: hooks.NewReader(r.now),
 		Observe: func(_ context.Context, traces ptrace.Traces) { r.observe(traces, guard.Source{Gate: true}) },
 	}.Handler()))
 	r.t.Cleanup(gate.Close)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
@@ -23,7 +24,7 @@ type Record struct {
 	Page    *page          `cbor:"7,keyasint,omitempty"`
 }
 
-// Save returns the stored form of a guard.Record's value. It points into that, so it must be encoded at once.
+// Save returns the stored form of a replica.Saved's value. It points into that, so it must be encoded at once.
 func Save(value any, used int64) *Record {
 	r := &Record{Used: used}
 	switch v := value.(type) {
@@ -35,7 +36,7 @@ func Save(value any, used int64) *Record {
 		r.Tool = saveTool(v)
 	case *budget.Record:
 		r.Budget = saveBudget(v)
-	case *guard.PastTrip:
+	case *records.PastTrip:
 		r.Trip = saveTrip(v)
 	}
 	return r
@@ -43,7 +44,7 @@ func Save(value any, used int64) *Record {
 
 var errInconsistent = errors.New("the record contradicts itself")
 
-// Load returns the value of a guard.Record, and refuses what the engine could not work with.
+// Load returns the value of a replica.Saved, and refuses what the engine could not work with.
 func (r *Record) Load() (any, error) {
 	kinds := 0
 	for _, set := range [...]bool{r.Session != nil, r.Trace != nil, r.Tool != nil, r.Budget != nil, r.Trip != nil, r.Page != nil} {

@@ -5,6 +5,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -15,12 +16,12 @@ type tripRecord struct {
 	Others []*tripPart `cbor:"3,keyasint,omitempty"`
 }
 
-func saveTrip(r *guard.PastTrip) *tripRecord {
+func saveTrip(r *records.PastTrip) *tripRecord {
 	return &tripRecord{ID: r.ID, Own: saveTripPart(&r.Own), Others: eachPointer(r.Others, saveTripPart)}
 }
 
-func loadTrip(r *tripRecord) *guard.PastTrip {
-	return &guard.PastTrip{ID: r.ID, Own: loadTripPart(&r.Own), Others: eachPointer(r.Others, loadTripPart)}
+func loadTrip(r *tripRecord) *records.PastTrip {
+	return &records.PastTrip{ID: r.ID, Own: loadTripPart(&r.Own), Others: eachPointer(r.Others, loadTripPart)}
 }
 
 type tripPart struct {

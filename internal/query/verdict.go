@@ -1,4 +1,4 @@
-package guard
+package query
 
 import (
 	"cmp"
@@ -10,8 +10,9 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
-	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -46,44 +47,44 @@ type Query struct {
 // Decide returns the strictest answer for the sessions and budget keys that the query
 // names, and the session that it is for. For an unknown session the summary is that of
 // one that has done nothing. Asking keeps no session alive.
-func (g *Guard) Decide(q Query) (Decision, Summary) {
-	b := g.begin()
-	defer b.end()
-	if !g.Scoped() {
+func (v *View) Decide(q Query) (Decision, Summary) {
+	t := v.from.Times()
+	if !v.Scoped() {
 		// A gateway that sends a scope which nothing has would otherwise never be refused.
 		q.Scope = ""
 	}
 	var keys []*tracetree.Key
 	for _, id := range q.SessionIDs {
-		keys = append(keys, g.KeyOf(q.Scope, id))
+		keys = append(keys, v.KeyOf(q.Scope, id))
 	}
 	if q.Trace != (detect.TraceID{}) {
-		keys = append(keys, g.sessionsOfTrace(q)...)
+		keys = append(keys, v.sessionsOfTrace(q)...)
 	}
 	decision, chosen, exempt := UnknownSession, Summary{}, false
 	for _, key := range keys {
 		var summary Summary
 		var accounts ledger.Accounts
-		if g.sessions.read(b, key.Hash, func(e *sessionEntry) {
-			s := session.Session{Record: &e.Value.Record}
-			summary, accounts = b.summarise(s, e.Used()), s.Accounts()
+		if v.tables.Sessions.Read(t, key.Hash, func(r *session.Record, used int64) {
+			s := session.Session{Record: r}
+			summary, accounts = v.Summarise(t, s, used), s.Accounts()
 		}) {
 			// Spans that name no session yet are on their way to the one that the request names.
-			if exempt = exempt || summary.Breaker.Exempt; exempt && key.IsTraceID() && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
+			exempt = exempt || summary.Breaker.Exempt
+			if exempt && key.IsTraceID() && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
 				continue
 			}
-			b.holdAgainstBudgets(&summary, &q, accounts)
+			v.holdAgainstBudgets(t, &summary, &q, accounts)
 			if own := summary.decision(Allow); cmp.Or(own.compare(decision), summary.urgency()-chosen.urgency()) > 0 {
 				decision, chosen = own, summary
 			}
 		}
 	}
 	if decision == UnknownSession {
-		chosen = g.unknown(q.Service, keys)
-		b.holdAgainstBudgets(&chosen, &q, nil)
+		chosen = v.unknown(q.Service, keys)
+		v.holdAgainstBudgets(t, &chosen, &q, nil)
 		decision = chosen.decision(UnknownSession)
 	}
-	b.noteAsked(&q, chosen.Service)
+	v.noteAsked(t, &q, chosen.Service)
 	return decision, chosen
 }
 
@@ -95,7 +96,7 @@ func (s *Summary) decision(otherwise Decision) Decision {
 	switch {
 	case s.Breaker.State != breaker.Open && s.Spent == nil:
 		return otherwise
-	case s.Mode == Enforce:
+	case s.Mode == policy.Enforce:
 		return Refuse
 	}
 	return WouldRefuse
@@ -113,24 +114,24 @@ func (s *Summary) urgency() int {
 }
 
 // holdAgainstBudgets looks at the keys that the request names, and those that its session last spent under.
-func (b *batch) holdAgainstBudgets(s *Summary, q *Query, last ledger.Accounts) {
-	if len(b.g.budgets) == 0 || s.Breaker.Exempt {
+func (v *View) holdAgainstBudgets(t replica.Times, s *Summary, q *Query, last ledger.Accounts) {
+	if len(v.tables.Budgets) == 0 || s.Breaker.Exempt {
 		return
 	}
-	for _, accounts := range [...]ledger.Accounts{{b.accountOf(q, s.Service, 0)}, {b.accountOf(q, s.Service, math.MaxInt)}, last} {
+	for _, accounts := range [...]ledger.Accounts{{v.accountOf(q, s.Service, 0)}, {v.accountOf(q, s.Service, math.MaxInt)}, last} {
 		if s.Spent == nil {
-			s.Spent = b.refusing(accounts)
+			s.Spent = v.tables.Refusing(t, accounts)
 		}
 	}
 	if forGood := s.Breaker.State == breaker.Open && s.Remaining == 0; s.Spent != nil && !forGood {
-		s.Remaining = max(s.Remaining, time.Duration(s.Spent.End-b.at))
+		s.Remaining = max(s.Remaining, time.Duration(s.Spent.End-t.At))
 	}
 }
 
 // accountOf returns the account that a request names, with the nth value of each attribute or its last.
-func (b *batch) accountOf(q *Query, service string, nth int) ledger.Account {
+func (v *View) accountOf(q *Query, service string, nth int) ledger.Account {
 	var labels tracetree.Labels
-	for _, key := range b.g.labelKeys {
+	for _, key := range v.labelKeys {
 		if values := q.Attributes[key]; len(values) > 0 {
 			labels = append(labels, tracetree.Label{Name: key, Value: names.Clean(values[min(nth, len(values)-1)], names.MaxID)})
 		}
@@ -138,9 +139,9 @@ func (b *batch) accountOf(q *Query, service string, nth int) ledger.Account {
 	return ledger.Account{Service: names.Clean(cmp.Or(q.Service, service), names.MaxName), Labels: &labels}
 }
 
-func (g *Guard) unknown(service string, keys []*tracetree.Key) Summary {
-	policy := g.policies.of(service)
-	summary := Summary{Mode: policy.mode, Settings: &policy.detectors, Breaker: breaker.Status{State: breaker.Closed}}
+func (v *View) unknown(service string, keys []*tracetree.Key) Summary {
+	own := v.tables.Policies.Of(service)
+	summary := Summary{Mode: own.Mode, Settings: &own.Detectors, Breaker: breaker.Status{State: breaker.Closed}}
 	if len(keys) > 0 {
 		summary.ID, summary.Scope = keys[0].ID, keys[0].Scope
 	}
@@ -148,12 +149,10 @@ func (g *Guard) unknown(service string, keys []*tracetree.Key) Summary {
 }
 
 // sessionsOfTrace returns the sessions that a request made in the trace answers for.
-func (g *Guard) sessionsOfTrace(q Query) []*tracetree.Key {
-	keys := []*tracetree.Key{tracetree.TraceKey(g.KeyOf(q.Scope, "").Scope, q.Trace)}
-	g.traces.With(q.Trace, func(e *state.Entry[detect.TraceID, Trace]) {
-		trace := e.Value
-		trace.unpack(q.Trace)
-		switch outermost, running, unfinished := trace.Tree.Sessions(); {
+func (v *View) sessionsOfTrace(q Query) []*tracetree.Key {
+	keys := []*tracetree.Key{tracetree.TraceKey(v.KeyOf(q.Scope, "").Scope, q.Trace)}
+	v.from.WithTree(q.Trace, func(tree *tracetree.Tree) {
+		switch outermost, running, unfinished := tree.Sessions(); {
 		case len(q.SessionIDs) == 0:
 			keys = append([]*tracetree.Key{outermost}, unfinished...)
 		case running:
@@ -165,12 +164,3 @@ func (g *Guard) sessionsOfTrace(q Query) []*tracetree.Key {
 	})
 	return keys
 }
-
-// NamesSession reports whether an attribute or baggage key is one of session.keys.
-func (g *Guard) NamesSession(key string) bool { return slices.Contains(g.config.Session.Keys, key) }
-
-// NamesBudgetKey reports whether some budget is kept by an attribute or baggage key.
-func (g *Guard) NamesBudgetKey(key string) bool { return slices.Contains(g.labelKeys, key) }
-
-// Scoped reports whether session.scope is set.
-func (g *Guard) Scoped() bool { return len(g.config.Session.Scope) > 0 }

@@ -1,7 +1,6 @@
-package guard
+package policy
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,27 +11,18 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
-// Adviser writes the overrides that would have spared trips. It holds none of the engine's state.
-type Adviser struct {
-	policies  *policies
-	overrides []Override
-}
-
-// Adviser returns that for the engine's settings.
-func (g *Guard) Adviser() Adviser { return Adviser{g.policies, g.config.Overrides} }
-
-// Override returns YAML for the processor's config, or the empty string. The service is the one whose
+// Sparing returns the override that would have spared a trip, as YAML for the processor's config, or the empty string. The service is the one whose
 // settings judged the trip, and the other arguments are those of detect.Config.Sparing.
-func (a Adviser) Override(service string, f *detect.Finding, action detect.Action, furthest float64) string {
-	policy := a.policies.of(service)
-	detectors := policy.detectors.Sparing(f, action, furthest)
+func (p *Set) Sparing(service string, f *detect.Finding, action detect.Action, furthest float64) string {
+	policy := p.Of(service)
+	detectors := policy.Detectors.Sparing(f, action, furthest)
 	if detectors == nil || service == "" {
 		return ""
 	}
 	var note, mode string
-	if at := slices.Index(a.policies.all, policy) - 1; at >= 0 {
+	if at := slices.Index(p.all, policy) - 1; at >= 0 {
 		// Only one override applies to a service, so the new one must carry on the present one.
-		present := a.overrides[at]
+		present := p.overrides[at]
 		both := confmap.NewFromStringMap(present.Detectors)
 		if both.Merge(confmap.NewFromStringMap(detectors)) != nil {
 			return ""
@@ -41,16 +31,11 @@ func (a Adviser) Override(service string, f *detect.Finding, action detect.Actio
 		if present.Mode != "" {
 			mode = "    mode: " + string(present.Mode) + "\n"
 		}
-		if a.policies.byService[service] != nil {
+		if p.byService[service] != nil {
 			note = "# Take the service out of the override that lists it now. Its settings are repeated here.\n"
 		}
 	}
 	return note + "overrides:\n  - services: " + yamlLine([]string{service}) + mode + "    detectors: " + yamlLine(detectors)
-}
-
-// OverrideFor is Override for a trip of this engine.
-func (a Adviser) OverrideFor(t *Trip) string {
-	return a.Override(cmp.Or(t.SessionService, t.Service), &t.Finding, t.Action, 0)
 }
 
 var plainScalar = regexp.MustCompile(`^[A-Za-z0-9_.+-]+$`)

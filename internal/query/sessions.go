@@ -1,4 +1,4 @@
-package guard
+package query
 
 import (
 	"cmp"
@@ -9,14 +9,17 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/records"
+	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
 )
 
 // Summary is a copy of a session's figures at one moment.
 type Summary struct {
 	ID, Scope, Service string
-	Mode               Mode
+	Mode               policy.Mode
 	Totals             pricing.Totals
 	// Spend is the cost since the last reset, which is what Budget is held against.
 	Spend, Budget pricing.Nanos
@@ -75,12 +78,13 @@ type Evidence struct {
 	RecentTurns []detect.Turn
 }
 
-func (b *batch) summarise(s session.Session, used int64) Summary {
-	record, terms, policy := s.Breaker(), b.terms(s), b.g.policies.of(s.Service())
+// Summarise is for a session that is held, and was last used at the given time.
+func (v *View) Summarise(t replica.Times, s session.Session, used int64) Summary {
+	record, terms, own := s.Breaker(), v.tables.Terms(s, t.At), v.tables.Policies.Of(s.Service())
 	summary := Summary{
-		ID: s.ID.ID, Scope: s.ID.Scope, Service: s.Service(), Mode: policy.mode, Settings: &policy.detectors,
+		ID: s.ID.ID, Scope: s.ID.Scope, Service: s.Service(), Mode: own.Mode, Settings: &own.Detectors,
 		Totals: s.Totals(), Spend: s.Spend(), Budget: terms.Settings.Budget.Limit(), Breaker: s.Status(terms),
-		LastSeen: time.Unix(0, used), Expires: time.Unix(0, max(used+int64(b.g.config.Session.IdleTimeout), record.Ordered(b.at).Until)),
+		LastSeen: time.Unix(0, used), Expires: time.Unix(0, max(used+v.tables.IdleTimeout, record.Ordered(t.At).Until)),
 	}
 	summary.Totals.ToolCalls = s.ToolCalls()
 	for part := range s.Parts() {
@@ -98,8 +102,8 @@ func (b *batch) summarise(s session.Session, used int64) Summary {
 		}
 	}
 	if status.Spent {
-		own := &s.Own.Data
-		finding := detect.RuleOf(detect.Budget).Judge(terms.Settings, &detect.Evidence{Spend: summary.Spend, Span: own.Last, Time: own.LastEnd})
+		data := &s.Own.Data
+		finding := detect.RuleOf(detect.Budget).Judge(terms.Settings, &detect.Evidence{Spend: summary.Spend, Span: data.Last, Time: data.LastEnd})
 		status.Cause = &breaker.Report{Finding: *finding, At: cmp.Or(record.Latest(detect.Budget), &breaker.Report{At: used}).At, Action: detect.Block}
 	}
 	if record != nil && len(record.Reports) > 0 {
@@ -107,25 +111,25 @@ func (b *batch) summarise(s session.Session, used int64) Summary {
 		summary.LastTrip = &LastTrip{time.Unix(0, last.At), last.Finding.Detector, last.Finding.Reason}
 	}
 	until := status.Until
-	if terms.Now = until; status.Blocked {
+	if status.Blocked {
+		terms.Now = until
 		// A trip may hold the breaker open after the block has ended.
 		if after := s.Status(terms); after.State == breaker.Open {
 			until = after.Until
 		}
 	}
 	if until != 0 {
-		summary.Remaining = time.Duration(until - b.at)
+		summary.Remaining = time.Duration(until - t.At)
 	}
 	return summary
 }
 
 // Session returns one session, and whether this collector knows it.
-func (g *Guard) Session(scope, id string) (evidence Evidence, known bool) {
-	b := g.begin()
-	defer b.end()
-	known = g.sessions.read(b, g.KeyOf(scope, id).Hash, func(e *sessionEntry) {
-		s := session.Session{Record: &e.Value.Record}
-		evidence = Evidence{Summary: b.summarise(s, e.Used()), Calls: slices.Clone(s.Calls()), RecentTurns: slices.Clone(s.Turns())}
+func (v *View) Session(scope, id string) (evidence Evidence, known bool) {
+	t := v.from.Times()
+	known = v.tables.Sessions.Read(t, v.KeyOf(scope, id).Hash, func(r *session.Record, used int64) {
+		s := session.Session{Record: r}
+		evidence = Evidence{Summary: v.Summarise(t, s, used), Calls: slices.Clone(s.Calls()), RecentTurns: slices.Clone(s.Turns())}
 		if record := s.Breaker(); record != nil {
 			evidence.Trips = slices.SortedFunc(slices.Values(record.Reports), byTime)
 		}
@@ -135,21 +139,15 @@ func (g *Guard) Session(scope, id string) (evidence Evidence, known bool) {
 
 func byTime(a, b breaker.Report) int { return cmp.Compare(a.At, b.At) }
 
-// Observing reports whether the mode is observe for any service.
-func (g *Guard) Observing() bool {
-	return slices.ContainsFunc(g.policies.all, func(p *policy) bool { return p.mode == Observe })
-}
-
 // Sessions yields every session that this collector knows, in no order, with nothing held.
-func (g *Guard) Sessions() iter.Seq[Summary] {
+func (v *View) Sessions() iter.Seq[Summary] {
 	return func(yield func(Summary) bool) {
-		b := g.begin()
-		defer b.end()
-		for hash := range g.sessions.table.Keys() {
+		t := v.from.Times()
+		for hash := range v.tables.Sessions.Hashes() {
 			var summary Summary
-			g.sessions.read(b, hash, func(e *sessionEntry) {
-				if s := (session.Session{Record: &e.Value.Record}); !s.Empty() {
-					summary = b.summarise(s, e.Used())
+			v.tables.Sessions.Read(t, hash, func(r *session.Record, used int64) {
+				if s := (session.Session{Record: r}); !s.Empty() {
+					summary = v.Summarise(t, s, used)
 				}
 			})
 			if summary.Settings != nil && !yield(summary) {
@@ -160,27 +158,15 @@ func (g *Guard) Sessions() iter.Seq[Summary] {
 }
 
 // CountSessions returns how many sessions are in each breaker state.
-func (g *Guard) CountSessions() map[breaker.State]int64 {
-	b := g.begin()
-	defer b.end()
+func (v *View) CountSessions() map[breaker.State]int64 {
+	t := v.from.Times()
 	counts := map[breaker.State]int64{breaker.Open: 0, breaker.HalfOpen: 0}
-	for _, hash := range slices.Concat(g.sessions.table.UsedBy(tierTripped, latestTime), g.sessions.table.UsedBy(tierOrdered, latestTime)) {
-		g.sessions.read(b, hash, func(e *sessionEntry) {
-			s := session.Session{Record: &e.Value.Record}
-			counts[s.Status(b.terms(s)).State]++
+	for _, hash := range v.tables.Sessions.HashesIn(records.TierTripped, records.TierOrdered) {
+		v.tables.Sessions.Read(t, hash, func(r *session.Record, used int64) {
+			s := session.Session{Record: r}
+			counts[s.Status(v.tables.Terms(s, t.At)).State]++
 		})
 	}
-	counts[breaker.Closed] = max(0, int64(g.sessions.table.Len())-counts[breaker.Open]-counts[breaker.HalfOpen])
+	counts[breaker.Closed] = max(0, int64(v.tables.Sessions.Len())-counts[breaker.Open]-counts[breaker.HalfOpen])
 	return counts
-}
-
-// Now is the time on the clock by which cooldowns and orders end.
-func (g *Guard) Now() time.Time { return g.options.Now() }
-
-// ForgotAt is when spend or an order was last dropped for lack of room. It is zero if none has been.
-func (g *Guard) ForgotAt() (at time.Time) {
-	if nanos := g.forgotAt.Load(); nanos != 0 {
-		at = time.Unix(0, nanos)
-	}
-	return at
 }

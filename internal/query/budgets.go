@@ -1,0 +1,45 @@
+package query
+
+import (
+	"iter"
+
+	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/records"
+)
+
+// Budgets returns those that are configured, for reading only.
+func (v *View) Budgets() budget.Budgets { return v.tables.Budgets }
+
+// Balances yields the spend of every key in every period that is kept, in no order, with nothing held.
+func (v *View) Balances() iter.Seq[budget.Balance] {
+	return func(yield func(budget.Balance) bool) {
+		t := v.from.Times()
+		for hash := range v.tables.Spend.Hashes() {
+			if balance := v.tables.Balance(t, hash); balance.Budget != nil && (balance.Totals != pricing.Totals{} || balance.Raised) && !yield(balance) {
+				return
+			}
+		}
+	}
+}
+
+// Balance returns the spend under an ID, if there is any.
+func (v *View) Balance(id budget.ID) (budget.Balance, bool) {
+	balance := v.tables.Balance(v.from.Times(), id.Hash())
+	return balance, balance.Budget != nil
+}
+
+// CountKeys returns, for each budget with a limit, how many keys are near it and how many have spent it.
+func (v *View) CountKeys() map[string]map[budget.Level]int64 {
+	t := v.from.Times()
+	counts := map[string]map[budget.Level]int64{}
+	for _, configured := range v.tables.Budgets {
+		counts[configured.Name] = map[budget.Level]int64{budget.Near: 0, budget.Spent: 0}
+	}
+	for _, hash := range v.tables.Spend.HashesIn(records.TierNear, records.TierSpent, records.TierFew) {
+		if balance := v.tables.Balance(t, hash); balance.Budget != nil && balance.Level != budget.Within && balance.Has(t.At) {
+			counts[balance.Name][balance.Level]++
+		}
+	}
+	return counts
+}

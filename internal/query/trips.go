@@ -1,0 +1,27 @@
+package query
+
+import (
+	"iter"
+
+	"github.com/otel-runguard/runguard/internal/records"
+)
+
+// History yields the trips of all collectors, each with an id that lasts, in no order, with nothing held.
+func (v *View) History() iter.Seq2[uint64, records.Trip] {
+	return func(yield func(uint64, records.Trip) bool) {
+		t := v.from.Times()
+		for id := range v.tables.History.Hashes() {
+			var trip records.Trip
+			v.tables.History.Read(t, id, func(r *records.PastTrip, _ int64) {
+				for part := range r.Parts() {
+					if part.Data.Detector != "" {
+						trip = part.Data
+					}
+				}
+			})
+			if trip.Detector != "" && !yield(id, trip) {
+				return
+			}
+		}
+	}
+}
