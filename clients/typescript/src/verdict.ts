@@ -52,7 +52,7 @@ export class BreakerOpen extends Error {
   readonly pattern: string | undefined;
   /** One sentence for an operator. */
   readonly reason: string;
-  /** A sentence for an end user. It names no tool, session or amount. */
+  /** For an end user. It says what will help and when, and names no tool, session or amount. */
   readonly userMessage: string;
   /** What the session has spent. */
   readonly costUsd: number | undefined;
@@ -78,7 +78,31 @@ export class BreakerOpen extends Error {
       spentUsd: budget.spent_usd,
       renewsAt: new Date(budget.renews_at),
     };
-    this.userMessage =
-      detector === "budget" ? "The usage limit has been reached." : "The assistant was stopped before it could finish.";
+    this.userMessage = userMessageOf(this);
   }
+}
+
+const userMessages = new Map([
+  ["budget", "This conversation has reached its usage limit. Please start a new one."],
+  ["manual", "This conversation has been paused by the service's operator."],
+  ["gate_unavailable", "The assistant is unavailable right now. Please try again later."],
+]);
+
+function userMessageOf({ detector, budget, cooldownRemainingSeconds }: BreakerOpen): string {
+  // This is null for a date that could not be read.
+  const renewal = budget?.renewsAt.toJSON();
+  if (renewal) {
+    return `The usage limit has been reached. It renews on ${renewal.slice(0, 10)} at ${renewal.slice(11, 16)} UTC.`;
+  }
+  const what = userMessages.get(detector) ?? "The assistant was stopped because it was not making progress.";
+  if (!cooldownRemainingSeconds) return what;
+  const then = userMessages.has(detector) ? "try again" : "ask in a different way";
+  return `${what} Please wait ${inWords(cooldownRemainingSeconds)}, then ${then}.`;
+}
+
+/** Rounds up, so that whoever waits that long is let in. */
+function inWords(seconds: number): string {
+  const [unit, size] = seconds <= 90 ? ["second", 1] : seconds <= 90 * 60 ? ["minute", 60] : ["hour", 3600];
+  const count = Math.ceil(seconds / size);
+  return `${count} ${unit}${count === 1 ? "" : "s"}`;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,11 +12,11 @@ from typing import Any
 REFUSAL_CODE = "runguard_breaker_open"
 
 _USER_MESSAGES = {
-    "budget": "The usage limit has been reached, so this request cannot be completed.",
+    "budget": "This conversation has reached its usage limit. Please start a new one.",
     "manual": "This conversation has been paused by the service's operator.",
     "gate_unavailable": "The assistant is unavailable right now. Please try again later.",
 }
-_USER_MESSAGE_FOR_LOOPS = "The assistant was stopped because it was not making progress. Please try another way."
+_USER_MESSAGE_FOR_LOOPS = "The assistant was stopped because it was not making progress."
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,14 @@ class BreakerOpen(RuntimeError):
 
     @property
     def user_message(self) -> str:
-        """A sentence for the app's end user. It names no tool, session, key or sum of money."""
+        """For the app's end user. It says what will help and when, and names no tool, session or sum."""
         if self.budget:
             return f"The usage limit has been reached. It renews on {self.budget.renews_at:%Y-%m-%d at %H:%M %Z}."
-        return _USER_MESSAGES.get(self.detector, _USER_MESSAGE_FOR_LOOPS)
+        what = _USER_MESSAGES.get(self.detector, _USER_MESSAGE_FOR_LOOPS)
+        if not self.cooldown_remaining_seconds:
+            return what
+        then = "try again" if self.detector in _USER_MESSAGES else "ask in a different way"
+        return f"{what} Please wait {_in_words(self.cooldown_remaining_seconds)}, then {then}."
 
     @staticmethod
     def find(error: BaseException) -> BreakerOpen | None:
@@ -123,6 +128,13 @@ class Verdict:
     def is_for_a_loop(self) -> bool:
         """Whether a loop is all that the refusal is for."""
         return self.refusal is not None and self.refusal.detector not in _USER_MESSAGES
+
+
+def _in_words(seconds: float) -> str:
+    """Rounds up, so that whoever waits that long is let in."""
+    unit, size = ("second", 1) if seconds <= 90 else ("minute", 60) if seconds <= 90 * 60 else ("hour", 3600)
+    count = math.ceil(seconds / size)
+    return f"{count} {unit}{'' if count == 1 else 's'}"
 
 
 def _refusal(answer: Mapping[str, Any]) -> BreakerOpen:

@@ -40,6 +40,7 @@ export function testAgents(collector, deliver) {
       assert.equal(refusal.costUsd.toFixed(6), (4 * callUsd).toFixed(6));
       assert.ok(refusal.cooldownRemainingSeconds > 0);
       assert.doesNotMatch(refusal.userMessage, /search|session/);
+      assert.match(refusal.userMessage, /Please wait \d+ seconds, then ask in a different way\.$/);
       await assertCounted(refusal.sessionId, 4, 4);
     });
 
@@ -128,7 +129,7 @@ export function testAgents(collector, deliver) {
     assert.equal(requests.length, 5);
     assert.deepEqual([budget.name, budget.spentUsd.toFixed(6)], ["monthly", (5 * callUsd).toFixed(6)]);
     assert.ok(budget.renewsAt > new Date());
-    assert.equal(userMessage, "The usage limit has been reached.");
+    assert.match(userMessage, /^The usage limit has been reached\. It renews on \d{4}-\d\d-01 at \d\d:\d\d UTC\.$/);
     assert.equal(await runFor("another"), "done");
   });
 
