@@ -37,6 +37,8 @@ const (
 	// lacking and member together say that the arguments have the wrong shape, as in "missing field".
 	lacking
 	member
+	// opensPhrase is for the first word of a phrase that is listed as one word.
+	opensPhrase
 	// opensClause is set on the first word after a stop, a comma or a colon.
 	opensClause
 )
@@ -50,14 +52,15 @@ var wordKinds = func() map[uint64]wordKind {
 			command action operation ran exit exited return`,
 		action: `acknowledged applied clicked dragged edited executed hovered moved navigated noted performed pressed saved
 			scrolled sent slept swiped tapped typed updated waited written wrote`,
-		unfinished: `running pending queued enqueued processing provisioning waiting inprogress stillworking notready notfinished notdone notyet`,
-		finished:   `ready finished done complete`,
-		denial:     `no not none nothing never isn aren hasn stopped done finished error failed`,
-		isFalse:    `false`,
-		isEmpty:    `null none`,
-		fault:      `error errors iserror code exitcode returncode`,
-		lacking:    `schema missing required`,
-		member:     `schema field fields property parameter argument arguments`,
+		unfinished:  `running pending queued enqueued processing provisioning waiting inprogress stillworking notready notfinished notdone notyet`,
+		finished:    `ready finished done complete`,
+		denial:      `no not none nothing never isn aren hasn stopped done finished error failed`,
+		isFalse:     `false`,
+		isEmpty:     `null none`,
+		fault:       `error errors iserror code exitcode returncode`,
+		lacking:     `schema missing required`,
+		member:      `schema field fields property parameter argument arguments`,
+		opensPhrase: `in still not no is exit return`,
 	} {
 		for word := range strings.FieldsSeq(words) {
 			kinds[packLetters(word)] |= kind
@@ -99,6 +102,7 @@ func saysOfError(text string) Says {
 
 // appendKinds adds the kind of each word or phrase in a text.
 func appendKinds(kinds []wordKind, text string) []wordKind {
+	// before is the last word, if a phrase may begin with it.
 	opens, before := opensClause, ""
 	for i := 0; i < len(text); {
 		start := i
@@ -106,22 +110,27 @@ func appendKinds(kinds []wordKind, text string) []wordKind {
 			i++
 		}
 		word := text[start:i]
-		switch {
-		case word == "":
-			if strings.IndexByte(",.;:{}\n", text[i]) >= 0 {
+		if word == "" {
+			if endsClause[text[i]] {
 				opens, before = opensClause, ""
 			}
 			i++
 			continue
-		case before != "" && kindOf(before, word) != 0:
-			kinds[len(kinds)-1] = kinds[len(kinds)-1]&opensClause | kindOf(before, word)
-		default:
+		}
+		if last := len(kinds) - 1; before != "" && kindOf(before, word) != 0 {
+			kinds[last] = kinds[last]&opensClause | kindOf(before, word)
+		} else {
 			kinds = append(kinds, kindOf("", word)|opens)
 		}
-		opens, before = 0, word
+		opens, before = 0, ""
+		if kinds[len(kinds)-1]&opensPhrase != 0 {
+			before = word
+		}
 	}
 	return kinds
 }
+
+var endsClause = [256]bool{',': true, '.': true, ';': true, ':': true, '{': true, '}': true, '\n': true}
 
 // kindOf looks up a word, or the phrase that it makes with the word before.
 func kindOf(before, word string) wordKind {
