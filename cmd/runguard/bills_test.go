@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path"
 	"strings"
 	"testing"
 	"time"
@@ -15,9 +14,6 @@ import (
 
 func TestRecordedProgramsAreChargedTheirBill(t *testing.T) {
 	for _, run := range harness.RunsIn(t, "bills") {
-		if path.Dir(run.Name) == "codex" {
-			continue
-		}
 		t.Run(run.Name, func(t *testing.T) {
 			got := replayJSON(t, "", run.Path)
 			require.Len(t, got.Sessions, 1)
@@ -25,6 +21,7 @@ func TestRecordedProgramsAreChargedTheirBill(t *testing.T) {
 				assert.Equal(t, run.SessionID, got.Sessions[0].ID)
 			}
 			assert.InDelta(t, run.CostUSD, got.Sessions[0].Cost, 1e-6)
+			assert.NotContains(t, prose(runReplay("", run.Path)), "guess")
 			var tripped []string
 			for _, trip := range got.Trips {
 				tripped = append(tripped, trip.Detector)

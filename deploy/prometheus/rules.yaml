@@ -194,8 +194,9 @@ groups:
           runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#spans-lack-something'
           sessions_url: *service_sessions
 
+      # A call without a model is mostly waiting for an ancestor to name it.
       - alert: RunGuardModelUnpriced
-        expr: sum by (service, model) (sum_over_time(runguard:counter:gain{counter="cost_usd", source=~"fallback|family"}[1h])) >= 1
+        expr: sum by (service, model) (sum_over_time(runguard:counter:gain{counter="cost_usd", source=~"fallback|family", model!=""}[1h])) >= 1
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.service }} uses {{ $labels.model }}, which has no price"

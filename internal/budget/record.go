@@ -164,8 +164,9 @@ func (b *Balance) Finding() *detect.Finding {
 	}
 	return &detect.Finding{
 		Detector: detect.Budget, Pattern: Pattern, Observed: b.Totals.Cost.USD(), Threshold: threshold.USD(),
-		Reason: fmt.Sprintf("%s spent %s of the %s in budget %q, which renews at %s; %s.", who, detect.Dollars(b.Totals.Cost.USD()),
-			detect.Dollars(b.Limit.USD()), b.Name, time.Unix(0, b.End).In(b.Budget.zone).Format(time.RFC3339), advice),
+		Reason: fmt.Sprintf("%s spent %s of the %s in budget %q, which renews at %s; %s.%s", who, detect.Dollars(b.Totals.Cost.USD()),
+			detect.Dollars(b.Limit.USD()), b.Name, time.Unix(0, b.End).In(b.Budget.zone).Format(time.RFC3339), advice,
+			detect.GuessNote(b.Totals.Guessed, b.Totals.Cost)),
 	}
 }
 

@@ -42,6 +42,14 @@ var budgetRule = Rule{
 	},
 }
 
+// GuessNote returns a sentence to follow a budget's reason if most of the spend is a guess, and else "".
+func GuessNote(guessed, spend pricing.Nanos) string {
+	if guessed <= spend/2 {
+		return ""
+	}
+	return fmt.Sprintf(" Of that, %s is a guess, for models that pricing.models should list or calls without token counts.", Dollars(min(guessed, spend).USD()))
+}
+
 // judgeBudget fires at the budget and again at each doubling of it.
 func judgeBudget(c *Config, e *Evidence) *Finding {
 	budget := c.Budget.Limit()
@@ -64,7 +72,7 @@ func judgeBudget(c *Config, e *Evidence) *Finding {
 	return &Finding{
 		Detector:  Budget,
 		Pattern:   "session",
-		Reason:    reason,
+		Reason:    reason + GuessNote(e.SpendGuessed, e.Spend),
 		Observed:  e.Spend.USD(),
 		Threshold: mark.USD(),
 		Agent:     e.Agent,

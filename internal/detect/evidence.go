@@ -43,6 +43,8 @@ type Evidence struct {
 	Progress *Progress
 	// Spend is the session's, and SpendReported the highest mark already reported.
 	Spend, SpendReported pricing.Nanos
+	// SpendGuessed is the part of Spend that is a guess.
+	SpendGuessed pricing.Nanos
 
 	// from is told when the evidence has been judged, if it needs to know.
 	from tracker

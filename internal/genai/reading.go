@@ -105,6 +105,8 @@ func (r *reading) interpret() {
 	case ToolCall:
 		r.readToolSpan()
 		r.Invalid = r.Invalid.of(r.Tool.Name)
+	case Other:
+		r.readModel()
 	default:
 	}
 	r.Refused = r.Refused || r.Failed && r.wasRefused()

@@ -14,11 +14,15 @@ import (
 // maxRunTokens bounds a run's totals as providers.MaxCallTokens does a call's.
 const maxRunTokens = 1e10
 
-func (r *reading) readUsage(maxTokens float64) {
-	r.Provider = r.str(provider)
+func (r *reading) readModel() {
 	if r.Model = r.str(responseModel); r.Model == "" {
 		r.Model = r.str(requestModel)
 	}
+}
+
+func (r *reading) readUsage(maxTokens float64) {
+	r.Provider = r.str(provider)
+	r.readModel()
 	if r.has(cost) {
 		r.Cost = pricing.FromUSD(r.number(cost, 0, providers.MaxCostUSD))
 	}

@@ -63,7 +63,7 @@ func newBatch(g *Guard) *batch {
 		builder: tracetree.Builder{CallWindow: g.runWindow, KeepsDetails: g.options.OnFinal != nil, Links: g.links},
 		news:    detect.View{CallWindow: g.sessionWindow},
 	}
-	b.clerk = ledger.Clerk{Tree: &b.builder, ResetAt: b.resetAt}
+	b.clerk = ledger.Clerk{Tree: &b.builder, ResetAt: b.resetAt, Price: g.pricer.Cost}
 	return b
 }
 

@@ -43,6 +43,8 @@ type Options struct {
 	OnFinal func(*ledger.Detail)
 	// OnWarningEnd is told whether a warning ended in a block, or else because its pattern did.
 	OnWarningEnd func(detector detect.Detector, service string, blocked bool)
+	// OnGuess is told once of each model whose price is guessed. A trace may be held.
+	OnGuess func(pricing.Guess)
 	// OnForget is told of spend and orders for which there was no room.
 	OnForget func(Forgotten)
 	// OnPanic is told of a bug that made the engine skip something.
@@ -99,8 +101,12 @@ func New(config *Config, options Options) (*Guard, error) {
 	if options.Meter == nil {
 		options.Meter = noMeter{}
 	}
+	pricer, err := pricing.New(config.Pricing, options.OnGuess)
+	if err != nil {
+		return nil, err
+	}
 	g := &Guard{
-		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricing.New(config.Pricing), links: new(tracetree.Links),
+		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricer, links: new(tracetree.Links),
 		blind: blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter}),
 	}
 	g.makeTables()

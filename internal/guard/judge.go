@@ -50,6 +50,9 @@ func (b *batch) judgeBy(rule *detect.Rule, s *heldSession, e *detect.Evidence, t
 	}
 	if rule.Detector == detect.Budget {
 		e.Spend, e.SpendReported = s.Spend(), record.SpendReported(action)
+		if e.Spend >= terms.Settings.Budget.Limit() {
+			e.SpendGuessed = s.SpendGuessed()
+		}
 	}
 	e.GuessesHeld = record.Ignores(rule.Detector, detect.Alert, terms)
 	finding := rule.Judge(terms.Settings, e)

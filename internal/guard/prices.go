@@ -22,6 +22,9 @@ type crowdedCall struct {
 	usage pricing.Usage
 }
 
+// PricesDate returns the day of the price table in use, as YYYY-MM-DD.
+func (g *Guard) PricesDate() string { return g.pricer.Date() }
+
 // price gives a span its cost. That of an unmetered call is a first guess, on which its tree may improve.
 func (g *Guard) price(span *tracetree.Span) {
 	if !span.HasUsage() && !span.Unmetered {

@@ -62,6 +62,10 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 	}
 	key := tracetree.BestKey(b.key(session, from.scope), from.key)
 	labels := b.labels(raw.Attributes())
+	// A span with usage has its model in the ledger.
+	if more && span.Model != "" && span.Kind != genai.ModelCall && !span.HasUsage() {
+		labels = labels.WithModel(b.name(span.Model))
+	}
 	if more && span.Unread {
 		b.noteUnread(b.serviceOf(from.resource), span.Instrumentation)
 	}

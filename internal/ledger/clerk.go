@@ -19,6 +19,8 @@ type Clerk struct {
 	Stamp int64
 	// ResetAt returns when a session was last reset, or zero.
 	ResetAt func(*tracetree.Key) int64
+	// Price is for a call whose model only an ancestor names.
+	Price func(pricing.Call) (pricing.Nanos, pricing.Source)
 	// Twins returns the spans in other traces that may be the same call as a span of this one. It may be nil.
 	Twins func(span uint64) []Twin
 	// Corrections is what Enter found for those traces. Each must be passed to Correct.
@@ -61,8 +63,9 @@ func (c *Clerk) Enter(linked []*tracetree.Span) {
 	if len(linked) == 0 {
 		return
 	}
-	c.reseat()
+	unnamed := c.reseat()
 	c.addRows(linked)
+	c.nameModels(unnamed)
 	c.recount()
 	c.dropDuplicates()
 	c.passOnForgiveness()
@@ -102,9 +105,10 @@ func (c *Clerk) edit(i int) *Row {
 }
 
 // reseat moves the rows whose ancestors have come, or whose session has another name.
-func (c *Clerk) reseat() {
+// It returns those of their places that have no model.
+func (c *Clerk) reseat() (unnamed []int32) {
 	if !c.Tree.Reshaped() {
-		return
+		return nil
 	}
 	var moved map[int32]*Place
 	for i, place := range c.book.Places {
@@ -113,6 +117,9 @@ func (c *Clerk) reseat() {
 		}
 		if c.places == nil {
 			c.places, moved = slices.Clone(c.book.Places), map[int32]*Place{}
+		}
+		if place.Model == "" {
+			unnamed = append(unnamed, int32(i))
 		}
 		now := new(*place)
 		now.Seat = c.Tree.Reseat(&place.Seat)
@@ -123,7 +130,7 @@ func (c *Clerk) reseat() {
 		}
 	}
 	if len(moved) == 0 {
-		return
+		return unnamed
 	}
 	for i := range c.book.Rows {
 		if row := &c.book.Rows[i]; row.counts() && moved[row.Place] != nil {
@@ -133,6 +140,7 @@ func (c *Clerk) reseat() {
 	for i, place := range moved {
 		c.book.Places[i] = place
 	}
+	return unnamed
 }
 
 func (c *Clerk) addRows(linked []*tracetree.Span) {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -22,6 +23,9 @@ func (b *Book) Report(tree *tracetree.Tree) iter.Seq[Detail] {
 				d.Totals.Add(row.Totals())
 				d.Source, d.Place = row.Source, *b.placeOf(row)
 				d.Session = d.Place.Payer()
+				if !row.is(OfRun) {
+					d.Name = cmp.Or(d.Name, d.Place.Model)
+				}
 			}
 			if !yield(d) {
 				return

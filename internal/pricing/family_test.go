@@ -78,14 +78,14 @@ func TestABadTableIsRefusedByName(t *testing.T) {
 		cfg := tableFile(t, text)
 		require.ErrorContains(t, cfg.Validate(), cfg.Table, text)
 	}
-	_, err := Load(Config{Table: filepath.Join(t.TempDir(), "missing.json")}, nil)
+	_, err := New(Config{Table: filepath.Join(t.TempDir(), "missing.json")}, nil)
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 
 func TestEachGuessIsToldOnceWithAnEntryThatEndsIt(t *testing.T) {
 	cfg := tableFile(t, smallTable)
 	var told []Guess
-	p, err := Load(cfg, func(g Guess) { told = append(told, g) })
+	p, err := New(cfg, func(g Guess) { told = append(told, g) })
 	require.NoError(t, err)
 	guessed := Call{Provider: "acme", Model: "owl-3", Usage: Usage{Input: 1000, CacheRead: 500, CacheWrite: 100, Output: 10}}
 	for _, call := range []Call{

@@ -35,17 +35,8 @@ type offer struct {
 	routed bool
 }
 
-// New returns a Pricer for a valid Config.
-func New(cfg Config) *Pricer {
-	p, err := Load(cfg, nil)
-	if err != nil {
-		panic(err)
-	}
-	return p
-}
-
-// Load returns a Pricer. It calls onGuess, if that is not nil, the first time that it guesses a model's price.
-func Load(cfg Config, onGuess func(Guess)) (*Pricer, error) {
+// New returns a Pricer. It calls onGuess, if that is not nil, the first time that it guesses a model's price.
+func New(cfg Config, onGuess func(Guess)) (*Pricer, error) {
 	t, err := loadTable(cfg.Table)
 	if err != nil {
 		return nil, err

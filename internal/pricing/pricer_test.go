@@ -11,7 +11,7 @@ import (
 )
 
 func newPricer(cfg Config) *Pricer {
-	p, err := Load(cfg, nil)
+	p, err := New(cfg, nil)
 	if err != nil {
 		panic(err)
 	}

@@ -103,7 +103,8 @@ func (v *View) Summarise(t replica.Times, s session.Session, used int64) Summary
 	}
 	if status.Spent {
 		data := &s.Own.Data
-		finding := detect.RuleOf(detect.Budget).Judge(terms.Settings, &detect.Evidence{Spend: summary.Spend, Span: data.Last, Time: data.LastEnd})
+		evidence := detect.Evidence{Spend: summary.Spend, SpendGuessed: s.SpendGuessed(), Span: data.Last, Time: data.LastEnd}
+		finding := detect.RuleOf(detect.Budget).Judge(terms.Settings, &evidence)
 		status.Cause = &breaker.Report{Finding: *finding, At: cmp.Or(record.Latest(detect.Budget), &breaker.Report{At: used}).At, Action: detect.Block}
 	}
 	if record != nil && len(record.Reports) > 0 {

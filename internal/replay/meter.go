@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/blindspot"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -72,10 +73,15 @@ func (m *meter) Spans(kind string, n int64) {
 	}
 }
 
-func (m *meter) Usage(_, model string, source pricing.Source, used pricing.Totals) {
-	if source == pricing.Fallback || source == pricing.Family {
+// Usage is not needed: a call's model, and so its price, may come later.
+func (m *meter) Usage(string, string, pricing.Source, pricing.Totals) {}
+
+// notePrice takes a call that can change no more.
+func (m *meter) notePrice(call *ledger.Detail) {
+	used := &call.Totals
+	if (call.Source == pricing.Fallback || call.Source == pricing.Family) && used.InputTokens+used.OutputTokens > 0 {
 		gap := m.gap(MissingPrice)
-		gap.add(cmp.Or(model, "(unnamed)"), max(used.ModelCalls, 1))
+		gap.add(cmp.Or(call.Place.Model, "(unnamed)"), max(used.ModelCalls, 1))
 		gap.Cost += used.Cost
 	}
 }

@@ -127,6 +127,7 @@ func (r *Replay) take(trips []guard.Trip) {
 	// citing has the sessions whose trips have a span as evidence.
 	citing := map[detect.SpanRef][]*tracetree.Key{}
 	for _, detail := range r.finals {
+		r.meter.notePrice(detail)
 		for _, trip := range r.release(detail.Span, detail.Session) {
 			for _, span := range trip.Evidence {
 				if !slices.ContainsFunc(citing[span], func(k *tracetree.Key) bool { return k.Hash == detail.Session.Hash }) {

@@ -13,6 +13,12 @@ import (
 // Spend returns the cost that no reset has forgiven.
 func (s Session) Spend() pricing.Nanos { return s.Breaker().Spend(s.Cost()) }
 
+// SpendGuessed returns the part of Spend that is surely a guess. What a reset forgave may all have been one.
+func (s Session) SpendGuessed() pricing.Nanos {
+	totals := s.Totals()
+	return max(0, totals.Guessed-(totals.Cost-s.Spend()))
+}
+
 // ResetAt returns the stamp of the last reset, or zero.
 func (s Session) ResetAt() int64 {
 	if record := s.Breaker(); record != nil {

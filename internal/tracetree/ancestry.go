@@ -113,7 +113,7 @@ func (b *Builder) attach(n Ref, link Link) (arrival Arrival) {
 	self.Flags |= arrived
 	if link.Parent == 0 && !b.Rooted {
 		b.Rooted, b.rooted = true, true
-		b.RootKey, b.RootLabels = link.Key, link.Labels
+		b.RootKey, b.RootLabels = link.Key, link.Labels.forBudgets()
 	}
 	if self.Branch != nil {
 		self.path.start(self, n)
@@ -141,7 +141,7 @@ func (p *path) start(self *Node, n Ref) {
 		p.top = n
 		return
 	}
-	p.key, p.labels, p.top = self.Key, self.Labels, self.Parent
+	p.key, p.labels, p.top = self.Key, self.Labels.forBudgets(), self.Parent
 	if self.Key != nil {
 		p.nearKeyed, p.farKeyed = n, n
 	}

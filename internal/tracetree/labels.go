@@ -60,3 +60,28 @@ func (l *Labels) Equal(o *Labels) bool { return l == o || slices.Equal(l.list(),
 func (l *Labels) SameNames(o *Labels) bool {
 	return l == o || slices.EqualFunc(l.list(), o.list(), func(a, b Label) bool { return a.Name == b.Name })
 }
+
+// modelLabel is no attribute's name. It comes first, and only among a span's own labels.
+const modelLabel = ""
+
+// WithModel returns the labels of a span that names the model of the calls beneath it.
+func (l *Labels) WithModel(model string) *Labels {
+	with := NewLabels()
+	*with = append(append(*with, Label{modelLabel, model}), l.list()...)
+	return with
+}
+
+// Model returns what WithModel was given, or the empty string.
+func (l *Labels) Model() string { return l.Get(modelLabel) }
+
+// forBudgets returns the labels without the model.
+func (l *Labels) forBudgets() *Labels {
+	switch list := l.list(); {
+	case len(list) == 0 || list[0].Name != modelLabel:
+		return l
+	case len(list) == 1:
+		return nil
+	default:
+		return new(list[1:])
+	}
+}

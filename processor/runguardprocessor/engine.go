@@ -12,7 +12,6 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 const (
@@ -47,8 +46,9 @@ func newEngine(set processor.Settings, config *Config) (*engine, error) {
 	e := &engine{config: config, settings: set, telemetry: telemetry}
 	e.dispatch = e.report
 	e.guard, err = guard.New(&config.Config, guard.Options{
-		Meter: telemetry, OnWarningEnd: telemetry.warningEnded, OnPanic: e.logPanic, OnForget: e.logForgotten, MemoryLimit: processMemory(),
-		Saved: config.Storage != nil, Synced: config.SharedState != nil,
+		Meter: telemetry, OnWarningEnd: telemetry.warningEnded, OnPanic: e.logPanic, OnForget: e.logForgotten, OnGuess: e.logGuess,
+		MemoryLimit: processMemory(),
+		Saved:       config.Storage != nil, Synced: config.SharedState != nil,
 	})
 	if err != nil {
 		return nil, err
@@ -61,11 +61,12 @@ func (e *engine) start(ctx context.Context, host component.Host) error {
 		return err
 	}
 	e.warnOfSettings()
+	e.warnOfOldPrices()
 	e.startSweeping()
 	if err := e.startListeners(ctx, host); err != nil {
 		return err
 	}
-	e.settings.Logger.Info("RunGuard is watching", zap.String("mode", string(e.config.Mode)), zap.String("prices_of", pricing.TableDate()))
+	e.settings.Logger.Info("RunGuard is watching", zap.String("mode", string(e.config.Mode)), zap.String("prices_of", e.guard.PricesDate()))
 	return nil
 }
 
