@@ -5,22 +5,28 @@ import "sync"
 const (
 	// ProxyScope is the scope of the spans that the proxy makes of model calls.
 	ProxyScope = "runguard.proxy"
-	// GuessedSessionKey holds a session id that RunGuard made up for a conversation. It ranks after every other.
+	// GuessedSessionKey holds a session id that RunGuard made up for a conversation.
 	GuessedSessionKey = "runguard.proxy.session.id"
+	// GuessedRank is its rank: after every id that an app gives, and before a trace's.
+	GuessedRank = noRank - 1
 	// UnreadKey says why the proxy passed a call on without reading it.
 	UnreadKey = "runguard.proxy.unread"
 )
 
-var unreadByProxy = newField()
+var (
+	unreadByProxy  = newField()
+	guessedSession = newField()
+)
 
-// proxySpans must be the last dialect that has session keys. The proxy tells of tool calls as hooks do.
+// proxySpans are model calls. The proxy tells of tool calls as hooks do.
 var proxySpans = dialect{
-	scopes:      []string{ProxyScope},
-	traits:      always(toolSpans),
-	keys:        map[field][]string{unreadByProxy: {UnreadKey}},
-	sessionKeys: []string{GuessedSessionKey},
-	marks:       setOf(unreadByProxy),
-	refine:      func(r *reading) { r.Unread = r.has(unreadByProxy) },
+	scopes: []string{ProxyScope},
+	traits: always(toolSpans),
+	keys:   map[field][]string{unreadByProxy: {UnreadKey}, guessedSession: {GuessedSessionKey}},
+	marks:  setOf(unreadByProxy),
+	refine: func(r *reading) {
+		r.Unread, r.Proxied, r.GuessedSession = r.has(unreadByProxy), r.inScope, r.has(guessedSession)
+	},
 }
 
 var everyKey = sync.OnceValue(func() *Reader { return NewReader(nil) })

@@ -57,6 +57,8 @@ type Fact struct {
 	Gated bool
 	// Hooked marks a span that the gate made from a program's hook.
 	Hooked bool
+	// Proxied marks a call as the proxy saw it, and GuessedSession one whose session the proxy made up.
+	Proxied, GuessedSession bool
 	// Malformed is set when a value that RunGuard reads was unusable. The rest
 	// of the fact still holds.
 	Malformed bool

@@ -64,6 +64,7 @@ func NewReader(sessionKeys []string) *Reader {
 			k.rank = min(k.rank, uint8(rank))
 		}
 	}
+	r.keys.add(GuessedSessionKey).rank = GuessedRank
 	return r
 }
 

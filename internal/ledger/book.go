@@ -71,6 +71,8 @@ const (
 	OfRun
 	// Ahead marks a row whose times are those of its arrival, since its clock was wrong.
 	Ahead
+	// Proxied marks a call as the proxy saw it, with the provider's own counts.
+	Proxied
 	// changed is set while a clerk has the row as it was.
 	changed
 )

@@ -181,6 +181,7 @@ func (r *Row) describe(span *tracetree.Span) {
 	r.mark(HasUsage, span.HasUsage())
 	r.mark(Truncated, span.Truncated)
 	r.mark(Ahead, span.Ahead)
+	r.mark(Proxied, span.Proxied)
 	r.mark(Failed, span.Failed)
 	r.mark(Auxiliary, span.Auxiliary)
 	r.mark(Sums, span.Presumed || span.Kind == genai.Run)

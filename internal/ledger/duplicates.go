@@ -19,6 +19,8 @@ const (
 	duplicateReach = 128
 	// clockSlack is how far two instrumentations' clocks may differ.
 	clockSlack = int64(5 * time.Millisecond)
+	// readingTime is how long an app may take to read a reply that has passed the proxy. Codex only then starts its span.
+	readingTime = int64(time.Second)
 )
 
 // sighting is one span's account of a model call.
@@ -40,7 +42,13 @@ func isSameCall(x, y sighting) bool {
 	case x.Response != 0 && y.Response != 0:
 		// One instrumentation in one service records a call once, so its equal ids are a cache's or a mock's.
 		return x.Response == y.Response && (x.Recorder != y.Recorder || x.service != y.service)
-	case x.is(Failed|Auxiliary) != y.is(Failed|Auxiliary) || x.Recorder == y.Recorder || !x.holds(y.Row) && !y.holds(x.Row):
+	case x.is(Failed|Auxiliary) != y.is(Failed|Auxiliary) || x.Recorder == y.Recorder:
+		return false
+	case x.is(Proxied) && x.whole() && y.whole():
+		return x.passedOn(y)
+	case y.is(Proxied) && x.whole() && y.whole():
+		return y.passedOn(x)
+	case !x.holds(y.Row) && !y.holds(x.Row):
 		return false
 	case x.whole() && y.whole():
 		// A gateway may know the model by another name.
@@ -49,12 +57,27 @@ func isSameCall(x, y sighting) bool {
 	return pricing.SameModel(x.model, y.model)
 }
 
+// passedOn reports whether a call that the proxy saw is the one that an app's span tells of. That may leave out the model's thoughts.
+func (p sighting) passedOn(app sighting) bool {
+	if p.Usage.Input != app.Usage.Input && p.uncached() != app.uncached() {
+		return false
+	}
+	return p.Usage.Output == app.Usage.Output || p.Usage.Output > app.Usage.Output && app.holds(p.Row) && pricing.SameModel(p.model, app.model)
+}
+
 // uncached is all the input that some instrumentations count.
 func (r *Row) uncached() int64 { return r.Usage.Input - r.Usage.CacheRead - r.Usage.CacheWrite }
 
 // overlaps goes by the response id alone if a clock was wrong.
 func (r *Row) overlaps(o *Row) bool {
-	return r.Start <= o.End && o.Start <= r.End || (r.is(Ahead) || o.is(Ahead)) && r.Response != 0 && r.Response == o.Response
+	return r.Start <= o.readBy() && o.Start <= r.readBy() || (r.is(Ahead) || o.is(Ahead)) && r.Response != 0 && r.Response == o.Response
+}
+
+func (r *Row) readBy() int64 {
+	if r.is(Proxied) {
+		return r.End + readingTime
+	}
+	return r.End
 }
 
 func (r *Row) holds(inner *Row) bool {
@@ -194,6 +217,8 @@ func (r *Row) hasBetterFigures(than *Row) bool {
 		return !r.is(Truncated)
 	case r.Source.Guessed() != than.Source.Guessed():
 		return than.Source.Guessed()
+	case r.is(Proxied) != than.is(Proxied):
+		return r.is(Proxied)
 	}
 	return than.isLongerThan(r)
 }
