@@ -516,6 +516,7 @@ components:
             decision: {type: string, enum: [allow, refuse, would_refuse, unknown_session]}
             session_id: {type: string, description: The session that decided it. Empty if the request names none.}
             scope: {type: string}
+            same_as: {type: string, description: The id that the app's own spans give a session which the proxy made up.}
             limits:
               type: object
               description: The collector's own for the session's service.

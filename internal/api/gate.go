@@ -104,6 +104,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 		for _, group := range traces.ResourceSpans().All() {
 			g.Guard.PutScope(group.Resource(), r.Header.Get(scopeHeader))
 		}
+		g.Hooks.DropRetold(traces, r.Pattern)
 		g.Observe(r.Context(), traces)
 		g.complete(&q, traces)
 	}
@@ -146,6 +147,7 @@ func (g Gate) answer(w http.ResponseWriter, r *http.Request, q query.Query) {
 	decision, session := g.Guard.Decide(q)
 	g.Answered(decision)
 	answer := newVerdict(decision, &session)
+	answer.SameAs = g.Guard.SameAs(q)
 	if decision != query.Refuse {
 		writeJSON(w, http.StatusOK, answer)
 		return

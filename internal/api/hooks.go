@@ -110,6 +110,7 @@ func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 	if q.Scope = g.Guard.ScopeOf(resource); q.Service == "" {
 		q.Service = event.Service
 	}
+	g.Hooks.DropRetold(spans, r.Pattern)
 	g.Observe(r.Context(), spans)
 	decision, session := g.Guard.Decide(q)
 	g.Answered(decision)

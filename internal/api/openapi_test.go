@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/spantest"
@@ -134,6 +135,11 @@ func TestEveryPropertyInTheSpecIsSent(t *testing.T) {
 	verdict = slices.Concat(verdict, keyPaths(r.ask("?session=warned&scope=a").body, ""), keyPaths(r.ask("", "Baggage: customer.id=acme").body, ""))
 	r.play(spantest.Agent("a", spantest.Chat(1, 1)).Session("warned"))
 	sent = append(sent, keyPaths(r.get("/v1/sessions/warned?scope=a").body, "")...)
+	late := r.app.Trace(spantest.Agent("a", spantest.Chat(1, 1).With(genai.GuessedSessionKey, "guessed")).Session("named"))
+	for _, span := range late {
+		r.export(spantest.Spans{span})
+	}
+	verdict = append(verdict, keyPaths(r.ask("?session=guessed&scope=a").body, "")...)
 	spec, err := loadSpec()
 	require.NoError(t, err)
 	assert.Subset(t, sent, propertyPaths(spec.Components.Schemas["Evidence"].Value, ""))

@@ -28,6 +28,8 @@ type verdict struct {
 	Decision  query.Decision `json:"decision"`
 	SessionID string         `json:"session_id"`
 	Scope     string         `json:"scope,omitempty"`
+	// SameAs is the app's own name for a session that the proxy made up.
+	SameAs string `json:"same_as,omitempty"`
 	breakerView
 	CostUSD float64 `json:"cost_usd"`
 	Limits  limits  `json:"limits"`

@@ -10,11 +10,11 @@ const maxAlike = 1024
 
 // answer is what is kept of a model's reply for the request that continues it. It holds none of its words.
 type answer struct {
-	session    string
-	guessed    bool
-	run        key
-	began      time.Time
-	start, end time.Time
+	session, sameAs string
+	guessed         bool
+	run             key
+	began           time.Time
+	start, end      time.Time
 	// heard digests what the user said just before the reply, and said its start.
 	heard, said key
 	// calls have digests for arguments.

@@ -26,6 +26,8 @@ type Place struct {
 	Session string
 	// Guessed is set if nobody named the session.
 	Guessed bool
+	// SameAs is what the app's own spans have since called it. Later steps go there, where its tool calls are.
+	SameAs string
 	// InRun is set if the request answers tool calls. Began is when its run did.
 	InRun bool
 	Began time.Time
@@ -59,7 +61,7 @@ func (r *Reader) Follow(from Caller, h *provider.History) (*Event, Place) {
 	switch {
 	case from.Session != "":
 	case earlier != nil:
-		p.Session, p.Guessed = earlier.session, earlier.guessed
+		p.Session, p.Guessed, p.SameAs = earlier.session, earlier.guessed, earlier.sameAs
 	default:
 		p.Session, p.Guessed = from.NewSession, true
 	}
@@ -70,7 +72,7 @@ func (r *Reader) Follow(from Caller, h *provider.History) (*Event, Place) {
 		p.Pending = earlier.start
 	}
 
-	e := &Event{Asks: true, Session: p.Session, guessed: p.Guessed}
+	e := &Event{Asks: true, Session: cmp.Or(p.SameAs, p.Session), guessed: p.Guessed && p.SameAs == ""}
 	if p.Session != "" {
 		e.step = stepAfter(earlier, h, now)
 	}
@@ -124,7 +126,7 @@ func (r *Reader) presumedAnswer(session string, h *provider.History, now time.Ti
 // Replied takes the model's reply to a request that has been followed.
 func (r *Reader) Replied(p *Place, reply *provider.Reply) {
 	a := &answer{
-		session: p.Session, guessed: p.Guessed, run: p.run, began: p.Began, start: p.start, end: r.now(), heard: p.said,
+		session: p.Session, guessed: p.Guessed, sameAs: p.SameAs, run: p.run, began: p.Began, start: p.start, end: r.now(), heard: p.said,
 		said: saying(reply.Text.String()), pending: reply.Background && reply.Usage == "",
 	}
 	marks := []key{p.history, p.conversation}

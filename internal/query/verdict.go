@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/policy"
@@ -55,7 +56,11 @@ func (v *View) Decide(q Query) (Decision, Summary) {
 	}
 	var keys []*tracetree.Key
 	for _, id := range q.SessionIDs {
-		keys = append(keys, v.KeyOf(q.Scope, id))
+		key := v.KeyOf(q.Scope, id)
+		if named := v.aliases.of(key); named != nil {
+			keys, key.Rank = append(keys, named), genai.GuessedRank
+		}
+		keys = append(keys, key)
 	}
 	if q.Trace != (detect.TraceID{}) {
 		keys = append(keys, v.sessionsOfTrace(q)...)
@@ -70,7 +75,7 @@ func (v *View) Decide(q Query) (Decision, Summary) {
 		}) {
 			// Spans that name no session yet are on their way to the one that the request names.
 			exempt = exempt || summary.Breaker.Exempt
-			if exempt && key.IsTraceID() && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
+			if exempt && key.Rank >= genai.GuessedRank && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
 				continue
 			}
 			v.holdAgainstBudgets(t, &summary, &q, accounts)

@@ -32,10 +32,13 @@ type View struct {
 	tables *records.Tables
 	// labelKeys are the attributes that budgets are kept by.
 	labelKeys []string
+	aliases   aliases
 }
 
 // New returns a view of an engine's state.
-func New(from Sources) *View { return &View{from, from.Tables, from.Tables.Budgets.Attributes()} }
+func New(from Sources) *View {
+	return &View{from: from, tables: from.Tables, labelKeys: from.Tables.Budgets.Attributes()}
+}
 
 // KeyOf returns the key of a session that a person or program names, spelled as spans give it.
 func (v *View) KeyOf(scope, id string) *tracetree.Key {

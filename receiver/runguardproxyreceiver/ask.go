@@ -1,6 +1,7 @@
 package runguardproxyreceiver
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -24,8 +25,6 @@ func (c *call) ask(ctx context.Context, _ *provider.Request, news ptrace.Traces)
 	case v.Error != nil:
 		return nil, &answer{http.StatusForbidden, v.Error.Code, v.Error.Message}
 	}
-	if c.place.Guessed && v.SameAs != "" {
-		c.place.Session, c.place.Guessed = v.SameAs, false
-	}
+	c.place.SameAs = cmp.Or(v.SameAs, c.place.SameAs)
 	return v.Warning, nil
 }
