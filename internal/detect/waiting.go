@@ -61,6 +61,10 @@ func (c *Call) waitedBefore(later *Call, settings *NoProgressConfig) bool {
 
 // waitedBefore reports whether the agent waited between this reply and a later one.
 func (r *Reply) waitedBefore(later *Reply, settings *NoProgressConfig) bool {
+	if r.Text != nil && later.Text != nil && later.Text.Inputs[0] == r.Text.Said && later.Text.Said != r.Text.Said {
+		// It was handed its own reply, so there was nothing to wait for.
+		return false
+	}
 	g := gapFrom(r.End)
 	for i := range r.Calls {
 		call := &r.Calls[i]

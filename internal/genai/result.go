@@ -48,11 +48,12 @@ var wordKinds = func() map[uint64]wordKind {
 	kinds := map[uint64]wordKind{}
 	for kind, words := range map[wordKind]string{
 		filler: `ok okay done success successful successfully succeeded complete completed finished true null undefined
-			status result message output nooutput stdout stderr content type text is has been was the with without tool
+			status result message output nooutput stdout stderr content type text is has been was the with without tool bash
 			command action operation ran exit exited return`,
 		action: `acknowledged applied clicked dragged edited executed hovered moved navigated noted performed pressed saved
 			scrolled sent slept swiped tapped typed updated waited written wrote`,
-		unfinished:  `running pending queued enqueued processing provisioning waiting inprogress stillworking notready notfinished notdone notyet`,
+		unfinished: `running pending queued enqueued processing executing provisioning waiting inprogress inqueue stillworking
+			notstarted notready notfinished notdone notyet`,
 		finished:    `ready finished done complete`,
 		denial:      `no not none nothing never isn aren hasn stopped done finished error failed`,
 		isFalse:     `false`,

@@ -11,12 +11,12 @@ func TestWhatAShortResultSays(t *testing.T) {
 	for want, results := range map[Says][]string{
 		SaysWait: {
 			"running", "PENDING", "The job is still queued.", `{"status":"in_progress"}`, `{"status": "InProgress", "error": null}`,
-			`{"progress": 0, "state": "running"}`, `{'done': False}`, "Not ready yet", "<status>not_ready</status>",
+			`{"progress": 0, "state": "running"}`, `{'done': False}`, "Not ready yet", "IN_QUEUE", "<status>not_ready</status>",
 			"Wall time: 1.0 seconds\nProcess running with session ID 12\nOutput:\n", `{"completed": 3, "pending": 2}`,
 		},
 		SaysOK: {
 			"", " \n", "ok", "OK.", "Done", "{}", "null", "None", "true", `{"ok": true}`, `{"status": "success", "error": null}`,
-			`{"exit_code": 0, "output": ""}`, "(no output)", "Command executed successfully.", "Scrolled down by 500 pixels",
+			`{"exit_code": 0, "output": ""}`, "(Bash completed with no output)", "Command executed successfully.", "Scrolled down by 500 pixels",
 			`{"content": [{"type": "text", "text": "Clicked"}], "isError": false}`, "Message sent",
 		},
 		SaysSomething: {

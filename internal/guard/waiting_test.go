@@ -3,6 +3,7 @@ package guard
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	st "github.com/otel-runguard/runguard/internal/spantest"
@@ -48,5 +49,17 @@ func TestARepeatThatOnlySaysOKWarnsFirst(t *testing.T) {
 			name: "under an app's own limit", settings: func(c *detect.Config) { c.ToolStorm.Repeats = 2 },
 			traces: oneRun(st.Times(5, scroll("ok"))), want: warnsThenBlocks("repeat"),
 		},
+	})
+}
+
+func TestAnAgentThatIsHandedItsOwnReplyIsNotWaiting(t *testing.T) {
+	lines := []string{"Thank you.", "You are welcome.", "Glad to help."}
+	slowly := func(exchange func(i int) st.Node) []st.Node {
+		return turns(20, func(i int) st.Node { return st.Sequence(st.Pause(10*time.Second), exchange(i)) })
+	}
+	checkScenarios(t, []scenario{
+		{name: "an echo", traces: slowly(func(i int) st.Node { return answering(lines[i%3], lines[(i+1)%3]) }), want: warnsThenBlocks("text")},
+		{name: "a person who says what the agent does", traces: slowly(func(int) st.Node { return answering("OK", "OK") })},
+		{name: "a check that is told its last result", traces: slowly(func(i int) st.Node { return answering("Last time: "+lines[i%3], lines[(i+1)%3]) })},
 	})
 }
