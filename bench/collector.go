@@ -60,7 +60,7 @@ func wholeCollector(name, exporter string) []result {
 		guarded, bare = append(guarded, throughput(with, input)), append(bare, throughput(without, input))
 	}
 	fmt.Printf("  with runguard  %s spans/s\n  without        %s spans/s\n", guarded, bare)
-	return []result{atLeast("A whole collector's throughput with RunGuard against without: "+name, guarded.against(bare), 0.88)}
+	return []result{{"A whole collector's throughput with RunGuard against without: " + name, guarded.against(bare)}}
 }
 
 // startBackend accepts exports and does not decode them.

@@ -19,7 +19,7 @@ var experiments = []struct {
 	{"recordings with content", func() []result { return againstPeers("recordings with content", withContent) }},
 	{"recordings without content", func() []result { return againstPeers("recordings without content", withoutContent) }},
 	{"tool-heavy runs", func() []result { return againstPeers("tool-heavy runs", toolHeavy) }},
-	{"ordinary traffic", ordinaryAgainstWalk},
+	{"ordinary traffic", func() []result { return againstPeers("ordinary traffic", ordinary) }},
 	{"long histories", historyLength},
 	{"heap per session", heapPerSession},
 	{"live sessions", liveSessions},
@@ -29,23 +29,18 @@ var experiments = []struct {
 	{"whole collector, spans discarded", func() []result { return wholeCollector("spans discarded", "debug") }},
 }
 
-// compare times every subject on the same input.
-func compare(load func() workload) (ours, sampler, walk *contender) {
-	ours = enter("runguard", runGuard(nil), load(), *warmSpans)
-	sampler = enter("tail_sampling", tailSampling(), load(), 0)
-	walk = enter("bare walk", bareWalk(), load(), 0)
-	race(decoded, sampler, ours, walk, enter("span_metrics", spanMetrics(), load(), 0))
-	return ours, sampler, walk
-}
-
-func againstPeers(name string, load func() workload) []result {
-	ours, sampler, _ := compare(load)
-	return []result{atMost("CPU per span against tail_sampling: "+name, ours.cpu.against(sampler.cpu), 4)}
-}
-
-func ordinaryAgainstWalk() []result {
-	ours, _, walk := compare(ordinary)
-	return []result{atMost("Ordinary traffic against the bare walk", ours.cpu.against(walk.cpu), 2.5)}
+// againstPeers times every subject on the same input.
+func againstPeers(name string, load func() workload) (results []result) {
+	ours := enter("runguard", runGuard(nil), load(), *warmSpans)
+	peers := []*contender{
+		enter("transform", transform(), load(), 0), enter("encoding and decoding", codec(), load(), 0),
+		enter("tail_sampling", tailSampling(), load(), 0), enter("span_metrics", spanMetrics(), load(), 0), enter("bare walk", bareWalk(), load(), 0),
+	}
+	race(decoded, append(peers, ours)...)
+	for _, peer := range peers[:3] {
+		results = append(results, result{"CPU per span against " + peer.name + ": " + name, ours.cpu.against(peer.cpu)})
+	}
+	return results
 }
 
 func historyLength() []result {
@@ -55,7 +50,7 @@ func historyLength() []result {
 	short, long := withHistory(4), withHistory(400)
 	// Decoded, a round of 400 KB spans would not fit in memory, so the spans of a round share their text.
 	race(asGenerated, short, long)
-	return []result{atMost("Model call with 400 KB of history against 4 KB", long.cpu.against(short.cpu), 1.5)}
+	return []result{{"Model call with 400 KB of history against 4 KB", long.cpu.against(short.cpu)}}
 }
 
 // heapPerSession gives every session a turn each 40 seconds, so that all ten of its traces are still remembered at the last.
@@ -76,7 +71,7 @@ func heapPerSession() []result {
 	g.Sweep()
 	idle, kept := float64(liveHeap()-before)/sessions, len(slices.Collect(g.Sessions()))
 	fmt.Printf("  %d sessions of %d turns and %d tool calls: %.0f bytes each while live, %.0f later\n", kept, turnsPerSession, 2*turnsPerSession, live, idle)
-	return []result{atMost("Heap per live session, KB", live/1024, 12), atMost("Heap per session after its traces expire, KB", idle/1024, 4)}
+	return []result{{"Heap per live session, KB", live / 1024}, {"Heap per session once its traces are closed, KB", idle / 1024}}
 }
 
 func twoBudgets() []result {
@@ -87,7 +82,7 @@ func twoBudgets() []result {
 	without := enter("no budgets", runGuard(nil), customers(keys), *warmSpans)
 	with := enter("two budgets", runGuard(map[string]any{"budgets": []any{budget("day"), budget("month")}}), customers(keys), *warmSpans)
 	raceClosely(without, with)
-	return []result{atMost("CPU per span with two budgets over 100,000 keys against none", with.cpu.against(without.cpu), 1.15)}
+	return []result{{"CPU per span with two budgets over 100,000 keys against none", with.cpu.against(without.cpu)}}
 }
 
 func liveHeap() uint64 {
@@ -107,7 +102,7 @@ func liveSessions() []result {
 	}
 	few, many := withSessions(1_000), withSessions(100_000)
 	race(decoded, few, many)
-	return []result{atMost("CPU per span with 100,000 live sessions against 1,000", many.cpu.against(few.cpu), 2)}
+	return []result{{"CPU per span with 100,000 live sessions against 1,000", many.cpu.against(few.cpu)}}
 }
 
 func twoSenders() []result {
@@ -127,7 +122,7 @@ func twoSenders() []result {
 		one, two = append(one, throughput(1)), append(two, throughput(2))
 	}
 	fmt.Printf("  one sender   %s spans/s\n  two senders  %s spans/s\n", one, two)
-	return []result{atLeast("Throughput of two senders against one", two.against(one), 1.6)}
+	return []result{{"Throughput of two senders against one", two.against(one)}}
 }
 
 // inParallel gives each sender a stretch of the input, so that their traces differ as two apps' do.

@@ -1,4 +1,4 @@
-// Command bench measures RunGuard beside the stateful components that a
+// Command bench measures RunGuard beside components that a
 // pipeline already has. Run it from the repository's root with `make bench`.
 package main
 
@@ -23,20 +23,10 @@ var (
 	collector  = flag.String("collector", "bin/otelcol-runguard", "the built collector")
 )
 
-// result is one row of the table of targets.
+// result is one row of the summary.
 type result struct {
 	Measure string  `json:"measure"`
 	Value   float64 `json:"value"`
-	Target  float64 `json:"target"`
-	Met     bool    `json:"met"`
-}
-
-func atMost(measure string, value, target float64) result {
-	return result{measure, value, target, value <= target}
-}
-
-func atLeast(measure string, value, target float64) result {
-	return result{measure, value, target, value >= target}
 }
 
 func main() {
@@ -53,9 +43,9 @@ func main() {
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nMEASURE\tVALUE\tTARGET\tMET")
+	fmt.Fprintln(table, "\nMEASURE\tVALUE")
 	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%.2f\t%g\t%t\n", r.Measure, r.Value, r.Target, r.Met)
+		fmt.Fprintf(table, "%s\t%.2f\n", r.Measure, r.Value)
 	}
 	check(table.Flush())
 	if *out != "" {

@@ -66,7 +66,7 @@ func raceClosely(contenders ...*contender) {
 func finish(contenders []*contender) {
 	for _, c := range contenders {
 		c.stop()
-		fmt.Printf("  %-18s %-24s ns of CPU and %.2f allocations a span\n", c.name, c.cpu, c.allocations.median())
+		fmt.Printf("  %-22s %-24s ns of CPU and %.2f allocations a span\n", c.name, c.cpu, c.allocations.median())
 	}
 }
 

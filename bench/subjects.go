@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/spanmetricsconnector"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/tailsamplingprocessor"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/confmap"
@@ -99,6 +101,24 @@ func startedProcessor(factory processor.Factory, settings map[string]any) subjec
 
 func runGuard(settings map[string]any) subject {
 	return startedProcessor(runguardprocessor.NewFactory(), settings)
+}
+
+// transform does the simplest part of RunGuard's work as one would without it: it prices eight models, and hashes each tool call.
+func transform() subject {
+	var statements []any
+	for i, model := range []string{"gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-5", "gpt-5-mini", "claude-sonnet-4-5", "claude-haiku-4-5", "gemini-2.5-pro"} {
+		statements = append(statements, fmt.Sprintf(`set(span.attributes["cost"], Double(span.attributes["gen_ai.usage.input_tokens"]) * 0.00000%d + `+
+			`Double(span.attributes["gen_ai.usage.output_tokens"]) * 0.0000%d) where span.attributes["gen_ai.request.model"] == %q `+
+			`and span.attributes["gen_ai.usage.input_tokens"] != nil and span.attributes["gen_ai.usage.output_tokens"] != nil`, i+1, i+1, model))
+	}
+	statements = append(statements, `set(span.attributes["call"], SHA256(Concat([span.attributes["gen_ai.tool.name"], `+
+		`span.attributes["gen_ai.tool.call.arguments"], span.attributes["gen_ai.tool.call.result"]], "|"))) where span.attributes["gen_ai.tool.name"] != nil`)
+	return startedProcessor(transformprocessor.NewFactory(), map[string]any{"error_mode": "propagate", "trace_statements": statements})
+}
+
+// codec is what any collector does to a span that it receives and exports.
+func codec() subject {
+	return subject{drain: func() {}, stop: func() {}, consume: func(batch ptrace.Traces) { decoded([]ptrace.Traces{batch}) }}
 }
 
 // tailSampling has its cheapest policy, and a short wait that keeps few traces in memory.

@@ -1,5 +1,5 @@
 .PHONY: bench
 
-bench: collector ## Measure RunGuard beside tail_sampling and span_metrics (OUT=FILE also writes JSON)
+bench: collector ## Measure RunGuard beside transform, tail_sampling and others (OUT=FILE also writes JSON)
 	go build -C bench -o ../build/bench .
 	build/bench $(if $(OUT),-out "$(OUT)") $(ARGS)
