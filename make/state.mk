@@ -17,14 +17,15 @@ test-cluster: collector $(VENV)/.ready ## Test several collectors with real Valk
 bench-cluster: collector ## Measure what sessions cost a Valkey server
 	go test -tags integration -run '^$$' -bench ClusterSizing -benchtime 1x ./test/integration/
 
-PREVIOUS_RELEASE := 95386a7
+RELEASES := 95386a7 a444a37
+RELEASE_BINARIES := $(addprefix bin/otelcol-runguard-,$(RELEASES))
 
-bin/otelcol-runguard-previous:
-	rm -rf build/previous && mkdir -p bin build/previous
-	git archive $(PREVIOUS_RELEASE) | tar -x -C build/previous
-	$(MAKE) -C build/previous collector
-	mv build/previous/bin/otelcol-runguard $@
-	rm -rf build/previous
+$(RELEASE_BINARIES): bin/otelcol-runguard-%:
+	rm -rf build/$* && mkdir -p bin build/$*
+	git archive $* | tar -x -C build/$*
+	$(MAKE) -C build/$* collector
+	mv build/$*/bin/otelcol-runguard $@
+	rm -rf build/$*
 
-test-upgrade: collector bin/otelcol-runguard-previous ## Open what the previous release stored, and run beside it on Valkey
+test-upgrade: collector $(RELEASE_BINARIES) ## Open what the earlier releases stored in file_storage and Valkey
 	go test -tags integration -count=1 -run '^TestUpgrade' ./test/integration/
