@@ -47,10 +47,18 @@ func stepAfter(earlier *answer, h *provider.History, now time.Time) step {
 			continue
 		}
 		c.undoClaudeCode()
+		c.undoCodex()
 		c.arguments, c.result = provider.Shorten(c.arguments, limit), provider.Shorten(c.result, limit)
 		s.calls = append(s.calls, c)
 	}
 	return s
+}
+
+// undoCodex takes out the random id that opens a command's result. One of digits alone would pass for news.
+func (c *call) undoCodex() {
+	if strings.HasPrefix(c.result, "Chunk ID: ") {
+		_, c.result, _ = strings.Cut(c.result, "\n")
+	}
 }
 
 func isResult(p provider.Part) bool { return p.Kind == provider.ResultPart }

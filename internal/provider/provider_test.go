@@ -31,7 +31,7 @@ func TestThePathsEndTellsTheAPI(t *testing.T) {
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		got := RouteOf(method, path)
-		assert.True(t, want == got, "%s: %+v", request, got)
+		assert.Equal(t, want, got, request)
 	}
 }
 

@@ -158,11 +158,15 @@ func (c *call) finish(failure string) {
 	if !c.watched || !c.end.IsZero() {
 		return
 	}
-	c.end, c.failure = c.now(), failure
+	c.end = c.now()
+	switch {
+	case c.reply.Failed:
+		c.failure = providerError
+	// A caller may hang up as soon as the reply is whole, and go on with it.
+	case failure != cancelled || c.reply.FinishReason == "":
+		c.failure = failure
+	}
 	c.safely(func() {
-		if c.reply.Failed {
-			c.failure = providerError
-		}
 		if c.route.Fetches != "" && c.reply.Usage == "" {
 			return
 		}

@@ -166,7 +166,7 @@ func TestLongDocumentsThatDifferOnlyAtTheirEndAreNoLoop(t *testing.T) {
 func TestALoopWithNoisyResultsIsStopped(t *testing.T) {
 	a := newAgent(newRig(t), responsesWire, "Go.")
 	calls := allowed(func(n int) bool {
-		return a.searches("export", fmt.Sprintf("Chunk ID: %06x\nWall time: 0.%04d seconds\nOutput:\nnone", 0xa1b2c3+n*77773, 31*n))
+		return a.searches("export", fmt.Sprintf("Chunk ID: %06d\nWall time: 0.%04d seconds\nOutput:\nnone", 100_003+n*7773, 31*n))
 	})
 	assert.LessOrEqual(t, calls, 12)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 	"golang.org/x/net/websocket"
 
 	"github.com/otel-runguard/runguard/internal/hooks"
@@ -110,7 +111,7 @@ func compress(encoding string, body []byte) []byte {
 	default:
 		w, _ = zstd.NewWriter(&packed)
 	}
-	w.Write(body)
+	_, _ = w.Write(body)
 	w.Close()
 	return packed.Bytes()
 }
@@ -123,7 +124,7 @@ func TestCompressedBodiesAreRead(t *testing.T) {
 			r.answerWith(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Content-Type", contentType)
 				w.Header().Set("Content-Encoding", encoding)
-				w.Write(compress(encoding, body))
+				_, _ = w.Write(compress(encoding, body))
 			})
 			request := string(compress(encoding, []byte(hello)))
 			got := r.post("/model/v1/messages", request, "Content-Encoding: "+encoding, "Accept-Encoding: br, "+encoding+";q=0.9")
@@ -183,6 +184,15 @@ func TestAnOpenStreamHoldsNoBodyAndIsChargedAnEstimateIfItsCallerHangsUp(t *test
 	}
 }
 
+func TestACallerThatHangsUpOnceTheReplyIsWholeHasNotFailed(t *testing.T) {
+	r := newRig(t)
+	body, _, hungUp := r.openStream(chatWire, 2)
+	body.Close()
+	<-hungUp
+	assert.Equal(t, ptrace.StatusCodeUnset, r.spans()[0].Status().Code())
+	assert.InEpsilon(t, 0.35, r.onlySession().USD, 0.01)
+}
+
 func TestACallerThatHangsUpBeforeAnyReplyIsChargedItsInput(t *testing.T) {
 	r := newRig(t)
 	ctx, hangUp := context.WithCancel(t.Context())
@@ -223,7 +233,7 @@ func TestAStreamThatOutlastsTheDrainIsCutAndCharged(t *testing.T) {
 func TestACallGoesThroughAndIsChargedWithoutAVerdict(t *testing.T) {
 	for name, gate := range map[string]http.HandlerFunc{
 		"down":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"slow":   func(_ http.ResponseWriter, r *http.Request) { io.Copy(io.Discard, r.Body); <-r.Context().Done() },
+		"slow":   func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body); <-r.Context().Done() },
 		"not it": failing(http.StatusForbidden),
 	} {
 		for _, closed := range []bool{false, true} {
@@ -259,7 +269,7 @@ func TestACallGoesThroughWhenOurCodePanics(t *testing.T) {
 			r.answerWith(messagesWire.saying(done, stream))
 			_, body := messagesWire.reply(done, stream)
 			assert.Equal(t, string(body), r.post("/model/v1/messages", hello).body)
-			assert.Equal(t, hello, r.lastSeen().body)
+			assert.Equal(t, hello, r.lastSeen().body) //nolint:testifylint // The bytes must be the same.
 			assert.Equal(t, map[gap]int64{panicked: 1}, r.unguarded())
 			assert.NotContains(t, fmt.Sprint(r.logs.All()), "canary")
 		}
@@ -312,7 +322,7 @@ func TestOtherPathsAndWebSocketsPassAsABlindSpot(t *testing.T) {
 	assert.Empty(t, r.engine.BlindSpots())
 	assert.Equal(t, http.StatusOK, r.post("/model/v1/images/generations", hello).status)
 
-	r.answerWith(websocket.Handler(func(c *websocket.Conn) { io.Copy(c, c) }).ServeHTTP)
+	r.answerWith(websocket.Handler(func(c *websocket.Conn) { _, _ = io.Copy(c, c) }).ServeHTTP)
 	address := "ws" + strings.TrimPrefix(r.url, "http") + "/service.name=voice,session.id=s/model/v1/realtime"
 	socket, err := websocket.Dial(address, "", r.url)
 	require.NoError(t, err)
@@ -340,7 +350,7 @@ func TestACallThatAClientGuardsIsOnlyForwarded(t *testing.T) {
 	r.block("s")
 	r.answerWith(chatWire.saying(done, true))
 	assert.Equal(t, http.StatusOK, r.post(chatPath, streaming, named, "X-RunGuard-Guarded: 1").status)
-	assert.Equal(t, streaming, r.lastSeen().body)
+	assert.JSONEq(t, streaming, r.lastSeen().body)
 	assert.Empty(t, r.lastSeen().Header.Get(guardedHeader))
 	assert.Empty(t, r.spans())
 	assert.Empty(t, r.unguarded())

@@ -110,9 +110,9 @@ func messagesBlock(t turn) object {
 	return object{"type": "tool_use", "id": t.id, "name": "search", "input": t.arguments()}
 }
 
-func messagesWhole(t turn, content []object, output int) object {
+func messagesWhole(t turn, content []object, output int, stop any) object {
 	return object{
-		"id": "msg_" + t.id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": content, "stop_reason": "end_turn",
+		"id": "msg_" + t.id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": content, "stop_reason": stop,
 		"usage": object{"input_tokens": 6_000, "cache_read_input_tokens": 4_000, "output_tokens": output},
 	}
 }
@@ -124,10 +124,10 @@ var messagesWire = &wire{
 	result: func(t turn, text string) object {
 		return object{"role": "user", "content": []object{{"type": "tool_result", "tool_use_id": t.id, "content": []object{{"type": "text", "text": text}}}}}
 	},
-	whole: func(t turn) object { return messagesWhole(t, []object{messagesBlock(t)}, 100) },
+	whole: func(t turn) object { return messagesWhole(t, []object{messagesBlock(t)}, 100, "end_turn") },
 	events: func(t turn) []object {
 		events := []object{
-			{"type": "message_start", "message": messagesWhole(t, []object{}, 1)},
+			{"type": "message_start", "message": messagesWhole(t, []object{}, 1, nil)},
 			{"type": "content_block_start", "index": 0, "content_block": object{"type": "text", "text": ""}},
 			{"type": "content_block_delta", "index": 0, "delta": object{"type": "text_delta", "text": t.text}},
 		}
@@ -235,7 +235,7 @@ func (w *wire) saying(t turn, stream bool) http.HandlerFunc {
 		contentType, body := w.reply(t, stream)
 		out.Header().Set("Content-Type", contentType)
 		for ; len(body) > 0; body = body[min(len(body), 97):] {
-			out.Write(body[:min(len(body), 97)])
+			_, _ = out.Write(body[:min(len(body), 97)])
 			out.(http.Flusher).Flush()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,16 +57,16 @@ func answerAtOnce(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	if !bytes.Contains(body, []byte(`"stream":true`)) && !bytes.Contains(body, []byte(`"stream": true`)) {
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o",`+usage+
+		_, _ = io.WriteString(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o",`+usage+
 			`,"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Found it."}}]}`)
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	for range streamedWords {
-		io.WriteString(w, word)
+		_, _ = io.WriteString(w, word)
 		w.(http.Flusher).Flush()
 	}
-	io.WriteString(w, streamEnd)
+	_, _ = io.WriteString(w, streamEnd)
 }
 
 // way is one way to the provider.
@@ -124,7 +125,7 @@ func (w *way) cpu() (total time.Duration) {
 	for _, thread := range threads {
 		var used time.Duration
 		text, _ := os.ReadFile(thread)
-		fmt.Sscan(string(text), &used)
+		_, _ = fmt.Sscan(string(text), &used)
 		total += used
 	}
 	return total
@@ -194,12 +195,33 @@ func holdStreams(b *testing.B) (peakMiB float64) {
 	for _, stream := range streams {
 		finish(b, stream)
 	}
+	assert.NotRegexp(b, `unguarded_calls\{.*\} [1-9]`, c.Scrape())
+	return reportPeak(b, c)
+}
+
+// BenchmarkLargeBodies sends 2 GB at once, in bodies of 30 and 70 MB.
+func BenchmarkLargeBodies(b *testing.B) {
+	goOn := make(chan struct{})
+	close(goOn)
+	c := start(b, "collector-config.yaml", "", pausing(b, goOn), noBudget)
+	var calls sync.WaitGroup
+	for _, megabytes := range []int{30, 70} {
+		body := strings.Replace(opening, "Hello.", strings.Repeat("word ", megabytes*200_000), 1)
+		for range 20 {
+			calls.Go(func() { finish(b, open(b, "http://"+c.Proxy+"/model", body)) })
+		}
+	}
+	calls.Wait()
+	assert.Regexp(b, `unguarded_calls\{.*"size".*\} 20`, c.Scrape())
+	assert.LessOrEqual(b, reportPeak(b, c), 768.0)
+}
+
+func reportPeak(b *testing.B, c *harness.Collector) (mebibytes float64) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid))
 	require.NoError(b, err)
 	kibibytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1], 64)
 	require.NoError(b, err)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(kibibytes/1024, "peak-MiB")
-	assert.NotRegexp(b, `unguarded_calls\{.*\} [1-9]`, c.Scrape())
 	return kibibytes / 1024
 }

@@ -36,13 +36,13 @@ var (
 // pausing is a provider whose streams stop after their first word, until goOn closes.
 func pausing(t testing.TB, goOn <-chan struct{}) *httptest.Server {
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, word)
+		_, _ = io.WriteString(w, word)
 		w.(http.Flusher).Flush()
 		select {
 		case <-goOn:
-			io.WriteString(w, streamEnd)
+			_, _ = io.WriteString(w, streamEnd)
 		case <-r.Context().Done():
 		}
 	}))
