@@ -29,6 +29,20 @@ paths:
       - {name: traceparent, in: header, description: Names the session of a W3C trace., schema: {type: string}}
       - $ref: "#/components/parameters/scope"
       - {name: X-RunGuard-Scope, in: header, description: "The scope, if `?scope=` gives none.", schema: {type: string}}
+      - name: call
+        in: query
+        description: |
+          A new, random id for the model call that is about to be made. The gate holds the call's likely cost until it reads a
+          span with that id as `runguard.call.id`, or for 10 minutes. Only with this are the parameters below read, and `wait` given.
+        schema: {type: string}
+      - {name: model, in: query, description: As `gen_ai.request.model`., schema: {type: string}}
+      - {name: provider, in: query, description: As `gen_ai.provider.name`., schema: {type: string}}
+      - {name: server_address, in: query, description: As `server.address`., schema: {type: string}}
+      - {name: server_port, in: query, description: As `server.port`., schema: {type: integer}}
+      - {name: input_bytes, in: query, description: "The size of the request's text, without images or files.", schema: {type: integer}}
+      - {name: max_output_tokens, in: query, description: The request's cap on output., schema: {type: integer}}
+      - {name: may_shrink, in: query, description: "The input may yet be trimmed, so the estimate must not refuse the call.", schema: {type: boolean}}
+      - {name: budget_usd, in: query, description: As `runguard.limit.budget_usd`., schema: {type: number}}
     get:
       tags: [gate]
       operationId: askGate
@@ -277,7 +291,17 @@ paths:
       operationId: exemptSession
       summary: Hold the breaker closed for a time
       description: Trips are still reported. The session need not have been seen. It replaces an earlier block or exemption.
-      requestBody: {$ref: "#/components/requestBodies/Order"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [duration]
+              additionalProperties: false
+              properties:
+                duration: {type: string, description: As for a block.}
+                past_budgets: {type: boolean, description: Also lets the session spend past its period budgets.}
       responses: *order
 
   /v1/budgets:
@@ -449,7 +473,7 @@ components:
 
   responses:
     Allowed:
-      description: The breaker is closed or half-open, the session is unknown, or the mode is `observe`.
+      description: The breaker is closed or half-open, the session is unknown, or the mode is `observe`. With `wait`, the call must not be made yet.
       content:
         application/json: {schema: {$ref: "#/components/schemas/Verdict"}}
     Changed:
@@ -513,7 +537,15 @@ components:
         - type: object
           required: [decision, session_id, limits]
           properties:
-            decision: {type: string, enum: [allow, refuse, would_refuse, unknown_session]}
+            decision: {type: string, enum: [allow, refuse, would_refuse, unknown_session, wait]}
+            retry_after_ms: {type: integer, description: "With `wait`: when to ask again, with the same `call`."}
+            call:
+              type: object
+              description: Given when the pattern is `would_exceed` or `busy`.
+              required: [estimate_usd, left_usd]
+              properties:
+                estimate_usd: {type: number}
+                left_usd: {type: number, description: What is not spent of the budget that is in the way.}
             session_id: {type: string, description: The session that decided it. Empty if the request names none.}
             scope: {type: string}
             same_as: {type: string, description: The id that the app's own spans give a session which the proxy made up.}
@@ -529,7 +561,7 @@ components:
                 cost_drift_ratio: {type: number}
             budget:
               type: object
-              description: The budget that is spent, when the pattern is `period`.
+              description: The period budget that is the cause, when the pattern is `period` or `would_exceed`.
               required: [name, key, limit_usd, spent_usd, renews_at]
               properties:
                 name: {type: string}
@@ -553,6 +585,7 @@ components:
             mode: {type: string, enum: [enforce, observe]}
             blocked_until: {type: string, format: date-time}
             exempt_until: {type: string, format: date-time}
+            past_budgets: {type: boolean, description: Set if the exemption holds for period budgets too.}
             total_cost_usd: {type: number, description: "The whole spend, resets or not."}
             budget_usd: {type: number, description: "The collector's budget, or the app's if that is tighter."}
             turns: {type: integer}

@@ -23,26 +23,57 @@ func (a Admin) reset(w http.ResponseWriter, r *http.Request) {
 		a.writeUnknown(w)
 		return
 	}
-	a.log(r, "reset", &session)
+	a.ordered(w, r, "reset", session)
+}
+
+type timedOrder struct {
+	Duration string `json:"duration"`
+}
+
+func (a Admin) block(w http.ResponseWriter, r *http.Request) {
+	var order timedOrder
+	if duration, ok := a.readTimed(w, r, &order, &order); ok {
+		scope, id := target(r)
+		a.ordered(w, r, "block", a.Guard.Block(scope, id, duration), zap.Stringer("duration", duration))
+	}
+}
+
+func (a Admin) exempt(w http.ResponseWriter, r *http.Request) {
+	var order struct {
+		timedOrder
+		PastBudgets bool `json:"past_budgets"`
+	}
+	duration, ok := a.readTimed(w, r, &order, &order.timedOrder)
+	if !ok {
+		return
+	}
+	exempt, fields := a.Guard.Exempt, []zap.Field{zap.Stringer("duration", duration)}
+	if order.PastBudgets {
+		exempt, fields = a.Guard.ExemptPastBudgets, append(fields, zap.Bool("past_budgets", true))
+	}
+	scope, id := target(r)
+	a.ordered(w, r, "exempt", exempt(scope, id, duration), fields...)
+}
+
+func (a Admin) ordered(w http.ResponseWriter, r *http.Request, action string, session query.Summary, fields ...zap.Field) {
+	a.log(r, action, &session, fields...)
 	writeJSON(w, http.StatusOK, newSessionView(&session))
 }
 
-// order serves a block or an exemption.
-func (a Admin) order(action string, apply func(scope, id string, duration time.Duration) query.Summary) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		duration, err := readDuration(w, r)
-		if err == nil {
-			err = a.checkScope(r)
-		}
-		if err != nil {
-			writeBodyError(w, err)
-			return
-		}
-		scope, id := target(r)
-		session := apply(scope, id, duration)
-		a.log(r, action, &session, zap.Stringer("duration", duration))
-		writeJSON(w, http.StatusOK, newSessionView(&session))
+// readTimed reads an order that holds timed, and answers the request itself if that fails.
+func (a Admin) readTimed(w http.ResponseWriter, r *http.Request, order any, timed *timedOrder) (time.Duration, bool) {
+	var duration time.Duration
+	err := readOrder(w, r, order, `{"duration": "1h"}`)
+	if err == nil {
+		duration, err = timed.duration()
 	}
+	if err == nil {
+		err = a.checkScope(r)
+	}
+	if err != nil {
+		writeBodyError(w, err)
+	}
+	return duration, err == nil
 }
 
 // readOrder reads a body that must be like the example.
@@ -58,13 +89,7 @@ func readOrder(w http.ResponseWriter, r *http.Request, order any, example string
 	return nil
 }
 
-func readDuration(w http.ResponseWriter, r *http.Request) (time.Duration, error) {
-	var order struct {
-		Duration string `json:"duration"`
-	}
-	if err := readOrder(w, r, &order, `{"duration": "1h"}`); err != nil {
-		return 0, err
-	}
+func (order *timedOrder) duration() (time.Duration, error) {
 	duration, err := time.ParseDuration(order.Duration)
 	if err != nil {
 		return 0, fmt.Errorf("duration must be such as 90s, 10m or 24h, not %q", order.Duration)

@@ -43,8 +43,8 @@ func (a Admin) routes() routes {
 		"GET /v1/trips":                 a.listTrips(&pager[*guard.Trip]{}),
 		"GET /v1/sessions/{id}":         a.show,
 		"POST /v1/sessions/{id}/reset":  requireJSON(a.reset),
-		"POST /v1/sessions/{id}/block":  requireJSON(a.order("block", a.Guard.Block)),
-		"POST /v1/sessions/{id}/exempt": requireJSON(a.order("exempt", a.Guard.Exempt)),
+		"POST /v1/sessions/{id}/block":  requireJSON(a.block),
+		"POST /v1/sessions/{id}/exempt": requireJSON(a.exempt),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/query"
 )
 
@@ -23,6 +24,7 @@ func BenchmarkRoutes(b *testing.B) {
 		handler      http.Handler
 	}{
 		{"verdict", "/v1/gate?session=session-99000", r.gate.Handler()},
+		{"verdict and hold", "/v1/gate?session=session-99000&call=a&provider=openai&model=gpt-4o&input_bytes=4000", r.gate.Handler()},
 		{"listing", "/v1/sessions", r.admin.Handler()},
 		{"live page", "/", r.admin.Handler()},
 	} {
@@ -32,6 +34,7 @@ func BenchmarkRoutes(b *testing.B) {
 				recorder := httptest.NewRecorder()
 				route.handler.ServeHTTP(recorder, request)
 				require.Equal(b, http.StatusOK, recorder.Code)
+				r.gate.Guard.Holds().Drop(uint64(genai.DigestCallID("a")))
 			}
 		})
 	}

@@ -76,10 +76,13 @@ func FuzzListings(f *testing.F) {
 }
 
 func FuzzOrders(f *testing.F) {
+	admin := newRig(f).admin
 	f.Add(anHour)
 	f.Add(`{"duration": "2562047h47m16.854775807s"}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		if duration, err := readDuration(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(body))); err == nil {
+		var order timedOrder
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(body))
+		if duration, ok := admin.readTimed(httptest.NewRecorder(), request, &order, &order); ok {
 			require.True(t, json.Valid([]byte(body)))
 			require.True(t, duration >= time.Second && duration <= 366*24*time.Hour)
 		}

@@ -21,6 +21,8 @@ type Gate struct {
 	Guard *guard.Guard
 	// Observe has the guard read posted spans, and reports their trips.
 	Observe func(context.Context, ptrace.Traces)
+	// Report is given the trips that a question leads to.
+	Report func([]guard.Trip)
 	// Answered is told of each verdict.
 	Answered func(query.Decision)
 	Hooks    *hooks.Reader
@@ -144,11 +146,9 @@ func latestTrace(traces ptrace.Traces) (trace pcommon.TraceID) {
 }
 
 func (g Gate) answer(w http.ResponseWriter, r *http.Request, q query.Query) {
-	decision, session := g.Guard.Decide(q)
-	g.Answered(decision)
-	answer := newVerdict(decision, &session)
+	answer := g.admit(q, readCall(r.URL.Query()))
 	answer.SameAs = g.Guard.SameAs(q)
-	if decision != query.Refuse {
+	if answer.Decision != query.Refuse {
 		writeJSON(w, http.StatusOK, answer)
 		return
 	}

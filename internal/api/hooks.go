@@ -112,7 +112,5 @@ func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 	}
 	g.Hooks.DropRetold(spans, r.Pattern)
 	g.Observe(r.Context(), spans)
-	decision, session := g.Guard.Decide(q)
-	g.Answered(decision)
-	return newVerdict(decision, &session)
+	return g.admit(q, nil)
 }

@@ -50,6 +50,7 @@ func newRig(t testing.TB, configure ...func(*guard.Config)) *rig {
 		Observe: func(_ context.Context, traces ptrace.Traces) {
 			r.trips = append(r.trips, engine.Observe(traces, guard.Source{Gate: true})...)
 		},
+		Report:   func(trips []guard.Trip) { r.trips = append(r.trips, trips...) },
 		Answered: func(decision query.Decision) { r.decisions = append(r.decisions, decision) },
 		Hooks:    hooks.NewReader(func() time.Time { return r.now }),
 	}

@@ -19,6 +19,7 @@ type sessionView struct {
 	breakerView
 	BlockedUntil time.Time `json:"blocked_until,omitzero"`
 	ExemptUntil  time.Time `json:"exempt_until,omitzero"`
+	PastBudgets  bool      `json:"past_budgets,omitempty"`
 	// CostUSD is since the last reset, as at the gate and in trips.
 	CostUSD      float64   `json:"cost_usd"`
 	TotalCostUSD float64   `json:"total_cost_usd"`
@@ -86,7 +87,7 @@ func newSessionView(s *query.Summary) sessionView {
 	if s.Breaker.Blocked {
 		view.BlockedUntil = utc(s.Breaker.Until)
 	} else if s.Breaker.Exempt {
-		view.ExemptUntil = utc(s.Breaker.Until)
+		view.ExemptUntil, view.PastBudgets = utc(s.Breaker.Until), s.Breaker.PastBudgets
 	}
 	return view
 }

@@ -31,9 +31,11 @@ type verdict struct {
 	// SameAs is the app's own name for a session that the proxy made up.
 	SameAs string `json:"same_as,omitempty"`
 	breakerView
-	CostUSD float64 `json:"cost_usd"`
-	Limits  limits  `json:"limits"`
-	// Budget is the period budget that is spent, if that is the cause.
+	CostUSD    float64       `json:"cost_usd"`
+	Limits     limits        `json:"limits"`
+	Call       *estimateView `json:"call,omitempty"`
+	RetryAfter int64         `json:"retry_after_ms,omitempty"`
+	// Budget is the period budget that is spent or has no room, if that is the cause.
 	Budget *spentView `json:"budget,omitempty"`
 	Error  *problem   `json:"error,omitempty"`
 }
@@ -90,12 +92,20 @@ func newVerdict(decision query.Decision, s *query.Summary) *verdict {
 		v.Warning = nil
 	}
 	if spent := s.Spent; spent != nil && v.Pattern == budget.Pattern {
-		v.Budget = &spentView{spent.Name, spent.Key, spent.Limit.USD(), spent.Totals.Cost.USD(), utc(spent.End)}
+		v.Budget = newSpentView(spent)
 	}
 	if decision == query.Refuse {
-		v.Error = refusal(v.Reason, fmt.Sprintf("%s, session %q", v.Detector, s.ID))
+		v.Error = v.refusal()
 	}
 	return v
+}
+
+func newSpentView(b *budget.Balance) *spentView {
+	return &spentView{b.Name, b.Key, b.Limit.USD(), b.Totals.Cost.USD(), utc(b.End)}
+}
+
+func (v *verdict) refusal() *problem {
+	return refusal(v.Reason, fmt.Sprintf("%s, session %q", v.Detector, v.SessionID))
 }
 
 // refusal has the code in its message too, which is all that some SDKs record. The engine knows its own refusals by it.

@@ -37,13 +37,15 @@ type Status struct {
 	Until int64
 	// Blocked and Exempt are set while such an order holds, and Spent while the session's budget is.
 	Blocked, Exempt, Spent bool
+	// PastBudgets is as in the order.
+	PastBudgets bool
 }
 
 // Status works out the state of a session that has cost so much in all.
 func (r *Record) Status(t Terms, cost pricing.Nanos) Status {
 	switch order := r.Ordered(t.Now); {
 	case order.Exempt:
-		return Status{State: Closed, Until: order.Until, Exempt: true}
+		return Status{State: Closed, Until: order.Until, Exempt: true, PastBudgets: order.PastBudgets}
 	case order.At != 0:
 		return Status{State: Open, Until: order.Until, Blocked: true}
 	}

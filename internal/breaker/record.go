@@ -25,6 +25,8 @@ type Order struct {
 	At, Until int64
 	// Exempt lets the session work whatever trips. Otherwise the order blocks it.
 	Exempt bool
+	// PastBudgets makes an exemption hold for period budgets too.
+	PastBudgets bool
 }
 
 // Record is one breaker's history. A nil Record has none, and may be read.

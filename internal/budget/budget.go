@@ -40,6 +40,11 @@ func (all Budgets) Named(name string) *Budget {
 	return nil
 }
 
+// WarnModels reports whether any has WarnModel.
+func (all Budgets) WarnModels() bool {
+	return slices.ContainsFunc(all, func(b *Budget) bool { return b.WarnModel })
+}
+
 // Attributes returns those that any budget is kept by.
 func (all Budgets) Attributes() (attributes []string) {
 	for _, b := range all {

@@ -19,7 +19,8 @@ import (
 
 const (
 	maxBudgets, maxAttributes = 64, 8
-	defaultWarnAt             = 0.8
+	// DefaultWarnAt is also the part of a session's budget from which it is nearly gone.
+	DefaultWarnAt = 0.8
 )
 
 // Config is one budget.
@@ -36,6 +37,8 @@ type Config struct {
 	Services []string `mapstructure:"services"`
 	// WarnAt is the part of a limit at which an alert is reported. The default is 0.8, and 1 gives none.
 	WarnAt float64 `mapstructure:"warn_at"`
+	// WarnModel also tells the model in each of the key's sessions to finish, once.
+	WarnModel bool `mapstructure:"warn_model"`
 	// Action is block by default.
 	Action detect.Action `mapstructure:"action"`
 	// Timezone is where periods start, as an IANA name. The default is UTC.
@@ -53,7 +56,7 @@ func New(configs []Config) (Budgets, error) {
 		errs = append(errs, fmt.Errorf("budgets may list at most %d", maxBudgets))
 	}
 	for i, c := range configs {
-		c.Action, c.WarnAt = cmp.Or(c.Action, detect.Block), cmp.Or(c.WarnAt, defaultWarnAt)
+		c.Action, c.WarnAt = cmp.Or(c.Action, detect.Block), cmp.Or(c.WarnAt, DefaultWarnAt)
 		b, problems := compile(c)
 		if all.Named(c.Name) != nil {
 			problems = append(problems, fmt.Errorf("name %q is taken by an earlier budget", c.Name))

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"net/url"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -38,6 +36,8 @@ type Data struct {
 	RaisedAt int64
 	// Near and Spent are the limits that were last reported as such.
 	Near, Spent pricing.Nanos
+	// Short is the last limit that had no room for a call, and Stopped the last that was nearly gone by then.
+	Short, Stopped pricing.Nanos
 	// Last is the latest call, under which a trip goes that comes of a merge.
 	Last detect.SpanRef
 }
@@ -49,6 +49,7 @@ func Keep(fold *Data, part *state.Part[Data]) {
 		fold.Raised, fold.RaisedAt = old.Raised, old.RaisedAt
 	}
 	fold.Near, fold.Spent = max(fold.Near, old.Near), max(fold.Spent, old.Spent)
+	fold.Short, fold.Stopped = max(fold.Short, old.Short), max(fold.Stopped, old.Stopped)
 }
 
 func joined(r *Record) (all Data) {
@@ -78,6 +79,9 @@ type Balance struct {
 	Limit  pricing.Nanos
 	Raised bool
 	Level  Level
+	// Stopped is set if the level is Spent only because calls no longer fit. A small one still may.
+	Stopped bool
+	short   bool
 }
 
 // Unattributed reports whether this is the calls that lack one of the budget's attributes. They have no limit.
@@ -86,18 +90,23 @@ func (b *Balance) Unattributed() bool { return b.Budget.unattributed(b.Key) }
 func (b *Budget) unattributed(key string) bool { return key == "" && len(b.By) > 0 }
 
 // Refuses reports whether the gate must stop the key's requests.
-func (b *Balance) Refuses() bool { return b.Level == Spent && b.Budget.Action == detect.Block }
+func (b *Balance) Refuses() bool {
+	return b.Level == Spent && !b.Stopped && b.Budget.Action == detect.Block
+}
 
 // Balance works out where a record of this budget stands.
 func (b *Budget) Balance(r *Record) Balance {
 	standing := b.Standing(r)
-	return Balance{ID: r.ID, Budget: b, Totals: r.Totals(), Limit: standing.Limit, Raised: standing.Raised, Level: standing.Level()}
+	return Balance{
+		ID: r.ID, Budget: b, Totals: r.Totals(), Limit: standing.Limit, Raised: standing.Raised, Level: standing.Level(),
+		Stopped: standing.stopped && standing.Cost < standing.Limit, short: standing.short,
+	}
 }
 
 // Standing is as much of a Balance as is needed after every call.
 type Standing struct {
-	Cost, Limit, near pricing.Nanos
-	Raised            bool
+	Cost, Limit, near      pricing.Nanos
+	Raised, short, stopped bool
 }
 
 // Standing holds a record's cost against its limit.
@@ -110,18 +119,20 @@ func (b *Budget) Standing(r *Record) Standing {
 	if b.unattributed(r.ID.Key) || limit.amount == 0 || b.Action == detect.Ignore || b.WindowAt(r.ID.End-1) != r.ID.Window {
 		return Standing{Cost: r.Cost()}
 	}
-	if r.Own.Data.Raised != 0 || len(r.Others) > 0 {
-		if amount := joined(r).Raised; amount > limit.amount {
-			limit, raised = b.limitOf(amount), true
-		}
+	all := &r.Own.Data
+	if len(r.Others) > 0 {
+		all = new(joined(r))
 	}
-	return Standing{r.Cost(), limit.amount, limit.near, raised}
+	if all.Raised > limit.amount {
+		limit, raised = b.limitOf(all.Raised), true
+	}
+	return Standing{r.Cost(), limit.amount, limit.near, raised, all.Short == limit.amount, all.Stopped == limit.amount}
 }
 
 // Level says how much of the limit is used.
 func (s Standing) Level() Level {
 	switch {
-	case s.Limit > 0 && s.Cost >= s.Limit:
+	case s.Limit > 0 && s.Cost >= s.Limit, s.stopped:
 		return Spent
 	case s.Limit > 0 && s.Cost >= s.near:
 		return Near
@@ -136,7 +147,7 @@ func Raise(r *Record, limit pricing.Nanos, now int64) {
 
 // Judge returns a finding and its action, once for each level of each limit, and otherwise nil.
 func (b *Balance) Judge(r *Record) (*detect.Finding, detect.Action) {
-	if b.Level == Within {
+	if b.Level == Within || b.Stopped {
 		return nil, ""
 	}
 	for part := range r.Parts() {
@@ -156,8 +167,7 @@ func (b *Balance) Judge(r *Record) (*detect.Finding, detect.Action) {
 func (b *Balance) Finding() *detect.Finding {
 	who, threshold, advice := "Calls have", b.Limit, "raise the limit if the work is wanted"
 	if b.Key != "" {
-		key, _ := url.PathUnescape(b.Key)
-		who = fmt.Sprintf("Key %q has", cmp.Or(key, b.Key))
+		who = fmt.Sprintf("Key %q has", b.shownKey())
 	}
 	if b.Level == Near {
 		threshold, advice = b.Budget.limitOf(b.Limit).near, "the limit is near"
@@ -165,7 +175,7 @@ func (b *Balance) Finding() *detect.Finding {
 	return &detect.Finding{
 		Detector: detect.Budget, Pattern: Pattern, Observed: b.Totals.Cost.USD(), Threshold: threshold.USD(),
 		Reason: fmt.Sprintf("%s spent %s of the %s in budget %q, which renews at %s; %s.%s", who, detect.Dollars(b.Totals.Cost.USD()),
-			detect.Dollars(b.Limit.USD()), b.Name, time.Unix(0, b.End).In(b.Budget.zone).Format(time.RFC3339), advice,
+			detect.Dollars(b.Limit.USD()), b.Name, b.renewal(), advice,
 			detect.GuessNote(b.Totals.Guessed, b.Totals.Cost)),
 	}
 }

@@ -13,6 +13,8 @@ type BudgetConfig struct {
 	Action Action `mapstructure:"action"`
 	// SessionUSD is the spend at which a session trips.
 	SessionUSD float64 `mapstructure:"session_usd"`
+	// WarnModel tells the model to finish, once, at 80% of that.
+	WarnModel bool `mapstructure:"warn_model"`
 }
 
 // Limit returns SessionUSD.

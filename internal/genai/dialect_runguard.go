@@ -22,9 +22,16 @@ const (
 	maxBudgetUSD = 1e9
 )
 
+// CallIDKey is the attribute by which a span ends the gate's hold for a call.
+const CallIDKey = "runguard.call.id"
+
+// DigestCallID returns the Fact.CallID of an id.
+func DigestCallID(id string) Digest { return digestOf(id) }
+
 var (
 	reportedDepth = newField()
 	gated         = newField()
+	callID        = newField()
 	invalidFields = newField()
 	budgetLimit   = newField()
 	failureLimit  = newField()
@@ -49,6 +56,7 @@ var runGuard = dialect{
 		refetched:     {"runguard.refetched"},
 		auxiliary:     {"runguard.auxiliary"},
 		gated:         {"runguard.gated"},
+		callID:        {CallIDKey},
 		invalidFields: {"runguard.validation.fields"},
 		budgetLimit:   {"runguard.limit.budget_usd"},
 		failureLimit:  {"runguard.limit.validation_failures"},
@@ -57,10 +65,13 @@ var runGuard = dialect{
 		driftLimit:    {"runguard.limit.cost_drift_ratio"},
 	},
 	sessionKeys: []string{ownSessionKey},
-	marks:       setOf(auxiliary, reportedDepth, gated, budgetLimit, failureLimit, repeatLimit, depthLimit, driftLimit),
+	marks:       setOf(auxiliary, reportedDepth, gated, callID, budgetLimit, failureLimit, repeatLimit, depthLimit, driftLimit),
 	refine: func(r *reading) {
 		const nanoDollar = 1e-9
 		r.Gated = r.flag(gated)
+		if id := r.str(callID); id != "" {
+			r.CallID = DigestCallID(id)
+		}
 		r.Auxiliary = r.Auxiliary || r.flag(auxiliary)
 		r.Depth = int(r.whole(reportedDepth, 0))
 		r.Limits = Limits{

@@ -67,6 +67,8 @@ type Fact struct {
 	Auxiliary bool
 
 	Session SessionKey
+	// CallID digests the id under which the gate holds money for the call, or is zero.
+	CallID Digest
 	// Agent names the run, or the run that a call belongs to, when the span says.
 	Agent string
 	// Depth is the run's nesting depth when the span reports it, else zero.

@@ -4,6 +4,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
@@ -25,9 +26,11 @@ type batch struct {
 
 	spans    []agentSpan
 	ordinary reuse.List[tracetree.Ordinary]
-	builder  tracetree.Builder
-	clerk    ledger.Clerk
-	traces   traceSorter
+	// unmade has the calls that were held, and whose end an ordinary span tells of.
+	unmade  []genai.Digest
+	builder tracetree.Builder
+	clerk   ledger.Clerk
+	traces  traceSorter
 	// twins has, for a span, those in other traces that may be the same call.
 	twins map[detect.SpanRef][]detect.SpanRef
 	// causes are the builder's changes that are to be applied. Each goes to one of the three below.

@@ -59,10 +59,12 @@ const (
 	limitCallClaims
 	limitTextBytes
 	limitResourceBytes
+	limitHolds
 )
 
 var limitNames = [...]string{
 	"max_sessions", "max_traces", "max_spans", "trace_size", "tools", "budget_keys", "max_memory_mib", "call_claims", "text_bytes", "resource_bytes",
+	"holds",
 }
 
 type usageCount struct {

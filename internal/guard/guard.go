@@ -76,8 +76,10 @@ type Guard struct {
 	// runWindow and sessionWindow are how many tool calls are kept.
 	runWindow, sessionWindow int
 
-	links  *tracetree.Links
-	finder *ledger.Finder
+	links      *tracetree.Links
+	finder     *ledger.Finder
+	holds      ledger.Holds
+	forecaster ledger.Forecaster
 	// closed has the ledger's rows for the traces that have left the other table.
 	traces, closed *state.Table[detect.TraceID, Trace]
 	// whole is held for reading by each batch, so that a save or a reset can wait for a moment between them.
@@ -109,6 +111,7 @@ func New(config *Config, options Options) (*Guard, error) {
 		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricer, links: new(tracetree.Links),
 		blind: blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter}),
 	}
+	g.forecaster.Pricer = pricer
 	g.makeTables()
 	g.labelKeys = g.tables.Budgets.Attributes()
 	for _, own := range g.tables.Policies.All() {
@@ -117,6 +120,7 @@ func New(config *Config, options Options) (*Guard, error) {
 	}
 	g.View = query.New(query.Sources{
 		Tables: g.tables, BlindSpots: g.blind, Times: g.times, WithTree: g.withTree, SessionKeys: config.Session.Keys, ScopeKeys: config.Session.Scope,
+		Holds: &g.holds, Forecaster: &g.forecaster,
 	})
 	g.batches.New = func() any { return newBatch(g) }
 	return g, nil
@@ -155,6 +159,7 @@ func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
 		b.dateByArrival()
 	}
 	b.addAll()
+	b.endHolds()
 	b.claimCounted()
 	b.countSpans()
 	return b.end()

@@ -27,17 +27,23 @@ func (g *Guard) Reset(scope, id string) (query.Summary, bool) {
 
 // Block opens a session's breaker for a time. The session need not have been seen.
 func (g *Guard) Block(scope, id string, duration time.Duration) query.Summary {
-	return g.order(scope, id, duration, false)
+	return g.order(scope, id, duration, breaker.Order{})
 }
 
-// Exempt holds a session's breaker closed for a time. Its trips are still reported.
+// Exempt holds a session's breaker closed for a time. Its trips are still reported, and period budgets still refuse it.
 func (g *Guard) Exempt(scope, id string, duration time.Duration) query.Summary {
-	return g.order(scope, id, duration, true)
+	return g.order(scope, id, duration, breaker.Order{Exempt: true})
 }
 
-func (g *Guard) order(scope, id string, duration time.Duration, exempt bool) query.Summary {
+// ExemptPastBudgets is Exempt, and also lets the session spend past its period budgets.
+func (g *Guard) ExemptPastBudgets(scope, id string, duration time.Duration) query.Summary {
+	return g.order(scope, id, duration, breaker.Order{Exempt: true, PastBudgets: true})
+}
+
+func (g *Guard) order(scope, id string, duration time.Duration, order breaker.Order) query.Summary {
 	return g.operate(scope, id, func(s session.Session, at int64) {
-		s.OwnBreaker().Order = breaker.Order{At: at, Until: g.Now().Add(duration).UnixNano(), Exempt: exempt}
+		order.At, order.Until = at, g.Now().Add(duration).UnixNano()
+		s.OwnBreaker().Order = order
 	})
 }
 

@@ -70,6 +70,9 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 		b.noteUnread(b.serviceOf(from.resource), span.Instrumentation)
 	}
 	if !more || span.Kind == genai.Other && !span.FailsParent {
+		if more && span.CallID != 0 {
+			b.unmade = append(b.unmade, span.CallID)
+		}
 		link := b.ordinary.Add()
 		link.Trace, link.ID, link.Parent, link.Key, link.Labels = raw.TraceID(), id, parent, key, labels
 		link.End, _ = b.usableTime(raw.EndTimestamp())

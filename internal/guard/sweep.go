@@ -25,6 +25,7 @@ func (g *Guard) Sweep() []Trip {
 		}
 	}
 	g.tables.Sweep(b)
+	g.holds.Sweep(b.now)
 	return b.end()
 }
 

@@ -76,6 +76,8 @@ func (v *View) Decide(q Query) (Decision, Summary) {
 			// Spans that name no session yet are on their way to the one that the request names.
 			exempt = exempt || summary.Breaker.Exempt
 			if exempt && key.Rank >= genai.GuessedRank && !summary.Breaker.Blocked && !summary.Breaker.Exempt {
+				v.holdAgainstBudgets(t, &chosen, &q, accounts)
+				decision = chosen.decision(Allow)
 				continue
 			}
 			v.holdAgainstBudgets(t, &summary, &q, accounts)
@@ -120,7 +122,7 @@ func (s *Summary) urgency() int {
 
 // holdAgainstBudgets looks at the keys that the request names, and those that its session last spent under.
 func (v *View) holdAgainstBudgets(t replica.Times, s *Summary, q *Query, last ledger.Accounts) {
-	if len(v.tables.Budgets) == 0 || s.Breaker.Exempt {
+	if len(v.tables.Budgets) == 0 || s.Breaker.PastBudgets {
 		return
 	}
 	for _, accounts := range [...]ledger.Accounts{{v.accountOf(q, s.Service, 0)}, {v.accountOf(q, s.Service, math.MaxInt)}, last} {

@@ -1,5 +1,5 @@
 // Package query answers questions about the engine's state: the gate's, and those of the pages and metrics.
-// Asking changes no record and keeps none alive.
+// Asking changes no record and keeps none alive. Only Admit leaves something behind: a hold.
 package query
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/records"
@@ -21,7 +22,9 @@ type Sources struct {
 	BlindSpots *blindspot.Book
 	Times      func() replica.Times
 	// WithTree calls use with a trace's tree, if there is one.
-	WithTree func(trace detect.TraceID, use func(*tracetree.Tree))
+	WithTree   func(trace detect.TraceID, use func(*tracetree.Tree))
+	Holds      *ledger.Holds
+	Forecaster *ledger.Forecaster
 	// SessionKeys and ScopeKeys are those of the config.
 	SessionKeys, ScopeKeys []string
 }

@@ -44,7 +44,7 @@ func (t *Tables) appraiseSpend(times replica.Times, r *budget.Record, used int64
 	standing := configured.Standing(r)
 	// Even a period that is long over must live to reach the server, or it would stay due.
 	a.Until = max(configured.KeptUntil(r.ID.Window, used), used+ledger.FinestPeriod)
-	a.Empty = standing.Cost == 0 && !standing.Raised && r.Totals() == pricing.Totals{}
+	a.Empty = standing.Cost == 0 && !standing.Raised && r.Own.Data.Short == 0 && r.Totals() == pricing.Totals{}
 	switch {
 	case !r.ID.Has(times.At):
 	case standing.Raised || r.ID.Key == "":

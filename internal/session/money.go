@@ -37,13 +37,18 @@ func (s Session) Post(charge *ledger.Charge) {
 // Charged follows Post for a charge that is no withdrawal. The view's evidence must then be judged.
 func (s Session) Charged(charge *ledger.Charge, view *detect.View) {
 	own := &s.Own.Data
-	if len(own.EarlyTraces) == 0 {
-		// The call's tree is gone, or is another session's. Any span's service comes before this one.
-		own.noteTrace(EarlyTrace{Service: charge.Service, Since: math.MaxInt64 - 1, Rooted: true})
-	}
+	// The call's tree may be gone, or be another session's.
+	s.NoteService(charge.Service)
 	own.noteLast(charge.Call, charge.End)
 	if charge.Totals.Cost > 0 && len(view.Evidence) == 0 {
 		offerSpend(own.Last, own.LastEnd, view)
+	}
+}
+
+// NoteService gives a service to a session that has no trace. Any span's service comes before this one.
+func (s Session) NoteService(service string) {
+	if own := &s.Own.Data; len(own.EarlyTraces) == 0 {
+		own.noteTrace(EarlyTrace{Service: service, Since: math.MaxInt64 - 1, Rooted: true})
 	}
 }
 

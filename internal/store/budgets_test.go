@@ -221,12 +221,16 @@ func TestAnExemptSessionIsLetThroughInMidTurn(t *testing.T) {
 		"storm":  st.Times(5, st.Chat(1, 1).AsksForTool(), st.Tool("find", `{"order": 7}`, "none")),
 	} {
 		c := newCollector(t, monthlyBudget)
-		c.Exempt("", "s", time.Hour)
+		c.ExemptPastBudgets("", "s", time.Hour)
 		spans := st.NewApp("app", epoch).Trace(st.Agent("a", running).Session("s"))
 		c.observe(spans[:len(spans)-1]...)
 		q := query.Query{SessionIDs: []string{"s"}, Trace: detect.TraceID(spans.At(0).TraceID())}
 		decision, _ := c.Decide(q)
 		assert.Equal(t, query.Allow, decision, "%s, before the root", name)
+		c.Exempt("", "s", time.Hour)
+		decision, _ = c.Decide(q)
+		assert.Equal(t, name == "period", decision == query.Refuse, "%s, exempt from its own breaker alone", name)
+		c.ExemptPastBudgets("", "s", time.Hour)
 		c.observe(spans[len(spans)-1])
 		decision, _ = c.Decide(q)
 		assert.Equal(t, query.Allow, decision, "%s, after the root", name)

@@ -282,7 +282,7 @@ func (p *play) operate(id string) {
 		p.Block("", target, 10*time.Hour)
 		p.orders[id] = query.Refuse
 	case 1:
-		p.Exempt("", target, 10*time.Hour)
+		p.ExemptPastBudgets("", target, 10*time.Hour)
 		p.orders[id] = query.Allow
 	default:
 		p.Reset("", target)

@@ -36,17 +36,19 @@ type Syncer struct {
 	// fetched in the order of queue, which is then the order in which they are forgotten.
 	wanted   map[Subject]bool
 	queue    []Subject
+	holds    holdsTalk
 	stopping bool
 }
 
 // news names the subjects that one collector wrote in one round.
 type news struct {
-	From     uint64   `cbor:"1,keyasint"`
-	Sessions []uint64 `cbor:"2,keyasint,omitempty"`
-	Urgent   []uint64 `cbor:"3,keyasint,omitempty"`
-	Tools    []uint64 `cbor:"4,keyasint,omitempty"`
-	Budgets  []uint64 `cbor:"5,keyasint,omitempty"`
-	Trips    []uint64 `cbor:"6,keyasint,omitempty"`
+	From     uint64     `cbor:"1,keyasint"`
+	Sessions []uint64   `cbor:"2,keyasint,omitempty"`
+	Urgent   []uint64   `cbor:"3,keyasint,omitempty"`
+	Tools    []uint64   `cbor:"4,keyasint,omitempty"`
+	Budgets  []uint64   `cbor:"5,keyasint,omitempty"`
+	Trips    []uint64   `cbor:"6,keyasint,omitempty"`
+	Holds    *holdsNews `cbor:"9,keyasint,omitempty"`
 }
 
 // newsList is one of the lists in the news, and what it holds.
@@ -80,9 +82,10 @@ func (s *Syncer) Sync(ctx context.Context) (more bool, err error) {
 		s.trips.report(s.trips.take())
 		return false, err
 	}
+	held := s.engine.Holds().Word()
 	moreCalls, callsErr := s.claimCalls(ctx)
 	more, err = s.exchange(ctx)
-	return more || moreCalls, cmp.Or(err, callsErr, s.claim(ctx))
+	return more || moreCalls, cmp.Or(err, callsErr, s.claim(ctx), s.shareHolds(ctx, held))
 }
 
 // Stop has the remaining rounds leave nothing for later.
@@ -105,6 +108,9 @@ func (s *Syncer) listen(ctx context.Context) error {
 		if err := decode(message, &heard); err != nil {
 			s.damage(fmt.Errorf("news: %w", err))
 		} else if heard.From != s.id {
+			if heard.Holds != nil {
+				s.holds.heard = append(s.holds.heard, heard)
+			}
 			for _, list := range heard.lists() {
 				s.refresh(list)
 			}

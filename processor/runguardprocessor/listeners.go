@@ -39,7 +39,8 @@ func (e *engine) startListeners(ctx context.Context, host component.Host) error 
 
 func (e *engine) startGate(ctx context.Context, host component.Host, config *confighttp.ServerConfig) error {
 	gate := api.Gate{
-		Guard: e.guard, Observe: e.observePosted, Answered: e.telemetry.gateAnswered, Hooks: hooks.NewReader(time.Now), PostedBytes: e.postedBytes(),
+		Guard: e.guard, Observe: e.observePosted, Report: e.dispatch, Answered: e.telemetry.gateAnswered,
+		Hooks: hooks.NewReader(time.Now), PostedBytes: e.postedBytes(),
 	}
 	onError := confighttp.WithErrorHandler(e.reportLockedOut(errorWriter(config)))
 	server, err := config.ToServer(ctx, host.GetExtensions(), e.settings.TelemetrySettings, gate.Handler(), onError)

@@ -23,6 +23,9 @@ func (a *answer) write(w http.ResponseWriter, api *provider.API) {
 	if a.status == http.StatusForbidden {
 		header.Set("X-Should-Retry", "false")
 	}
+	if a.status == http.StatusTooManyRequests {
+		header.Set("Retry-After", "1")
+	}
 	body := api.Failure(header, a.status, a.code, a.message)
 	w.WriteHeader(a.status)
 	// It fails only when the caller has gone.

@@ -38,6 +38,8 @@ type call struct {
 	sent       input
 	hidesUsage bool
 	warningID  string
+	// hold is the id under which the gate may hold money for the call.
+	hold string
 
 	start, firstEvent, end time.Time
 	status                 int
@@ -65,6 +67,7 @@ func (p *proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 
 	defer func() { c.body.free() }()
+	defer c.release()
 	var refusal *answer
 	c.safely(func() { refusal = c.prepare(r, to) })
 	if refusal != nil {

@@ -69,6 +69,9 @@ type verdict struct {
 	// SameAs is the session that the app's own spans have named for one that the proxy made up.
 	SameAs  string   `json:"same_as"`
 	Warning *warning `json:"warning"`
+	// RetryAfter is set, with a Reason, if the call is to wait.
+	RetryAfter int    `json:"retry_after_ms"`
+	Reason     string `json:"reason"`
 	// Error is set if the call is refused.
 	Error *struct {
 		Code    string `json:"code"`

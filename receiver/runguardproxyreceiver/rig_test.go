@@ -102,6 +102,7 @@ func (r *rig) startGate() {
 	require.NoError(r.t, err)
 	gate := httptest.NewServer(r.aroundGate(api.Gate{
 		Guard: r.engine, Answered: func(query.Decision) {}, Hooks: hooks.NewReader(r.now),
+		Report:  r.report,
 		Observe: func(_ context.Context, traces ptrace.Traces) { r.observe(traces, guard.Source{Gate: true}) },
 	}.Handler()))
 	r.t.Cleanup(gate.Close)
@@ -142,7 +143,10 @@ func (r *rig) now() time.Time {
 func (r *rig) wait(d time.Duration) { r.elapsed.Add(int64(d)) }
 
 func (r *rig) observe(traces ptrace.Traces, from guard.Source) {
-	trips := r.engine.Observe(traces, from)
+	r.report(r.engine.Observe(traces, from))
+}
+
+func (r *rig) report(trips []guard.Trip) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.trips = append(r.trips, trips...)

@@ -95,6 +95,7 @@ func (c *call) describe(span ptrace.Span) {
 		}
 	}
 	c.describeSession(attributes, c.route.API.Operation)
+	putText(attributes, genai.CallIDKey, c.hold)
 	putText(attributes, "gen_ai.provider.name", c.route.API.Provider)
 	putText(attributes, "server.address", c.upstream.url.Hostname())
 	putCount(attributes, "server.port", int64(c.upstream.port))

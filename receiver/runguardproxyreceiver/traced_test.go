@@ -86,7 +86,7 @@ func TestACallThatTheAppTracesTooCountsOnceUnderTheAppsName(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := &app{agent: newAgent(newRig(t, func(r *rig) { r.settings.Detectors.Budget.SessionUSD = 7.5 * chatWire.usd }), chatWire, "Go.")}
-			assert.Equal(t, 8, allowed(func(n int) bool {
+			assert.Equal(t, 7, allowed(func(n int) bool {
 				if c.header != nil {
 					a.headers = []string{c.header(a)}
 				}
@@ -98,8 +98,8 @@ func TestACallThatTheAppTracesTooCountsOnceUnderTheAppsName(t *testing.T) {
 			}), "the app's session has the budget")
 			spenders := a.spenders()
 			require.Len(t, spenders, 1)
-			assert.InEpsilon(t, 8*chatWire.usd, spenders[0].USD, 1e-6)
-			assert.Equal(t, []any{"app", 8, 8}, []any{spenders[0].ID, spenders[0].ModelCalls, spenders[0].ToolCalls})
+			assert.InEpsilon(t, 7*chatWire.usd, spenders[0].USD, 1e-6)
+			assert.Equal(t, []any{"app", 7, 7}, []any{spenders[0].ID, spenders[0].ModelCalls, spenders[0].ToolCalls})
 			assert.Len(t, a.trips, 1)
 		})
 	}

@@ -31,9 +31,10 @@ func loadBreaker(v *breakerRecord) breaker.Record {
 }
 
 type order struct {
-	At     int64 `cbor:"1,keyasint"`
-	Until  int64 `cbor:"2,keyasint"`
-	Exempt bool  `cbor:"3,keyasint,omitempty"`
+	At          int64 `cbor:"1,keyasint"`
+	Until       int64 `cbor:"2,keyasint"`
+	Exempt      bool  `cbor:"3,keyasint,omitempty"`
+	PastBudgets bool  `cbor:"4,keyasint,omitempty"`
 }
 
 type report struct {
