@@ -130,8 +130,8 @@ func TestEveryPropertyInTheSpecIsSent(t *testing.T) {
 		sent = append(sent, keyPaths(r.act("s/"+action+"?scope=a", `{"duration": "1h"}`).body, "")...)
 	}
 	sent = append(sent, keyPaths(r.act("s/exempt?scope=a", `{"duration": "1h", "past_budgets": true}`).body, "")...)
-	r.plan("crowded", "first", 3)
-	verdict = append(verdict, keyPaths(r.plan("crowded", "second", 3).body, "")...)
+	r.plan("crowded", "first", 15)
+	verdict = append(verdict, keyPaths(r.plan("crowded", "second", 15).body, "")...)
 	r.app.Service = "gentle"
 	r.play(storm("warned"), billed("acme", "rich", 30))
 	sent = append(sent, keyPaths(r.get("/v1/sessions/warned?scope=a").body, "")...)
