@@ -413,6 +413,81 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/OtherSite"}
 
+  /v1/spend:
+    servers: *admin
+    get:
+      tags: [admin]
+      operationId: listSpend
+      summary: List spend by day, service, model and agent, newest day first
+      description: Days are in UTC, and are kept for 13 months. `/spend.csv` takes the same filters, and gives all rows at once.
+      parameters:
+        - {name: service, in: query, schema: {type: string}}
+        - {name: from, in: query, description: The first day. By default the range has 35., schema: {type: string, format: date}}
+        - {name: to, in: query, description: The last day. By default today., schema: {type: string, format: date}}
+        - *limit
+        - *cursor
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [spend, total]
+                properties:
+                  spend:
+                    type: array
+                    items:
+                      type: object
+                      required: [day, service, model, agent, cost_usd, guessed_usd, model_calls, input_tokens, cached_tokens, output_tokens]
+                      properties:
+                        day: {type: string, format: date}
+                        service: {type: string}
+                        model: {type: string, description: "`_other` past a day's first 100 pairs of model and agent, as is the agent."}
+                        agent: {type: string}
+                        cost_usd: {type: number}
+                        guessed_usd: {type: number, description: The part of the cost that is a guess.}
+                        model_calls: {type: integer}
+                        input_tokens: {type: integer}
+                        cached_tokens: {type: integer, description: The part of the input that was read from a cache.}
+                        output_tokens: {type: integer}
+                  total: {type: integer}
+                  next_cursor: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+
+  /v1/surges/accept:
+    servers: *admin
+    post:
+      tags: [admin]
+      operationId: acceptSurge
+      summary: Count a service's latest surge as its usual, and end it if it goes on
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [service], additionalProperties: false, properties: {service: {type: string}}}
+      responses:
+        "200":
+          description: The surge that was accepted, which has been logged.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [service, pattern, began, reason]
+                properties:
+                  service: {type: string}
+                  pattern: {type: string, enum: [hour, day]}
+                  began: {type: string, format: date-time}
+                  reason: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/OtherSite"}
+        "404": {$ref: "#/components/responses/UnknownSession"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/WrongType"}
+
   /v1/trips:
     servers: *admin
     get:
@@ -491,7 +566,7 @@ components:
               error: {$ref: "#/components/schemas/Error"}
     Unauthorized: {description: "The listener's auth extension refused the request, or an action lacks `admin_token`.", content: *failure}
     OtherSite: {description: "The request came from another site's page, or names a host that is not expected, or is an action while `admin_token` is empty.", content: *failure}
-    UnknownSession: {description: This collector knows no such session or budget., content: *failure}
+    UnknownSession: {description: This collector knows no such session or budget or surge., content: *failure}
     TooLarge: {description: "The body is over `max_request_body_size` or holds too many spans or items at the gate, or is over 1 KiB here.", content: *failure}
     Busy: {description: "The gate has no room for the body, or it came too slowly. The spans have not been read.", content: *failure}
     WrongType: {description: The Content-Type is not one that the route takes., content: *failure}

@@ -25,7 +25,7 @@ import (
 const processorType = "runguard"
 
 // collectorOnlyKeys are the processor's keys that mean nothing outside a collector.
-var collectorOnlyKeys = []string{"gate", "admin", "admin_token", "admin_behind_proxy", "storage", "shared_state"}
+var collectorOnlyKeys = []string{"gate", "admin", "admin_token", "admin_behind_proxy", "storage", "shared_state", "metrics", "annotate"}
 
 var providers = map[string]confmap.ProviderFactory{
 	"file": fileprovider.NewFactory(), "env": envprovider.NewFactory(), "yaml": yamlprovider.NewFactory(),

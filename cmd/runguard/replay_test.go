@@ -74,6 +74,8 @@ func TestJSONKeepsItsKeys(t *testing.T) {
 	spans := st.NewApp("shop", start).Trace(st.Agent("agent", st.Chat(100, 10).Prompt("Go.").AsksForTool().Costing(6), st.Tool("search", "", ""), st.Chat(50, 5).Costing(1)).Session("s1"))
 	assert.JSONEq(t, `{
 		"summary": {"sessions": 1, "tripped_sessions": 1, "trips": 1, "cost_usd": 7, "cost_after_trip_usd": 1, "unjudged_usd": 7},
+		"spend": [{"day": "2026-01-01", "service": "shop", "model": "test-model", "agent": "agent", "cost_usd": 7, "guessed_usd": 0,
+			"model_calls": 2, "input_tokens": 150, "cached_tokens": 0, "output_tokens": 15}],
 		"sessions": [{"id": "s1", "service": "shop", "turns": 1, "model_calls": 2, "tool_calls": 1, "input_tokens": 150, "output_tokens": 15,
 			"cost_usd": 7, "trips": 1, "cost_after_trip_usd": 1}],
 		"trips": [{"detector": "budget", "pattern": "session", "action": "block", "session_id": "s1", "service": "shop",

@@ -41,9 +41,9 @@ groups:
           sum by (job, instance, counter, action, decision, detector, fixable, kind, limit, missing, model, outcome, pattern, service, source, store, type) (
             label_replace(
               label_replace(
-                {__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"}
+                {__name__=~"otelcol_processor_runguard_(blind_spans|cached_tokens|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"}
                 unless
-                timestamp({__name__=~"otelcol_processor_runguard_(blind_spans|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"})
+                timestamp({__name__=~"otelcol_processor_runguard_(blind_spans|cached_tokens|cost_usd|gate_requests|limit_hits|spans|state_errors|tokens|trips|trips_dropped|unjudged_usd|unstopped_usd|warnings_ended)(_total)?"})
                   < on (job, instance) group_left () runguard:collector:start_time,
                 "counter", "$1", "__name__", "otelcol_processor_runguard_(.+?)(_total)?"
               ),
@@ -90,7 +90,7 @@ groups:
       # ---- Agents. ----
 
       - alert: RunGuardBreakerOpened
-        expr: runguard:tripped{action="block"}
+        expr: runguard:tripped{action="block", detector!="spend_surge"}
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.detector }} opened a session's breaker in {{ $labels.service }}"
@@ -109,7 +109,7 @@ groups:
           sessions_url: *service_sessions
 
       - alert: RunGuardTripped
-        expr: runguard:tripped{action="alert", detector!="tool_outage"}
+        expr: runguard:tripped{action="alert", detector!~"tool_outage|spend_surge"}
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.detector }} tripped in {{ $labels.service }}"
@@ -137,6 +137,20 @@ groups:
           runbook_url: *detector_runbook
           sessions_url: *service_sessions
           trips_url: *service_trips
+
+      # The gauge holds the alert for as long as the surge lasts. The trip is all that trip-metrics.yaml has.
+      - alert: RunGuardSpendSurge
+        expr: |
+          group by (service) (label_replace(max_over_time(otelcol_processor_runguard_surges[5m]), "service", "$1", "exported_service", "(.+)"))
+          or
+          group by (service) (runguard:tripped{detector="spend_surge"})
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.service }} is spending far more than it usually does"
+          description: Its page says how much, and what has changed. No single session need have tripped.
+          runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#spend_surge'
+          sessions_url: *service_sessions
+          spend_url: '{{ query "runguard:links" | first | label "admin" }}/spend?service={{ $labels.service | urlquery }}'
 
       - alert: RunGuardSpendHigh
         expr: |

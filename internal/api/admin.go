@@ -9,6 +9,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 // Admin shows operators the sessions, budgets and trips, and takes their orders.
@@ -39,6 +40,8 @@ func (a Admin) routes() routes {
 		"GET /v1/sessions":              a.list(&pager[position]{}),
 		"GET /v1/budgets":               a.listBudgets(&pager[budget.ID]{}),
 		"POST /v1/budgets/raise":        requireJSON(a.raise),
+		"GET /v1/spend":                 a.listSpend(&pager[*spend.Row]{}),
+		"POST /v1/surges/accept":        requireJSON(a.acceptSurge),
 		"GET /v1/blind-spots":           a.listBlindSpots,
 		"GET /v1/trips":                 a.listTrips(&pager[*guard.Trip]{}),
 		"GET /v1/sessions/{id}":         a.show,

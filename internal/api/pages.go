@@ -22,6 +22,8 @@ func (a Admin) servePages(mux *http.ServeMux) {
 	mux.HandleFunc("GET /{$}", a.overviewPage)
 	mux.HandleFunc("GET /session", a.sessionPage)
 	mux.HandleFunc("GET /trips", a.tripsPage)
+	mux.HandleFunc("GET /spend", a.spendPage)
+	mux.HandleFunc("GET /spend.csv", a.spendCSV)
 	mux.HandleFunc("GET /budgets", a.budgetsPage)
 	mux.HandleFunc("GET /budgets.csv", a.budgetsCSV)
 	mux.HandleFunc("GET /live.js", report.ServeLiveScript)

@@ -59,8 +59,8 @@ func TestBudgetPagesLeadFromAllBudgetsToOneKeysPast(t *testing.T) {
 func TestAKeyStaysTextInASpreadsheet(t *testing.T) {
 	r := newRig(t, withDailyAndTotal)
 	cells := map[string]string{
-		"acme": "acme", `a "b", c`: `a "b", c`, "Zoë": "Zoë", "marketing": "marketing", "a;=1": "a%3B=1", "a\n=1": `a\n=1`,
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", " =1": "' =1", "007": "'007", "1e5": "'1e5", "TRUE": "'TRUE", "March1": "'March1",
+		"acme": "acme", `a "b", c`: `a "b", c`, "Zoë": "Zoë", "marketing": "marketing", "a;=1": "a;'=1", "a\n=1": `a\n=1`,
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", " =1": "' =1", "007": "007", "1e5": "1e5", "TRUE": "TRUE", "March1": "March1",
 	}
 	var want []string
 	for key, cell := range cells {

@@ -61,7 +61,7 @@ func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOverview {
-	overview := &report.LiveOverview{Live: a.live(), Query: q}
+	overview := &report.LiveOverview{Live: a.live(), Surges: a.Guard.Surges(), Query: q}
 	overview.Services = a.services(q.Service)
 	wanted, find := pageLists[q.Only], a.search(q.Search)
 	listed := newExcerpt(pageRows, after, find.exactFirst(pageOrders[q.Sort]))

@@ -116,7 +116,7 @@ func refusal(reason, detail string) *problem {
 func newBreakerView(s *query.Summary) breakerView {
 	cause := s.Cause()
 	view := breakerView{State: s.Breaker.State, Detector: cause.Detector, Pattern: cause.Pattern, Reason: cause.Reason}
-	if report := s.Breaker.Warning; s.Spent != nil {
+	if report := s.Breaker.Warning; s.Surge != nil || s.Spent != nil {
 		view.State = breaker.Open
 	} else if report != nil {
 		id := fmt.Sprintf("%016x", xxh3.HashStringSeed(s.ID, uint64(report.At)))

@@ -38,6 +38,7 @@ type Config struct {
 	Recursion         RecursionConfig         `mapstructure:"recursion"`
 	CostDrift         CostDriftConfig         `mapstructure:"cost_drift"`
 	Budget            BudgetConfig            `mapstructure:"budget"`
+	SpendSurge        SpendSurgeConfig        `mapstructure:"spend_surge"`
 }
 
 // DefaultConfig returns the settings that `runguard: {}` gives.

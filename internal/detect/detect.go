@@ -17,6 +17,7 @@ const (
 	Recursion         Detector = "recursion"
 	CostDrift         Detector = "cost_drift"
 	Budget            Detector = "budget"
+	SpendSurge        Detector = "spend_surge"
 )
 
 // Rule is a detector. Its file also holds its settings.
@@ -57,6 +58,7 @@ var Rules = []Rule{
 	recursionRule,
 	costDriftRule,
 	budgetRule,
+	spendSurgeRule,
 }
 
 // RuleOf returns nil for a detector that this release does not have.

@@ -52,6 +52,7 @@ func (b *batch) apply() {
 	b.putSessions()
 	b.updateTools()
 	b.chargeBudgets()
+	b.Survives(func() { b.g.surges.Post(b, &b.tally) })
 	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.Found, b.Found) })
 	b.causes.Clear()
 	b.steps.clear()

@@ -7,6 +7,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/reuse"
+	"github.com/otel-runguard/runguard/internal/surge"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -38,6 +39,8 @@ type batch struct {
 	steps   stepSorter
 	tools   queue[toolhealth.ID, toolWork]
 	charges queue[budget.ID, *ledger.Charge]
+	// tally is what the sessions were given, for the spend history.
+	tally surge.Tally
 	// hashes is room for those of the records that are about to be held.
 	hashes []uint64
 	streak [detect.MaxStreak]detect.ToolFailure

@@ -17,7 +17,7 @@ type spendEntry = replica.Entry[budget.ID, budget.Data]
 func (b *batch) queueEntry(entry *ledger.Entry, from cause) {
 	for i := range entry.Charges {
 		charge := &entry.Charges[i]
-		b.counts.addUsage(charge)
+		b.countUsage(charge)
 		if len(b.g.tables.Budgets) > 0 {
 			b.queueCharge(charge, from)
 		}
@@ -30,12 +30,12 @@ func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
 	for i := range entry.Charges {
 		charge := &entry.Charges[i]
 		if charge.Withdrawal {
-			old.Post(charge)
+			b.postCharge(old, charge, from)
 			old.tookBack = true
 			continue
 		}
 		b.noteSpend(s, charge.Call, charge.Metered.Cost)
-		s.Post(charge)
+		b.postCharge(s, charge, from)
 		s.Charged(charge, &b.news)
 		if len(b.g.tables.Budgets) > 0 {
 			s.Own.Data.Accounts = s.Own.Data.Accounts.With(charge.Account(charge.End))

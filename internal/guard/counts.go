@@ -3,7 +3,6 @@ package guard
 import (
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -14,15 +13,15 @@ import (
 type Meter interface {
 	blindspot.Meter
 	Spans(kind string, n int64)
-	Usage(service, model string, source pricing.Source, used pricing.Totals)
+	Usage(key UsageKey, used pricing.Totals)
 	LimitHit(limit string, n int64)
 }
 
 type noMeter struct{ blindspot.NoMeter }
 
-func (noMeter) Spans(string, int64)                                  {}
-func (noMeter) Usage(string, string, pricing.Source, pricing.Totals) {}
-func (noMeter) LimitHit(string, int64)                               {}
+func (noMeter) Spans(string, int64)            {}
+func (noMeter) Usage(UsageKey, pricing.Totals) {}
+func (noMeter) LimitHit(string, int64)         {}
 
 const (
 	kindRun = iota
@@ -59,18 +58,14 @@ const (
 	limitCallClaims
 	limitTextBytes
 	limitResourceBytes
+	limitSpendHistory
 	limitHolds
 )
 
 var limitNames = [...]string{
 	"max_sessions", "max_traces", "max_spans", "trace_size", "tools", "budget_keys", "max_memory_mib", "call_claims", "text_bytes", "resource_bytes",
+	"spend_history",
 	"holds",
-}
-
-type usageCount struct {
-	service, model string
-	source         pricing.Source
-	used           pricing.Totals
 }
 
 // counts gathers a batch's figures, so that the meter is called a few times a batch and not for every span.
@@ -80,9 +75,6 @@ type counts struct {
 	usage     []usageCount
 	seen      sightings
 }
-
-// lookBack is how many recent rows are tried before a new one is added.
-const lookBack = 16
 
 func (b *batch) countEviction(exceeded state.Size, limit int) {
 	switch {
@@ -108,20 +100,6 @@ func (b *batch) countSpans() {
 	}
 }
 
-func (c *counts) addUsage(charge *ledger.Charge) {
-	service, model, source, used := charge.Service, charge.Model, charge.Source, charge.Metered
-	if used.Cost == 0 && used.InputTokens == 0 && used.OutputTokens == 0 {
-		return
-	}
-	for i := len(c.usage) - 1; i >= max(0, len(c.usage)-lookBack); i-- {
-		if row := &c.usage[i]; row.source == source && row.model == model && row.service == service {
-			row.used.Add(used)
-			return
-		}
-	}
-	c.usage = append(c.usage, usageCount{service, model, source, used})
-}
-
 // report also empties the counts.
 func (c *counts) report(meter Meter) {
 	for kind, n := range c.spans {
@@ -135,7 +113,7 @@ func (c *counts) report(meter Meter) {
 		}
 	}
 	for _, row := range c.usage {
-		meter.Usage(row.service, row.model, row.source, row.used)
+		meter.Usage(row.UsageKey, row.used)
 	}
 	*c = counts{usage: c.usage[:0]}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 )
@@ -31,6 +32,9 @@ func (b *batch) Evicted(record any, limit state.Size) {
 	case *budget.Record:
 		b.countEviction(limit, limitBudgetKeys)
 		b.noteForgotten(Forgotten{What: replica.BudgetKind, Name: r.ID.Name, Spend: r.Cost()})
+	case *spend.Record:
+		b.counts.limitHits[limitSpendHistory]++
+		b.g.forgotAt.Store(b.at)
 	case *toolhealth.Record:
 		b.countEviction(limit, limitTools)
 	}

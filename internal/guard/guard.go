@@ -9,6 +9,7 @@ package guard
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
+	"github.com/otel-runguard/runguard/internal/surge"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -37,6 +39,8 @@ type Options struct {
 	// recorded traces. Calls must then not overlap.
 	SpanTime bool
 	Meter    Meter
+	// MetricLabels names up to MaxMetricLabels attributes by which the meter is told usage.
+	MetricLabels []string
 	// MemoryLimit is the process's in bytes, or zero if it has none.
 	MemoryLimit uint64
 	// OnFinal is given every GenAI span once its trace is forgotten, and its session can no longer change.
@@ -59,6 +63,8 @@ type Source struct {
 	Route any
 	// Gate is set for spans that came through the gate.
 	Gate bool
+	// Costs, unless it is nil, is given those of the model calls that are no duplicates.
+	Costs map[detect.SpanRef]Cost
 }
 
 // Guard is safe for concurrent use.
@@ -67,7 +73,8 @@ type Guard struct {
 	options Options
 	config  Config
 	tables  *records.Tables
-	// labelKeys are the attributes that budgets are kept by.
+	surges  *surge.Watch
+	// labelKeys are the attributes that budgets and metrics are kept by.
 	labelKeys []string
 	reader    *genai.Reader
 	pricer    *pricing.Pricer
@@ -113,7 +120,13 @@ func New(config *Config, options Options) (*Guard, error) {
 	}
 	g.forecaster.Pricer = pricer
 	g.makeTables()
+	g.surges = surge.NewWatch(g.tables)
 	g.labelKeys = g.tables.Budgets.Attributes()
+	for _, name := range options.MetricLabels {
+		if !slices.Contains(g.labelKeys, name) {
+			g.labelKeys = append(g.labelKeys, name)
+		}
+	}
 	for _, own := range g.tables.Policies.All() {
 		run, sessions := own.Detectors.ToolStorm.Windows()
 		g.runWindow, g.sessionWindow = max(g.runWindow, run), max(g.sessionWindow, sessions)
@@ -162,5 +175,6 @@ func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
 	b.endHolds()
 	b.claimCounted()
 	b.countSpans()
+	b.Survives(b.findCosts)
 	return b.end()
 }

@@ -60,13 +60,13 @@ type room struct {
 
 // room gives each table a fixed part of the memory, so that a flood of one kind takes nothing from another.
 func (c *Config) room(processLimit uint64) room {
-	const sessions, traces, closed, responses, tools, history = 38, 40, 10, 3, 3, 6
+	const sessions, traces, closed, responses, tools, history, days = 38, 40, 10, 3, 3, 6, 15
 	spend := 0
 	if len(c.Budgets) > 0 {
 		spend = 40
 	}
 	part := func(weight int) int {
-		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + history + spend) * weight
+		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + history + days + spend) * weight
 	}
 	return room{
 		traces: state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
@@ -75,6 +75,7 @@ func (c *Config) room(processLimit uint64) room {
 			Sessions: state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
 			Tools:    state.Size{Records: maxTools, Bytes: part(tools)},
 			Spend:    state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
+			Days:     state.Size{Bytes: part(days)},
 			// Shards fill unevenly, and a tenth more keeps at least that many.
 			History: state.Size{Records: records.MaxTrips + records.MaxTrips/10, Bytes: part(history)},
 		},

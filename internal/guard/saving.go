@@ -74,6 +74,7 @@ func (g *Guard) Restore(saved []replica.Saved) {
 			table.Restore(b, record)
 		}
 	}
+	g.tables.FindSurges(b.Times())
 }
 
 func (b *batch) restoreTrace(saved *Trace, used int64) {

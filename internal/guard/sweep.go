@@ -8,7 +8,7 @@ import (
 const sweptTogether = 256
 
 // Sweep does what the passing of time calls for: it judges the turns of traces
-// that have gone quiet, and forgets what has expired. Call it about once a
+// that have gone quiet and the services that have spent, and forgets what has expired. Call it about once a
 // second, or in a replay after each batch.
 func (g *Guard) Sweep() []Trip {
 	b := g.begin()
@@ -25,6 +25,7 @@ func (g *Guard) Sweep() []Trip {
 		}
 	}
 	g.tables.Sweep(b)
+	b.Survives(func() { b.trips = append(b.trips, g.surges.Judge(b)...) })
 	g.holds.Sweep(b.now)
 	return b.end()
 }

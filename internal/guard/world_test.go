@@ -44,9 +44,9 @@ func (w *world) SpentAfterOpening(_ string, cost pricing.Nanos) {
 	w.counts["after opening"] += int64(cost)
 }
 
-func (w *world) Usage(_, _ string, source pricing.Source, used pricing.Totals) {
+func (w *world) Usage(key UsageKey, used pricing.Totals) {
 	w.used.Add(used)
-	w.spent[source] += used.Cost
+	w.spent[key.Source] += used.Cost
 }
 
 func (w *world) observe(batches ...ptrace.Traces) (trips []Trip) {

@@ -14,13 +14,17 @@ import (
 // Sparing returns the override that would have spared a trip, as YAML for the processor's config, or the empty string. The service is the one whose
 // settings judged the trip, and the other arguments are those of detect.Config.Sparing.
 func (p *Set) Sparing(service string, f *detect.Finding, action detect.Action, furthest float64) string {
-	policy := p.Of(service)
-	detectors := policy.Detectors.Sparing(f, action, furthest)
+	detectors := p.Of(service).Detectors.Sparing(f, action, furthest)
 	if detectors == nil || service == "" {
 		return ""
 	}
+	return p.override(service, detectors)
+}
+
+// override returns the YAML that changes a service's settings.
+func (p *Set) override(service string, detectors detect.Settings) string {
 	var note, mode string
-	if at := slices.Index(p.all, policy) - 1; at >= 0 {
+	if at := slices.Index(p.all, p.Of(service)) - 1; at >= 0 {
 		// Only one override applies to a service, so the new one must carry on the present one.
 		present := p.overrides[at]
 		both := confmap.NewFromStringMap(present.Detectors)

@@ -14,6 +14,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 // Summary is a copy of a session's figures at one moment.
@@ -32,6 +33,8 @@ type Summary struct {
 	Breaker breaker.Status
 	// Spent is a period budget that refuses the request. Only Decide sets it.
 	Spent *budget.Balance
+	// Surge is one that refuses the request, since its session is new. Only Decide sets it.
+	Surge *spend.Surge
 	// LastTrip is nil if the session has never tripped.
 	LastTrip *LastTrip
 	// Remaining is how long the breaker's state lasts, or zero if it does not end by itself.
@@ -61,6 +64,9 @@ func (s Summary) Cause() Cause {
 	}
 	if s.Spent != nil && !s.Breaker.Spent {
 		return Cause{string(detect.Budget), budget.Pattern, s.Spent.Finding().Reason}
+	}
+	if s.Surge != nil {
+		return Cause{string(detect.SpendSurge), string(s.Surge.Pattern), s.Surge.Reason}
 	}
 	if trip := s.Breaker.Cause; trip != nil {
 		return Cause{string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason}

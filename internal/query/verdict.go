@@ -91,6 +91,9 @@ func (v *View) Decide(q Query) (Decision, Summary) {
 		v.holdAgainstBudgets(t, &chosen, &q, nil)
 		decision = chosen.decision(UnknownSession)
 	}
+	if v.holdAgainstSurge(t, &chosen, &q, keys) {
+		decision = chosen.decision(decision)
+	}
 	v.noteAsked(t, &q, chosen.Service)
 	return decision, chosen
 }
@@ -101,7 +104,7 @@ func (d Decision) compare(o Decision) int {
 
 func (s *Summary) decision(otherwise Decision) Decision {
 	switch {
-	case s.Breaker.State != breaker.Open && s.Spent == nil:
+	case s.Breaker.State != breaker.Open && s.Spent == nil && s.Surge == nil:
 		return otherwise
 	case s.Mode == policy.Enforce:
 		return Refuse

@@ -1,5 +1,5 @@
 // Package records has the tables of what collectors keep together: sessions, tools, budgets'
-// keys and past trips. It says how long each record lives, and which are forgotten first.
+// keys, services' days and past trips. It says how long each record lives, and which are forgotten first.
 package records
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -36,7 +37,7 @@ type Settings struct {
 }
 
 // Room is each table's limit.
-type Room struct{ Sessions, Tools, Spend, History state.Size }
+type Room struct{ Sessions, Tools, Spend, Days, History state.Size }
 
 // Tables is safe for concurrent use. Whoever holds records of several kinds takes them in this order.
 type Tables struct {
@@ -45,12 +46,14 @@ type Tables struct {
 	Sessions *replica.Table[*tracetree.Key, session.Data]
 	Tools    *replica.Table[toolhealth.ID, toolhealth.Data]
 	Spend    *replica.Table[budget.ID, budget.Data]
+	Days     *replica.Table[spend.ID, spend.Data]
 	History  *replica.Table[uint64, Trip]
 	// All lists those.
 	All []replica.Shared
 
-	// swept is the quarter of an hour in which budgets and trips were last swept.
-	swept atomic.Int64
+	// swept is the quarter of an hour in which budgets, days and trips were last swept.
+	swept  atomic.Int64
+	surges atomic.Pointer[map[string]*spend.Surge]
 }
 
 // New returns empty tables.
@@ -59,8 +62,9 @@ func New(settings Settings, room Room) *Tables {
 	t.Sessions = replica.NewTable(t.sessionKind(), room.Sessions, t.Readers, &t.Stamps)
 	t.Tools = replica.NewTable(toolKind, room.Tools, t.Readers, &t.Stamps)
 	t.Spend = replica.NewTable(t.spendKind(), room.Spend, t.Readers, &t.Stamps)
+	t.Days = replica.NewTable(dayKind, room.Days, t.Readers, &t.Stamps)
 	t.History = replica.NewTable(tripKind, room.History, t.Readers, &t.Stamps)
-	t.All = []replica.Shared{t.Sessions, t.Tools, t.Spend, t.History}
+	t.All = []replica.Shared{t.Sessions, t.Tools, t.Spend, t.Days, t.History}
 	return t
 }
 
@@ -78,6 +82,8 @@ func SubjectOf(record any) replica.Subject {
 		return replica.Subject{Kind: replica.ToolKind, Hash: toolKind.Hash(r.ID)}
 	case *budget.Record:
 		return replica.Subject{Kind: replica.BudgetKind, Hash: r.ID.Hash()}
+	case *spend.Record:
+		return replica.Subject{Kind: replica.DayKind, Hash: r.ID.Hash()}
 	case *PastTrip:
 		return replica.Subject{Kind: replica.TripKind, Hash: r.ID}
 	}
@@ -90,6 +96,7 @@ func (t *Tables) Sweep(w replica.Work) {
 	t.Tools.Sweep(w, int64(ToolLifetime))
 	if quarter := w.Times().Now / ledger.FinestPeriod; t.swept.Swap(quarter) != quarter {
 		t.Spend.Sweep(w, 0)
+		t.Days.Sweep(w, 0)
 		t.History.Sweep(w, int64(TripLifetime))
 	}
 }

@@ -40,7 +40,9 @@ func (t *Tables) appraiseSession(times replica.Times, r *session.Record, used in
 		a.Tier = TierSpender
 	}
 	// Any gate must be able to refuse a request that names only the session.
-	a.Everywhere = a.Tier >= TierTripped || t.Readers&state.Peers != 0 && t.Refusing(times, s.Accounts()) != nil
+	// While a surge blocks, it must also be able to tell that this one is under way.
+	a.Everywhere = a.Tier >= TierTripped ||
+		t.Readers&state.Peers != 0 && (t.Refusing(times, s.Accounts()) != nil || t.Blocking(times, a.Owner.Service) != nil)
 	return a
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -15,6 +16,8 @@ type account struct {
 	// turns has the cost of each turn, and turnAt its place there.
 	turns  []turn
 	turnAt map[uint64]int
+	// paidHour is the latest in which the history has counted the session.
+	paidHour spend.Hour
 	// teller is nil unless the session tripped.
 	teller *teller
 }
@@ -51,13 +54,13 @@ func (a *account) addSpan(d *tracetree.Detail) {
 	for _, use := range d.Tools {
 		s.Tools = withName(s.Tools, use.Name)
 	}
-	spend := spendOf(d)
-	s.Spend.add(spend)
+	cost := spendOf(d)
+	s.Spend.add(cost)
 
 	// The cost goes to the last trip before the call, and finish passes it on.
 	if before := sort.Search(len(a.trips), func(i int) bool { return !a.trips[i].Precedes(d) }); before > 0 {
 		a.trips[before-1].CostAfter += d.Totals.Cost
-		s.AfterTrip.add(spend)
+		s.AfterTrip.add(cost)
 	}
 	isEvidence := a.teller != nil && a.teller.addSpan(d)
 	if d.Turn == 0 {
@@ -69,7 +72,7 @@ func (a *account) addSpan(d *tracetree.Detail) {
 		a.turns = append(a.turns, turn{Point: Point{Count: 1}})
 	}
 	t := &a.turns[at]
-	t.add(spend)
+	t.add(cost)
 	t.Highest, t.Marked, t.replied = t.Cost, t.Marked || isEvidence, t.replied || d.Reply
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/blindspot"
+	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
@@ -74,7 +75,7 @@ func (m *meter) Spans(kind string, n int64) {
 }
 
 // Usage is not needed: a call's model, and so its price, may come later.
-func (m *meter) Usage(string, string, pricing.Source, pricing.Totals) {}
+func (m *meter) Usage(guard.UsageKey, pricing.Totals) {}
 
 // notePrice takes a call that can change no more.
 func (m *meter) notePrice(call *ledger.Detail) {

@@ -51,6 +51,8 @@ type entry struct {
 	Detail  *tracetree.Detail
 	// Home is set for a span that is only shown, as evidence of a trip. It is the session in which the span counts.
 	Home string
+	// Model and Agent are those of a span that costs something.
+	Model, Agent string
 }
 
 // compareEntries puts each session's trips first, and then its spans as a timeline lists them.
@@ -111,9 +113,11 @@ func (r *Replay) Finish() (*Result, error) {
 	}
 	defer r.entries.Close()
 	defer r.charges.Close()
-	result := addUp(r.entries.Sorted(), r.meter, policies)
+	history := newHistorian()
+	defer history.calls.Close()
+	result := addUp(r.entries.Sorted(), r.meter, policies, history)
 	result.addBudgets(r.budgets, r.charges.Sorted())
-	if err := cmp.Or(r.entries.Err(), r.charges.Err(), result.Err()); err != nil {
+	if err := cmp.Or(r.entries.Err(), r.charges.Err(), history.calls.Err(), result.Err()); err != nil {
 		result.Close()
 		return nil, err
 	}
@@ -140,7 +144,7 @@ func (r *Replay) take(trips []guard.Trip) {
 		r.charge(final)
 		detail, home := new(final.Detail), final.Session
 		detail.Session = nil // It need not be spooled twice.
-		r.entries.Add(&entry{Session: home, Detail: detail})
+		r.entries.Add(&entry{Session: home, Detail: detail, Model: final.Place.Model, Agent: final.Place.AgentName()})
 		for _, other := range citing[detail.Span] {
 			if other.Hash != home.Hash {
 				r.entries.Add(&entry{Session: other, Detail: detail, Home: home.ID})

@@ -10,6 +10,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/replay/spool"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -35,7 +36,7 @@ type Session struct {
 	Tools  []string
 }
 
-// Reported is a trip, named by the session that its evidence finally belongs to. A tool outage and a period budget have none.
+// Reported is a trip, named by the session that its evidence finally belongs to. A tool outage, a period budget and a surge have none.
 type Reported struct {
 	detect.Finding
 	Action                    detect.Action
@@ -100,11 +101,16 @@ type Result struct {
 	// Budgets are the configured ones, and KeyPeriods counts what Keys yields.
 	Budgets    []*BudgetUsage
 	KeyPeriods int64
+	// History is what each service spent, and Surges the trips that it led to, the oldest first. Those belong to no session either.
+	History  spend.History
+	Surges   []*Reported
+	Policies *policy.Set
 
-	tuner    tuner
-	sessions spool.Spool[Session]
-	trips    spool.Spool[Reported]
-	keys     spool.Spool[KeyUsage]
+	historian *historian
+	tuner     tuner
+	sessions  spool.Spool[Session]
+	trips     spool.Spool[Reported]
+	keys      spool.Spool[KeyUsage]
 }
 
 // Sessions yields every session, the costliest first. Check Err afterwards.
@@ -136,8 +142,8 @@ func compareTrips(a, b *Reported) int {
 }
 
 // addUp reads entries that are in the order of compareEntries.
-func addUp(entries iter.Seq[*entry], m *meter, policies *policy.Set) *Result {
-	r := &Result{Spans: m.spans, Gaps: m.allGaps(), UnjudgedCost: m.unjudged, tuner: tuner{}}
+func addUp(entries iter.Seq[*entry], m *meter, policies *policy.Set, history *historian) *Result {
+	r := &Result{Spans: m.spans, Gaps: m.allGaps(), UnjudgedCost: m.unjudged, History: history.days, Policies: policies, tuner: tuner{}, historian: history}
 	r.sessions.Compare, r.sessions.Size, r.trips.Compare = compareSessions, sessionSize, compareTrips
 	var current *account
 	failing := outages{byEvidence: map[detect.SpanRef][]*Outage{}}
@@ -164,10 +170,15 @@ func addUp(entries iter.Seq[*entry], m *meter, policies *policy.Set) *Result {
 			current.teller.addStep(Step{Detail: *e.Detail, Home: e.Home})
 		default:
 			current.addSpan(e.Detail)
+			history.addSpan(current, e)
 			failing.addSpan(current.session, e.Detail)
 		}
 	}
 	r.addAccount(current, policies)
+	r.Surges = history.judge(policies)
+	for _, trip := range r.Surges {
+		r.addTrip(trip)
+	}
 	r.trimStories()
 	r.UnjudgedCost = min(r.UnjudgedCost, r.Totals.Cost)
 	r.Outages, r.TightBudgets = failing.all, r.tuner.advise(r)
@@ -203,6 +214,7 @@ func (r *Result) addAccount(a *account, policies *policy.Set) {
 	r.Start, r.End = min(cmp.Or(r.Start, s.Start), s.Start), max(r.End, s.End)
 	r.Spend.add(s.Spend)
 	r.tuner.count(s, a.trips)
+	r.historian.addSession(s)
 	r.sessions.Add(s)
 	if story == nil {
 		return

@@ -15,6 +15,7 @@ const (
 	ToolKind    = "tool"
 	BudgetKind  = "budget"
 	TripKind    = "trip"
+	DayKind     = "day"
 )
 
 // Name is that of the subject when it is Saved.

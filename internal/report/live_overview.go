@@ -7,6 +7,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 var overviewPage = livePage("live_overview.html")
@@ -33,6 +34,9 @@ type LiveOverview struct {
 	// OpenElsewhere counts the open breakers of services other than the query's.
 	OpenElsewhere int64
 
+	// Surges has those that go on, by service.
+	Surges map[string]*spend.Surge
+
 	// These are of the query's service, whatever else it asks for.
 	Sessions, HalfOpen, Warned int64
 	Spend                      pricing.Nanos
@@ -51,6 +55,7 @@ func (o *LiveOverview) Write(w io.Writer) error {
 	if o.Open.Total > 0 {
 		view.Title = "(" + count(o.Open.Total) + ") RunGuard"
 	}
+	view.Notices = surgeNotices(o.Surges)
 	const outermost = "A session that crosses services belongs to the outermost."
 	if o.EmptyService != "" {
 		view.Notices = append(view.Notices, cell{Text: "No session on this collector belongs to " + o.EmptyService + ", so all are shown.", Aside: outermost})

@@ -95,6 +95,8 @@ func subjectOf(trip *guard.Trip) cell {
 	switch {
 	case trip.Session != nil:
 		return liveSessionCell(trip.Session.ID, trip.Session.Scope)
+	case trip.Detector == detect.SpendSurge:
+		return cell{Text: trip.Service, Link: spendLink(trip.Service), Aside: "service"}
 	case trip.Budget == nil:
 		return cell{Text: trip.Tool, Aside: "tool"}
 	case trip.Budget.Key == "":

@@ -52,7 +52,7 @@ func (r *Replay) Verdict() string {
 func (r *Replay) found() string {
 	var kinds []string
 	if r.TrippedSessions > 0 {
-		trips := r.TripCount - r.OutageTrips - r.BudgetTrips
+		trips := r.TripCount - r.OutageTrips - r.BudgetTrips - int64(len(r.Surges))
 		kinds = append(kinds, fmt.Sprintf("%s, in %s of %s", plural(trips, "trip"), count(r.TrippedSessions), plural(r.SessionCount, "session")))
 	}
 	if r.OutageTrips > 0 {
@@ -60,6 +60,9 @@ func (r *Replay) found() string {
 	}
 	if r.BudgetTrips > 0 {
 		kinds = append(kinds, plural(r.BudgetTrips, "trip")+" for period budgets")
+	}
+	if len(r.Surges) > 0 {
+		kinds = append(kinds, plural(int64(len(r.Surges)), "trip")+" for surges in a service's spend")
 	}
 	switch {
 	case r.SessionCount == 0:
@@ -115,7 +118,7 @@ func amount(s replay.Spend) string {
 func (r *Replay) Key() string {
 	var marks []string
 	if r.Spend.Guessed > 0 {
-		marks = append(marks, "~ marks an amount that is partly a guess.")
+		marks = append(marks, guessKey)
 	}
 	if r.Spend.Unpriced > 0 && r.Spend.Cost > 0 {
 		marks = append(marks, "+ marks an amount that leaves out calls without token counts.")

@@ -60,6 +60,9 @@ func (v replayView) Figures() []figure {
 	if v.OutageTrips > 0 {
 		figures = append(figures, figure{"Tool outage trips", count(v.OutageTrips)})
 	}
+	if len(v.Surges) > 0 {
+		figures = append(figures, figure{"Surge trips", count(int64(len(v.Surges)))})
+	}
 	if v.BudgetTrips > 0 {
 		figures = append(figures, figure{"Period budget trips", count(v.BudgetTrips)})
 	}
@@ -73,7 +76,7 @@ func (v replayView) Tables() []*table {
 	tripped := v.stories()
 	keys := v.keyTable(listedSessions)
 	keys.Foot = cutShort(len(keys.Rows), v.KeyPeriods)
-	tables := []*table{tripped, v.outages(), v.budgetTable(), keys, v.sessions(tripped)}
+	tables := slices.Concat([]*table{tripped, v.outages(), v.surges(), v.budgetTable(), keys, v.sessions(tripped)}, v.spendTables())
 	for _, t := range tables {
 		t.Class = "listed"
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/replay"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 // steering matches the characters that JSON lets stand, but a terminal obeys.
@@ -120,6 +121,7 @@ func (r *Replay) WriteJSON(to io.Writer) error {
 	if len(r.Budgets) > 0 {
 		writeList(w, "budgets", r.Keys(), r.keyJSON)
 	}
+	writeList(w, "spend", slices.Values(spend.Rows(r.History, r.spendRange(""))), func(row spend.Row) any { return NewSpendRow(&row) })
 	if len(r.TightBudgets) > 0 {
 		writeList(w, "advice", slices.Values(r.TightBudgets), func(b replay.TightBudget) any {
 			return tightBudgetJSON{b.Service, b.Sessions, b.Stopped, b.Budget.USD(), b.Suggested.USD()}

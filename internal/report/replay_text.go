@@ -32,10 +32,17 @@ func (r *Replay) WriteText(to io.Writer, options TextOptions) error {
 	}
 	w.section(r.trippedTable(w.Top), r.TrippedSessions)
 	w.section(r.outageTable(w.Top), int64(len(r.Outages)))
+	w.section(r.surgeTable(w.Top), int64(len(r.Surges)))
 	w.section(r.budgetTable(), int64(len(r.Budgets)))
 	w.section(r.keyTable(w.Top), r.KeyPeriods)
 	sessions, _ := r.sessionTable(w.Top)
 	w.section(sessions, r.SessionCount)
+	all := r.spendSummary("")
+	services, _ := r.serviceTable(all, w.Top)
+	// One service without suggestions would only repeat the first line.
+	if len(all.Services) > 1 || len(services.Rows) == 1 && services.Rows[0].Notes != nil {
+		w.section(services, int64(len(all.Services)))
+	}
 	if t := r.tuning(); t != nil {
 		fmt.Fprintln(w, "\nBudgets that stop sessions without a loop")
 		for _, finding := range t.Findings {

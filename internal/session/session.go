@@ -28,7 +28,9 @@ type Data struct {
 	// Last is the span that ended last, at LastEnd.
 	Last    detect.SpanRef
 	LastEnd int64
-	Limits  *genai.Limits
+	// PaidHour is the latest in which the spend history has counted the session, from 1970.
+	PaidHour int32
+	Limits   *genai.Limits
 	// Accounts is empty without budgets.
 	Accounts ledger.Accounts
 	Memory   detect.Memory

@@ -19,8 +19,8 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/ledger"
-	"github.com/otel-runguard/runguard/internal/records"
 	st "github.com/otel-runguard/runguard/internal/spantest"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/store/wire"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -99,7 +99,7 @@ func TestWhatExpiresLeavesTheDisk(t *testing.T) {
 		c.observe(recording(t, "storm_queue")...)
 		c.save()
 		require.NotEmpty(t, c.disk.values)
-		c.now = c.now.Add(records.ToolLifetime)
+		c.now = c.now.AddDate(0, 0, spend.KeptDays)
 		if whileStopped {
 			require.NoError(t, c.start())
 		}
@@ -209,7 +209,7 @@ func TestAFullDiskIsFreedAsStateExpires(t *testing.T) {
 		}
 		return nil
 	}
-	c.wait(records.ToolLifetime)
+	c.wait(spend.KeptDays * 24 * time.Hour)
 	c.Block("", "new", time.Hour)
 
 	require.ErrorIs(t, c.saver.Save(t.Context()), storage.ErrStorageFull)
@@ -279,5 +279,6 @@ func TestALongTraceIsSavedInPagesAndGoesWhole(t *testing.T) {
 	c.wait(time.Hour)
 	c.wait(time.Hour)
 	c.save()
-	assert.Empty(t, c.disk.values)
+	assert.Len(t, c.disk.values, 1)
+	assert.Len(t, c.disk.names("day/"), 1)
 }

@@ -18,7 +18,7 @@ type Subject = replica.Subject
 const SessionKind = replica.SessionKind
 
 // MostWatched bounds the subjects of each kind that a new collector fetches. Those that expire last are kept.
-var MostWatched = map[string]int64{SessionKind: 100_000, replica.BudgetKind: 2_000_000, replica.TripKind: 10_000}
+var MostWatched = map[string]int64{SessionKind: 100_000, replica.BudgetKind: 2_000_000, replica.TripKind: 10_000, replica.DayKind: 500_000}
 
 // ServerProvider is the extension that shared_state names.
 type ServerProvider interface {

@@ -49,6 +49,7 @@ type news struct {
 	Budgets  []uint64   `cbor:"5,keyasint,omitempty"`
 	Trips    []uint64   `cbor:"6,keyasint,omitempty"`
 	Holds    *holdsNews `cbor:"9,keyasint,omitempty"`
+	Days     []uint64   `cbor:"8,keyasint,omitempty"`
 }
 
 // newsList is one of the lists in the news, and what it holds.
@@ -61,7 +62,7 @@ type newsList struct {
 func (n *news) lists() []newsList {
 	return []newsList{
 		{&n.Sessions, replica.SessionKind, false}, {&n.Urgent, replica.SessionKind, true}, {&n.Tools, replica.ToolKind, false},
-		{&n.Budgets, replica.BudgetKind, true}, {&n.Trips, replica.TripKind, true},
+		{&n.Budgets, replica.BudgetKind, true}, {&n.Trips, replica.TripKind, true}, {&n.Days, replica.DayKind, true},
 	}
 }
 

@@ -369,7 +369,7 @@ func TestAnUrgentChangeOvertakesABacklog(t *testing.T) {
 	assert.Equal(t, all(query.Refuse, 2), f.decisions("s"))
 	assert.Less(t, f.server.exchanges, 2*visitsPerRound)
 	f.syncAll()
-	assert.Len(t, f.server.records, sessions+1)
+	assert.Len(t, f.server.records, sessions+2, "with the blocked session and the day")
 }
 
 func TestTripsDoNotWaitForAServerThatIsDown(t *testing.T) {

@@ -34,6 +34,10 @@ type Config struct {
 	Storage *component.ID `mapstructure:"storage"`
 	// SharedState names an extension through which several collectors share sessions.
 	SharedState *component.ID `mapstructure:"shared_state"`
+	// Metrics adds labels to the metrics of cost and tokens.
+	Metrics MetricsConfig `mapstructure:"metrics"`
+	// Annotate puts each model call's cost on its span. Without it, spans pass unchanged.
+	Annotate bool `mapstructure:"annotate"`
 
 	// Keeps other packages from writing unkeyed literals, which a new field would break.
 	_ struct{}
@@ -73,7 +77,7 @@ func (c *Config) Unmarshal(conf *confmap.Conf) error {
 
 // Validate names the key of every senseless value.
 func (c *Config) Validate() error {
-	errs := []error{c.Check()}
+	errs := []error{c.Check(), c.Metrics.check()}
 	gate, admin := c.Gate.Get(), c.Admin.Get()
 	if gate != nil && gate.NetAddr.Endpoint == "" {
 		errs = append(errs, errors.New("gate.endpoint must not be empty"))

@@ -43,6 +43,8 @@ type (
 	CostDriftConfig = detect.CostDriftConfig
 	// SessionBudgetConfig is detectors.budget.
 	SessionBudgetConfig = detect.BudgetConfig
+	// SpendSurgeConfig is detectors.spend_surge.
+	SpendSurgeConfig = detect.SpendSurgeConfig
 
 	// BudgetConfig is an item of budgets.
 	BudgetConfig = budget.Config

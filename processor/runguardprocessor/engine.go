@@ -43,12 +43,13 @@ func newEngine(set processor.Settings, config *Config) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	telemetry.attributes = config.Metrics.Attributes
 	e := &engine{config: config, settings: set, telemetry: telemetry}
 	e.dispatch = e.report
 	e.guard, err = guard.New(&config.Config, guard.Options{
 		Meter: telemetry, OnWarningEnd: telemetry.warningEnded, OnPanic: e.logPanic, OnForget: e.logForgotten, OnGuess: e.logGuess,
 		MemoryLimit: processMemory(),
-		Saved:       config.Storage != nil, Synced: config.SharedState != nil,
+		Saved:       config.Storage != nil, Synced: config.SharedState != nil, MetricLabels: config.Metrics.Attributes,
 	})
 	if err != nil {
 		return nil, err

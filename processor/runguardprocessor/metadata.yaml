@@ -101,6 +101,15 @@ telemetry:
         value_type: int
         async: true
       attributes: [budget, level]
+    processor_runguard_cached_tokens:
+      enabled: true
+      description: The part of the input tokens that was read from a cache.
+      stability: alpha
+      unit: "{token}"
+      sum:
+        value_type: int
+        monotonic: true
+      attributes: [model, service]
     processor_runguard_cost_usd:
       enabled: true
       description: Dollars spent on model calls.
@@ -164,6 +173,15 @@ telemetry:
         value_type: int
         monotonic: true
       attributes: [store]
+    processor_runguard_surges:
+      enabled: true
+      description: One for each service whose spend is surging.
+      stability: alpha
+      unit: "{surge}"
+      gauge:
+        value_type: int
+        async: true
+      attributes: [pattern, service]
     processor_runguard_tokens:
       enabled: true
       description: Tokens used by model calls.

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/processorhelper"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
 )
 
@@ -36,7 +37,7 @@ type route struct {
 func newPipeline(ctx context.Context, set processor.Settings, cfg *Config, next consumer.Traces, shared *engines) (processor.Traces, error) {
 	p := &pipeline{settings: set, config: cfg, engines: shared, next: next}
 	return processorhelper.NewTraces(ctx, set, cfg, next, p.process,
-		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: false}),
+		processorhelper.WithCapabilities(consumer.Capabilities{MutatesData: cfg.Annotate}),
 		processorhelper.WithStart(p.start),
 		processorhelper.WithShutdown(p.shutdown),
 	)
@@ -55,6 +56,12 @@ func (p *pipeline) shutdown(ctx context.Context) error {
 // process judges before it forwards, so the gate reflects every export that has been acknowledged.
 func (p *pipeline) process(ctx context.Context, traces ptrace.Traces) (ptrace.Traces, error) {
 	from := guard.Source{Route: &route{p.trips, client.FromContext(ctx)}}
+	if p.config.Annotate {
+		from.Costs = map[detect.SpanRef]guard.Cost{}
+	}
 	p.engine.dispatch(p.engine.guard.Observe(traces, from))
+	if len(from.Costs) > 0 {
+		annotate(traces, from.Costs)
+	}
 	return traces, nil
 }

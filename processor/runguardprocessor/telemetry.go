@@ -21,9 +21,7 @@ import (
 
 const (
 	maxServiceLabels = 500
-	// maxModelLabels counts pairs of service and model.
-	maxModelLabels = 1000
-	otherLabel     = "_other"
+	otherLabel       = "_other"
 )
 
 // telemetry is the component's own metrics, with capped labels. It implements guard.Meter.
@@ -32,8 +30,12 @@ type telemetry struct {
 	// Trips have their own allowance, so that a flood of healthy services cannot take the name off an alert.
 	services, trippedServices labelCap[string]
 	models                    labelCap[[2]string]
-	// options caches a measurement option for each set of labels, and usage the
-	// three for a model's calls. The caps bound both.
+	// attributes is metrics.attributes.
+	attributes      []string
+	attributeValues [guard.MaxMetricLabels]labelCap[string]
+	attributeSets   labelCap[guard.UsageKey]
+	// options caches a measurement option for each set of labels, and usage
+	// those for a model's calls. The caps bound both.
 	options, usage sync.Map
 }
 
@@ -64,7 +66,13 @@ func (t *telemetry) watch(g *guard.Guard) error {
 		}
 		return nil
 	})
-	return errors.Join(budgets, services, t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
+	surges := t.metrics.RegisterProcessorRunguardSurgesCallback(func(_ context.Context, observer metric.Int64Observer) error {
+		for service, surge := range g.Surges() {
+			observer.Observe(1, metric.WithAttributes(labelOf("service", t.trippedService(service)), labelOf("pattern", string(surge.Pattern))))
+		}
+		return nil
+	})
+	return errors.Join(budgets, services, surges, t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
 		for state, count := range g.CountSessions() {
 			observer.Observe(count, metric.WithAttributes(attribute.String("breaker_state", string(state))))
 		}
@@ -118,7 +126,7 @@ func (t *telemetry) labels(pairs ...string) []metric.AddOption {
 	}
 	var attributes []attribute.KeyValue
 	for i := 0; i < len(pairs); i += 2 {
-		attributes = append(attributes, attribute.String(pairs[i], strings.Map(printable, pairs[i+1])))
+		attributes = append(attributes, labelOf(pairs[i], pairs[i+1]))
 	}
 	options := []metric.AddOption{metric.WithAttributeSet(attribute.NewSet(attributes...))}
 	t.options.Store(key, options)
@@ -139,37 +147,6 @@ func (t *telemetry) add(counter metric.Int64Counter, n int64, pairs ...string) {
 
 func (t *telemetry) Spans(kind string, n int64) {
 	t.add(t.metrics.ProcessorRunguardSpans, n, "kind", kind)
-}
-
-type usageKey struct {
-	service, model string
-	source         pricing.Source
-}
-
-type usageLabels struct{ cost, input, output []metric.AddOption }
-
-func (t *telemetry) usageLabels(key usageKey) *usageLabels {
-	if labels, ok := t.usage.Load(key); ok {
-		return labels.(*usageLabels)
-	}
-	service := t.service(key.service)
-	model := t.label(key.model, t.models.admits([2]string{service, key.model}, maxModelLabels))
-	labels := &usageLabels{
-		cost:   t.labels("service", service, "model", model, "source", key.source.String()),
-		input:  t.labels("service", service, "model", model, "type", "input"),
-		output: t.labels("service", service, "model", model, "type", "output"),
-	}
-	if service == key.service && model == key.model {
-		t.usage.Store(key, labels)
-	}
-	return labels
-}
-
-func (t *telemetry) Usage(service, model string, source pricing.Source, used pricing.Totals) {
-	ctx, labels := context.Background(), t.usageLabels(usageKey{service, model, source})
-	t.metrics.ProcessorRunguardCostUsd.Add(ctx, used.Cost.USD(), labels.cost...)
-	t.metrics.ProcessorRunguardTokens.Add(ctx, used.InputTokens, labels.input...)
-	t.metrics.ProcessorRunguardTokens.Add(ctx, used.OutputTokens, labels.output...)
 }
 
 func (t *telemetry) Blind(service, missing string, fixable bool, n int64) {

@@ -34,6 +34,8 @@ func TestAlertingEveryDashboardQueryReturnsData(t *testing.T) {
 		`processors: {runguard: {limits: {max_sessions: 2}, budgets: [{name: all, period: month, limit_usd: 0.01, timezone: `+harness.NoonZone(time.Now())+`}]}}`)
 	// The recordings are of another month, so they spend none of this one's budget.
 	collector.Send(spantest.NewApp("shop", time.Now()).Trace(spantest.Chat(1, 1).Costing(1))...)
+	collector.Send(spantest.NewApp("storm-outer-loop-no-content", time.Now().Add(-time.Second)).Trace(spantest.Chat(100, 1).With("gen_ai.usage.cache_read.input_tokens", 50))...)
+	alertingSurge(t, collector, "surging")
 	// What only a whole session can show is counted half a minute later.
 	collector.Send(spantest.NewApp("storm-outer-loop-no-content", time.Now()).Trace(spantest.Chat(1, 1).Dropping(40))...)
 	alertingPlay(t, collector, append(alertingHealthy(t), "storm_outer_loop_no_content", "storm_in_one_run")...)

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/otel-runguard/runguard/internal/spantest"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
@@ -64,6 +66,27 @@ func TestAlertingRunawaysReachTheWebhookAndHealthyAgentsDoNot(t *testing.T) {
 	}
 	_, page := harness.Fetch(t, http.MethodGet, "http://"+collector.Admin+"/?service=storm-cycle", "", nil)
 	assert.Contains(t, page, "storm_cycle-1", "the live page names the session")
+}
+
+// alertingSurge has a service that spent a dollar yesterday spend $20 now, in sessions that each stay within budget.
+func alertingSurge(t *testing.T, collector *harness.Collector, service string) {
+	t.Helper()
+	collector.Send(spantest.NewApp(service, time.Now().Add(-24*time.Hour)).Trace(spantest.Chat(1, 1).Costing(1))...)
+	// A minute ahead, so that the hour cannot be over when the spans arrive.
+	collector.Send(spantest.NewApp(service, time.Now().Add(time.Minute)).Traces(20, func(int) spantest.Node {
+		return spantest.Chat(1, 1).Costing(1).Lasting(time.Millisecond)
+	}).Batch())
+	harness.Await(t, "the surge's gauge", func() bool { return strings.Contains(collector.Scrape(), "otelcol_processor_runguard_surges{") })
+}
+
+func TestAlertingASurgeReachesTheWebhook(t *testing.T) {
+	t.Parallel()
+	collector := harness.StartCollector(t, harness.Listeners)
+	stack := startAlertingStack(t, collector.Admin, collector.Metrics)
+	alertingSurge(t, collector, "shop")
+	alert := stack.awaitWebhook("/page RunGuardSpendSurge shop ")[0]
+	_, page := harness.Fetch(t, http.MethodGet, alert.Annotations["spend_url"], "", nil)
+	assert.Contains(t, page, "has spent $20.00 this hour, against at most $1.00 before: 20 times as many sessions")
 }
 
 func TestAlertingReadsEverySpellingOfTheMetrics(t *testing.T) {

@@ -46,6 +46,32 @@ tests:
               sessions_url: http://localhost:4391/?service=shop
               trips_url: http://localhost:4391/trips?service=shop&detector=tool_outage
 
+  - name: a surge pages once for as long as it lasts, and opens no breaker
+    interval: 1m
+    input_series:
+      - *uptime
+      - *dropped
+      - series: 'otelcol_processor_runguard_trips{job="otelcol", instance="a", service="shop", detector="spend_surge", pattern="hour", action="block"}'
+        values: _ 1x120
+      - series: 'otelcol_processor_runguard_trips{job="otelcol", instance="a", service="help", detector="spend_surge", pattern="day", action="alert"}'
+        values: _ 1x120
+      - {series: 'otelcol_processor_runguard_surges{job="otelcol", instance="a", service="shop", pattern="hour"}', values: _ 1x60 stale}
+      - {series: 'otelcol_processor_runguard_surges{job="otelcol", instance="b", service="otel", exported_service="shop", pattern="hour"}', values: _ 1x60 stale}
+    promql_expr_test:
+      - {eval_time: 1m, expr: 'count by (alertname) (ALERTS)', exp_samples: [{labels: '{alertname="RunGuardSpendSurge"}', value: 2}]}
+      - {eval_time: 70m, expr: 'ALERTS', exp_samples: []}
+    alert_rule_test:
+      - alertname: RunGuardSpendSurge
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: page, service: shop}
+            exp_annotations:
+              summary: shop is spending far more than it usually does
+              description: Its page says how much, and what has changed. No single session need have tripped.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#spend_surge
+              sessions_url: http://localhost:4391/?service=shop
+              spend_url: http://localhost:4391/spend?service=shop
+
   - name: a warning raises nothing, and twenty in an hour are a ticket
     interval: 1m
     input_series:

@@ -115,8 +115,10 @@ async function send(address, body, name) {
   let failure = "";
   byId("outcome").value = "Sending…";
   try {
-    const response = await request(address, { method: "POST", headers: { "Content-Type": "application/json" }, body });
-    if (!response.ok) failure = `That failed: ${(await response.json()).error.message}.`;
+    // A sign-in proxy may redirect to its login page, or answer with it.
+    const response = await request(address, { method: "POST", headers: { "Content-Type": "application/json" }, body, redirect: "error" });
+    const answer = await response.json();
+    if (!response.ok) failure = `That failed: ${answer.error.message}.`;
   } catch {
     failure = "The collector did not confirm that.";
   }

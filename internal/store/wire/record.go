@@ -9,6 +9,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
 )
@@ -22,6 +23,7 @@ type Record struct {
 	Budget  *budgetRecord  `cbor:"5,keyasint,omitempty"`
 	Trip    *tripRecord    `cbor:"6,keyasint,omitempty"`
 	Page    *page          `cbor:"7,keyasint,omitempty"`
+	Day     *dayRecord     `cbor:"8,keyasint,omitempty"`
 }
 
 // Save returns the stored form of a replica.Saved's value. It points into that, so it must be encoded at once.
@@ -36,6 +38,8 @@ func Save(value any, used int64) *Record {
 		r.Tool = saveTool(v)
 	case *budget.Record:
 		r.Budget = saveBudget(v)
+	case *spend.Record:
+		r.Day = saveDay(v)
 	case *records.PastTrip:
 		r.Trip = saveTrip(v)
 	}
@@ -47,7 +51,7 @@ var errInconsistent = errors.New("the record contradicts itself")
 // Load returns the value of a replica.Saved, and refuses what the engine could not work with.
 func (r *Record) Load() (any, error) {
 	kinds := 0
-	for _, set := range [...]bool{r.Session != nil, r.Trace != nil, r.Tool != nil, r.Budget != nil, r.Trip != nil, r.Page != nil} {
+	for _, set := range [...]bool{r.Session != nil, r.Trace != nil, r.Tool != nil, r.Budget != nil, r.Trip != nil, r.Page != nil, r.Day != nil} {
 		if set {
 			kinds++
 		}
@@ -63,6 +67,8 @@ func (r *Record) Load() (any, error) {
 		return checked(loadTool(r.Tool), sound(&r.Tool.Own, r.Tool.Others))
 	case r.Budget != nil:
 		return checked(loadBudget(r.Budget), sound(&r.Budget.Own, r.Budget.Others))
+	case r.Day != nil:
+		return checked(loadDay(r.Day), r.Day.sound())
 	case r.Trip != nil:
 		return checked(loadTrip(r.Trip), sound(&r.Trip.Own, r.Trip.Others))
 	}

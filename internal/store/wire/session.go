@@ -45,6 +45,7 @@ type sessionPart struct {
 	Hooks       *hooks         `cbor:"16,keyasint,omitempty"`
 	Sums        []sums         `cbor:"17,keyasint,omitempty"`
 	Accounts    []account      `cbor:"18,keyasint,omitempty"`
+	PaidHour    int32          `cbor:"19,keyasint,omitempty"`
 }
 
 func saveSessionPart(p *state.Part[session.Data]) sessionPart {
@@ -55,7 +56,7 @@ func saveSessionPart(p *state.Part[session.Data]) sessionPart {
 		Last:        spanRef(d.Last), LastEnd: d.LastEnd, Limits: optional(d.Limits, saveLimits), Accounts: each(d.Accounts, saveAccount),
 		Calls: each(d.Memory.Storm.Calls, saveCall), Endings: each(d.Memory.Cascade.Endings, saveEnding),
 		Progress: saveProgress(&d.Memory.Progress), Turns: each(d.Memory.Drift.Turns, saveTurn),
-		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums),
+		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums), PaidHour: d.PaidHour,
 	}
 }
 
@@ -69,7 +70,7 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 			Progress: loadProgress(&p.Progress),
 			Drift:    detect.DriftMemory{Turns: each(p.Turns, loadTurn)},
 		},
-		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums),
+		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums), PaidHour: p.PaidHour,
 	}
 	migrateEarlyTraces(p, &d)
 	return loadPart(p.Version, p.Totals, p.Folded, d)

@@ -30,6 +30,7 @@ type TelemetryBuilder struct {
 	registrations                  []metric.Registration
 	ProcessorRunguardBlindSpans    metric.Int64Counter
 	ProcessorRunguardBudgetKeys    metric.Int64ObservableGauge
+	ProcessorRunguardCachedTokens  metric.Int64Counter
 	ProcessorRunguardCostUsd       metric.Float64Counter
 	ProcessorRunguardGateRequests  metric.Int64Counter
 	ProcessorRunguardLimitHits     metric.Int64Counter
@@ -37,6 +38,7 @@ type TelemetryBuilder struct {
 	ProcessorRunguardSessions      metric.Int64ObservableGauge
 	ProcessorRunguardSpans         metric.Int64Counter
 	ProcessorRunguardStateErrors   metric.Int64Counter
+	ProcessorRunguardSurges        metric.Int64ObservableGauge
 	ProcessorRunguardTokens        metric.Int64Counter
 	ProcessorRunguardTrips         metric.Int64Counter
 	ProcessorRunguardTripsDropped  metric.Int64Counter
@@ -101,6 +103,21 @@ func (builder *TelemetryBuilder) RegisterProcessorRunguardSessionsCallback(cb me
 	return nil
 }
 
+// RegisterProcessorRunguardSurgesCallback sets callback for observable ProcessorRunguardSurges metric.
+func (builder *TelemetryBuilder) RegisterProcessorRunguardSurgesCallback(cb metric.Int64Callback) error {
+	reg, err := builder.meter.RegisterCallback(func(ctx context.Context, o metric.Observer) error {
+		cb(ctx, &observerInt64{inst: builder.ProcessorRunguardSurges, obs: o})
+		return nil
+	}, builder.ProcessorRunguardSurges)
+	if err != nil {
+		return err
+	}
+	builder.mu.Lock()
+	defer builder.mu.Unlock()
+	builder.registrations = append(builder.registrations, reg)
+	return nil
+}
+
 type observerInt64 struct {
 	embedded.Int64Observer
 	inst metric.Int64Observable
@@ -139,6 +156,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_processor_runguard_budget_keys",
 		metric.WithDescription("Keys of a budget that are near their limit, or have spent it, in the current period. [Alpha]"),
 		metric.WithUnit("{key}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorRunguardCachedTokens, err = builder.meter.Int64Counter(
+		"otelcol_processor_runguard_cached_tokens",
+		metric.WithDescription("The part of the input tokens that was read from a cache. [Alpha]"),
+		metric.WithUnit("{token}"),
 	)
 	errs = errors.Join(errs, err)
 	builder.ProcessorRunguardCostUsd, err = builder.meter.Float64Counter(
@@ -181,6 +204,12 @@ func NewTelemetryBuilder(settings component.TelemetrySettings, options ...Teleme
 		"otelcol_processor_runguard_state_errors",
 		metric.WithDescription("Failures to save, load or share state. [Alpha]"),
 		metric.WithUnit("{error}"),
+	)
+	errs = errors.Join(errs, err)
+	builder.ProcessorRunguardSurges, err = builder.meter.Int64ObservableGauge(
+		"otelcol_processor_runguard_surges",
+		metric.WithDescription("One for each service whose spend is surging. [Alpha]"),
+		metric.WithUnit("{surge}"),
 	)
 	errs = errors.Join(errs, err)
 	builder.ProcessorRunguardTokens, err = builder.meter.Int64Counter(
