@@ -27,6 +27,16 @@ type Order struct {
 	Exempt bool
 	// PastBudgets makes an exemption hold for period budgets too.
 	PastBudgets bool
+	// Outlasts is when the last of the orders that this one replaced would have ended.
+	Outlasts int64
+}
+
+// LastOrderEnd is when the last of all orders would end, had none been ended early.
+func (r *Record) LastOrderEnd() int64 {
+	if r == nil {
+		return 0
+	}
+	return max(r.Order.Until, r.Order.Outlasts)
 }
 
 // Record is one breaker's history. A nil Record has none, and may be read.

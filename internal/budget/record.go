@@ -36,6 +36,8 @@ type Data struct {
 	RaisedAt int64
 	// Near and Spent are the limits that were last reported as such.
 	Near, Spent pricing.Nanos
+	// Alerted is set if Spent was reported while the budget did not block.
+	Alerted bool
 	// Short is the last limit that had no room for a call, and Stopped the last that was nearly gone by then.
 	Short, Stopped pricing.Nanos
 	// Last is the latest call, under which a trip goes that comes of a merge.
@@ -48,7 +50,10 @@ func Keep(fold *Data, part *state.Part[Data]) {
 	if cmp.Or(cmp.Compare(old.RaisedAt, fold.RaisedAt), cmp.Compare(old.Raised, fold.Raised)) > 0 {
 		fold.Raised, fold.RaisedAt = old.Raised, old.RaisedAt
 	}
-	fold.Near, fold.Spent = max(fold.Near, old.Near), max(fold.Spent, old.Spent)
+	if old.Spent > fold.Spent || old.Spent == fold.Spent && !old.Alerted {
+		fold.Spent, fold.Alerted = old.Spent, old.Alerted
+	}
+	fold.Near = max(fold.Near, old.Near)
 	fold.Short, fold.Stopped = max(fold.Short, old.Short), max(fold.Stopped, old.Stopped)
 }
 
@@ -145,13 +150,28 @@ func Raise(r *Record, limit pricing.Nanos, now int64) {
 	r.Own.Data.Raised, r.Own.Data.RaisedAt = limit, max(now, joined(r).RaisedAt+1)
 }
 
+// Rearm forgets the reports whose spend a correction has taken back. The record must not be in the middle of one.
+func (all Budgets) Rearm(r *Record) {
+	own := &r.Own.Data
+	if own.Spent != 0 && r.Cost() < own.Spent {
+		own.Spent, own.Alerted = 0, false
+	}
+	if own.Near == 0 {
+		return
+	}
+	if b := all.Named(r.ID.Name); b != nil && r.Cost() < b.limitOf(own.Near).near {
+		own.Near = 0
+	}
+}
+
 // Judge returns a finding and its action, once for each level of each limit, and otherwise nil.
 func (b *Balance) Judge(r *Record) (*detect.Finding, detect.Action) {
 	if b.Level == Within || b.Stopped {
 		return nil, ""
 	}
 	for part := range r.Parts() {
-		if part.Data.Spent == b.Limit || b.Level == Near && part.Data.Near == b.Limit {
+		nowBlocks := part.Data.Alerted && b.Refuses()
+		if part.Data.Spent == b.Limit && !nowBlocks || b.Level == Near && part.Data.Near == b.Limit {
 			return nil, ""
 		}
 	}
@@ -159,7 +179,7 @@ func (b *Balance) Judge(r *Record) (*detect.Finding, detect.Action) {
 		r.Own.Data.Near = b.Limit
 		return b.Finding(), detect.Alert
 	}
-	r.Own.Data.Spent = b.Limit
+	r.Own.Data.Spent, r.Own.Data.Alerted = b.Limit, !b.Refuses()
 	return b.Finding(), b.Budget.Action
 }
 

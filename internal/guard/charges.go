@@ -83,7 +83,13 @@ func (b *batch) chargedLikeLast(charge *ledger.Charge) bool {
 }
 
 func (b *batch) chargeBudgets() {
+	var held uint64
 	inTurn(b, b.g.tables.Spend, &b.charges, func(e *spendEntry, charge *ledger.Charge, from cause) {
+		// What a correction takes back, the same batch mostly adds again.
+		if e.Key != held {
+			held = e.Key
+			b.g.tables.Budgets.Rearm(&e.Value.Record)
+		}
 		ledger.Post(charge, &e.Value.Record)
 		if charge.Totals.Cost > 0 {
 			e.Value.Own.Data.Last = charge.Call
@@ -103,7 +109,7 @@ func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from c
 	balance := configured.Balance(r)
 	if finding, action := balance.Judge(r); finding != nil {
 		finding.Span, finding.Time = span, end
-		claim := fmt.Sprintf("%016x/%s/%s/%d", e.Key, finding.Detector, balance.Level, balance.Limit)
+		claim := fmt.Sprintf("%016x/%s/%s/%d/%s", e.Key, finding.Detector, balance.Level, balance.Limit, action)
 		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, unknownService, from, &e.Value.Peers)
 	}
 }

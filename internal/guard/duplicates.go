@@ -21,7 +21,11 @@ func (b *batch) addAll() {
 		}
 	}
 	b.update(b.traces.all, b.addSpans)
-	b.twins, b.clerk.Twins = nil, nil
+	namings := b.clerk.Namings
+	b.twins, b.clerk.Twins, b.clerk.Namings = nil, nil, nil
+	for i := range namings {
+		b.holdAndCorrect(&namings[i])
+	}
 }
 
 func (b *batch) allSpans(yield func(detect.TraceID, *tracetree.Span) bool) {
@@ -53,15 +57,17 @@ func (b *batch) twinsOf(span uint64) (twins []ledger.Twin) {
 
 // correct changes a row of a trace that is held.
 func (b *batch) correct(w *traceWork, correction *ledger.Correction) {
-	b.build(w, nil, func() { b.clerk.Correct(correction) })
+	b.build(w, nil, func() { b.clerk.Correct(w.entry.Value.Tree, correction) })
 	w.keeps, w.used = true, b.now
 }
 
 // disown takes back a call that another collector has counted.
-func (b *batch) disown(call detect.SpanRef) {
-	b.update([]*traceWork{{id: call.Trace}}, func(w *traceWork) {
+func (b *batch) disown(call detect.SpanRef) { b.holdAndCorrect(&ledger.Correction{Call: call}) }
+
+func (b *batch) holdAndCorrect(correction *ledger.Correction) {
+	b.update([]*traceWork{{id: correction.Call.Trace}}, func(w *traceWork) {
 		if t := b.open(w); t.Tree != nil {
-			b.correct(w, &ledger.Correction{Twin: ledger.Twin{Tree: t.Tree, Book: t.Book, Span: call.Span}})
+			b.correct(w, correction)
 		}
 	})
 }

@@ -42,7 +42,7 @@ func (g *Guard) ExemptPastBudgets(scope, id string, duration time.Duration) quer
 
 func (g *Guard) order(scope, id string, duration time.Duration, order breaker.Order) query.Summary {
 	return g.operate(scope, id, func(s session.Session, at int64) {
-		order.At, order.Until = at, g.Now().Add(duration).UnixNano()
+		order.At, order.Until, order.Outlasts = at, g.Now().Add(duration).UnixNano(), s.Breaker().LastOrderEnd()
 		s.OwnBreaker().Order = order
 	})
 }

@@ -76,6 +76,7 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 		link := b.ordinary.Add()
 		link.Trace, link.ID, link.Parent, link.Key, link.Labels = raw.TraceID(), id, parent, key, labels
 		link.End, _ = b.usableTime(raw.EndTimestamp())
+		link.Publishes = raw.Kind() == ptrace.SpanKindProducer
 		if key != nil {
 			link.Start = int64(min(raw.StartTimestamp(), raw.EndTimestamp(), latestTime))
 		}

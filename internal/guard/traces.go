@@ -134,7 +134,7 @@ func (b *batch) addSpans(w *traceWork) {
 			return
 		}
 		for _, correction := range b.clerk.Corrections {
-			b.correct(b.traces.byID[correction.Tree.ID], &correction)
+			b.correct(b.traces.byID[correction.Call.Trace], &correction)
 		}
 		if len(rest) > 0 {
 			b.continueTrace(t)

@@ -6,6 +6,7 @@ package ledger
 import (
 	"reflect"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -114,6 +115,8 @@ type Place struct {
 	Resource *tracetree.Labels
 	// Lent is the session of another span for the same call, or nil.
 	Lent *tracetree.Key
+	// KeptBy is the span in another trace that counts for this place's call, and is to hear what its ancestors name.
+	KeptBy detect.SpanRef
 }
 
 // Payer returns the session that pays.
@@ -139,7 +142,7 @@ func (p *Place) paysLike(o *Place) bool {
 }
 
 func (p *Place) same(o *Place) bool {
-	return p.SharedWith(&o.Seat) && p.OwnAgent == o.OwnAgent && tracetree.SameSession(p.Lent, o.Lent) && p.paysLike(o)
+	return p.SharedWith(&o.Seat) && p.OwnAgent == o.OwnAgent && p.KeptBy == o.KeptBy && tracetree.SameSession(p.Lent, o.Lent) && p.paysLike(o)
 }
 
 // placeReach is how many of the newest places are tried before another is added. Having one twice only takes room.

@@ -25,6 +25,8 @@ type Clerk struct {
 	Twins func(span uint64) []Twin
 	// Corrections is what Enter found for those traces. Each must be passed to Correct.
 	Corrections []Correction
+	// Namings are for traces that may not be held. They gather from book to book, until the owner takes them.
+	Namings []Correction
 
 	book *Book
 	// known is how many rows the book had before, and next is the first that has not been charged.
@@ -127,6 +129,7 @@ func (c *Clerk) reseat() (unnamed []int32) {
 			c.book.Places[i] = now
 		} else {
 			moved[int32(i)] = now
+			c.tellKeeper(now)
 		}
 	}
 	if len(moved) == 0 {

@@ -200,7 +200,7 @@ func (c *Clerk) absorb(i int, from *Row, fromPlace *Place) {
 	}
 	session := fromPlace.Payer()
 	if !tracetree.SameSession(session, place.Payer()) && !session.IsTraceID() {
-		place.Lent = tracetree.BestKey(session, place.Lent)
+		place.Lent = tracetree.BestKey(place.Lent, session)
 	}
 	place.Resource = place.Resource.Over(fromPlace.Labels).Over(fromPlace.Root).Over(fromPlace.Resource)
 	row.Place = c.book.placeFor(&place)

@@ -42,13 +42,16 @@ func (c *Clerk) estimate() {
 		return
 	}
 	var bases []basis
+	var covers map[*Row]bool
 	for _, i := range c.book.indexed().byEnd {
 		row := &c.book.Rows[i]
 		model := c.book.placeOf(row).Model
 		switch {
 		case row.Guess != 0 && row.Calls > 0 && row.Node != 0:
-			guess, covered := c.guessFromAbove(row)
-			if from := basisFor(bases, row, model, c.book.Guesses[row.Guess-1].Size); from != nil && !covered {
+			guess, cover := c.guessFromAbove(row)
+			if cover != nil {
+				covers = c.noteCovered(covers, cover, int(i))
+			} else if from := basisFor(bases, row, model, c.book.Guesses[row.Guess-1].Size); from != nil {
 				guess = from.extend(row, guess.Size)
 			}
 			if guess.Cost != row.Cost || guess.Input != row.Usage.Input || guess.Output != row.Usage.Output {
@@ -58,6 +61,9 @@ func (c *Clerk) estimate() {
 		case row.is(Pays) && row.whole() && (!row.is(Failed) || row.is(Auxiliary)):
 			bases = withBasis(bases, row, model)
 		}
+	}
+	for cover, forgiven := range covers {
+		cover.mark(Forgiven, forgiven || cover.is(Forgiven))
 	}
 }
 
@@ -78,18 +84,18 @@ func (c *Clerk) rowsAbove(row *Row) iter.Seq2[*Row, bool] {
 	}
 }
 
-// guessFromAbove returns the best guess of a call's spans. If one above it has the call's usage, the call is covered.
-func (c *Clerk) guessFromAbove(row *Row) (guess Guess, covered bool) {
+// guessFromAbove returns the best guess of a call's spans. If one above it has the call's usage, that is its cover.
+func (c *Clerk) guessFromAbove(row *Row) (guess Guess, cover *Row) {
 	guess = c.book.Guesses[row.Guess-1]
 	for above, sameCall := range c.rowsAbove(row) {
 		if above.is(Pays) && (above.is(Sums) || sameCall && !above.is(Auxiliary)) {
-			return Guess{}, true
+			return Guess{}, above
 		}
 		if sameCall && above.Guess != 0 && c.book.Guesses[above.Guess-1].Size > guess.Size {
 			guess = c.book.Guesses[above.Guess-1]
 		}
 	}
-	return guess, false
+	return guess, nil
 }
 
 // withBasis keeps the bases in the order of their calls.

@@ -34,3 +34,16 @@ func (c *Clerk) replacesForgiven(row *Row) bool {
 	}
 	return false
 }
+
+// noteCovered keeps, for each new row whose usage takes the place of estimates, whether all of those were forgiven.
+func (c *Clerk) noteCovered(covers map[*Row]bool, cover *Row, estimated int) map[*Row]bool {
+	if c.book.rowAt(cover.Node) < c.known {
+		return covers
+	}
+	if covers == nil {
+		covers = map[*Row]bool{}
+	}
+	soFar, noted := covers[cover]
+	covers[cover] = (soFar || !noted) && c.isForgiven(c.book, estimated)
+	return covers
+}

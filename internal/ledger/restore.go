@@ -81,6 +81,12 @@ func (p *Place) pack(c *compact.Codec) {
 	p.Pack(c)
 	tracetree.PackLabels(c, &p.Resource)
 	tracetree.PackKeys(c, &p.Lent)
+	compact.Numbers(c, &p.KeptBy.Span)
+	if p.KeptBy.Span != 0 {
+		trace := string(p.KeptBy.Trace[:])
+		c.Texts(&trace)
+		copy(p.KeptBy.Trace[:], trace)
+	}
 }
 
 // pack has the fields that are mostly zero stand together.

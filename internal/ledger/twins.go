@@ -1,6 +1,9 @@
 package ledger
 
 import (
+	"cmp"
+
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -14,10 +17,11 @@ type Twin struct {
 
 // Correction is for a twin's row. It is to count no more, or else to take what its duplicate knew.
 type Correction struct {
-	Twin
-	// Time is before either row is charged, so that no session ever has both.
-	Time int64
+	Call detect.SpanRef
 
+	// time is before either row is charged, so that no session ever has both. It is zero for the call's end.
+	time      int64
+	keptBy    detect.SpanRef
 	duplicate *Row
 	place     *Place
 	// meteredElsewhere is what the duplicate's book has taken over of the row's part in the metrics.
@@ -51,18 +55,34 @@ func (c *Clerk) meet(i int, twin Twin) {
 	c.met[&twin.Book.Rows[theirs]] = true
 	row, other := &c.book.Rows[mine], twin.Book.Rows[theirs]
 	otherPlace := twin.Book.placeOf(&other)
-	twin.Span = other.Span
-	correction := Correction{Twin: twin, Time: min(row.End, other.End) - 1}
+	correction := Correction{Call: detect.SpanRef{Trace: twin.Tree.ID, Span: other.Span}, time: min(row.End, other.End) - 1}
 	c.Tree.ShareQuotes(c.book.Rows[i].Node, twin.Tree, other.Node)
 	if keepsCall(row, c.book.placeOf(row), &other, otherPlace) {
 		other.mark(Forgiven, c.isForgiven(twin.Book, theirs))
 		c.absorb(mine, &other, otherPlace)
-		correction.meteredElsewhere = other.Totals()
+		correction.keptBy, correction.meteredElsewhere = detect.SpanRef{Trace: c.Tree.ID, Span: row.Span}, other.Totals()
 		c.book.addCredit(correction.meteredElsewhere)
 	} else {
 		correction.duplicate, correction.place = c.drop(mine, 0), c.book.placeOf(row)
+		c.noteKeeper(mine, correction.Call)
 	}
 	c.Corrections = append(c.Corrections, correction)
+}
+
+// noteKeeper is for a row that was just dropped. Ancestors that are yet to come may name its call's session or customer.
+func (c *Clerk) noteKeeper(i int, keptBy detect.SpanRef) {
+	row := &c.book.Rows[i]
+	if place := *c.book.placeOf(row); place.Awaits != 0 {
+		place.KeptBy = keptBy
+		row.Place = c.book.placeFor(&place)
+	}
+}
+
+// tellKeeper passes on what a dropped row's place now names. The figures were passed on before.
+func (c *Clerk) tellKeeper(place *Place) {
+	if place.KeptBy.Span != 0 {
+		c.Namings = append(c.Namings, Correction{Call: place.KeptBy, duplicate: &Row{}, place: place})
+	}
 }
 
 // differs is for calls that have only an id in common, since some servers' ids are short and random.
@@ -79,17 +99,18 @@ func keepsCall(row *Row, place *Place, other *Row, otherPlace *Place) bool {
 	return row.isLongerThan(other)
 }
 
-// Correct changes a twin's row, in the book that is open. One that only names a Twin takes back a call that another collector has counted.
-func (c *Clerk) Correct(correction *Correction) {
-	c.Tree.Begin(correction.Tree, correction.Time)
-	i := c.book.standing(c.book.find(correction.Span))
+// Correct changes a twin's row, in the book that is open. One that only names a Call takes back a call that another collector has counted.
+func (c *Clerk) Correct(tree *tracetree.Tree, correction *Correction) {
+	i := c.book.standing(c.book.find(correction.Call.Span))
 	if i < 0 {
 		return
 	}
+	c.Tree.Begin(tree, cmp.Or(correction.time, c.book.Rows[i].End))
 	if correction.duplicate != nil {
 		c.absorb(i, correction.duplicate, correction.place)
 	} else {
 		c.drop(i, 0)
+		c.noteKeeper(i, correction.keptBy)
 	}
 	c.recount()
 	c.passOnForgiveness()

@@ -39,6 +39,10 @@ func (t *Tables) appraiseSession(times replica.Times, r *session.Record, used in
 	case s.Spend().USD() >= spenderFraction*terms.Settings.Budget.SessionUSD:
 		a.Tier = TierSpender
 	}
+	if t.Readers&state.Peers != 0 {
+		// A collector that is down may have saved an order, and must find what ended it.
+		a.Until = max(a.Until, s.Breaker().LastOrderEnd())
+	}
 	// Any gate must be able to refuse a request that names only the session.
 	// While a surge blocks, it must also be able to tell that this one is under way.
 	a.Everywhere = a.Tier >= TierTripped ||

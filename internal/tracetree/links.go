@@ -36,6 +36,8 @@ type Ordinary struct {
 	Trace detect.TraceID
 	ID    uint64
 	Link
+	// Publishes marks a producer's span, which does not wait for the work beneath it.
+	Publishes bool
 }
 
 // Links remembers recent ordinary spans, in a table of fixed size, in case an
@@ -57,11 +59,15 @@ type linkBucket struct {
 
 // A tag's low bits are not part of the hash. Those of a bucket's first tag also hold its next slot.
 const (
-	tagCursor = linksPerBucket - 1
-	tagMarked = linksPerBucket
-	tagUsed   = 2 * linksPerBucket
-	tagFlags  = tagCursor | tagMarked
+	tagCursor    = linksPerBucket - 1
+	tagMarked    = linksPerBucket
+	tagPublishes = 2 * linksPerBucket
+	tagUsed      = 4 * linksPerBucket
+	tagFlags     = tagCursor | tagMarked | tagPublishes
 )
+
+// beforeItsChildren stands in for the end of a span that publishes, since a bucket has no room for times.
+const beforeItsChildren = 1
 
 // HashTrace spreads trace ids evenly, even those with a timestamp or zeros in them.
 func HashTrace(id detect.TraceID) uint64 { return hashTrace(&id) }
@@ -101,6 +107,9 @@ func (l *Links) Put(spans []Ordinary) {
 			l.marked[index*linksPerBucket+slot] = span.Link
 			tag |= tagMarked
 		}
+		if span.Publishes {
+			tag |= tagPublishes
+		}
 		bucket.tags[slot], bucket.parents[slot] = tag, span.Parent
 		bucket.tags[0] = bucket.tags[0]&^tagCursor | uint64(slot+1)&tagCursor
 	}
@@ -112,9 +121,13 @@ func (l *Links) Get(trace detect.TraceID, span uint64) (Link, bool) {
 	defer l.mu.Unlock()
 	index, tag := findLink(&trace, span)
 	for slot, stored := range l.buckets[index].tags {
-		if stored&^tagFlags == tag && stored&tagMarked != 0 {
+		switch {
+		case stored&^tagFlags != tag:
+		case stored&tagMarked != 0:
 			return l.marked[index*linksPerBucket+slot], true
-		} else if stored&^tagFlags == tag {
+		case stored&tagPublishes != 0:
+			return Link{Parent: l.buckets[index].parents[slot], End: beforeItsChildren}, true
+		default:
 			return Link{Parent: l.buckets[index].parents[slot]}, true
 		}
 	}

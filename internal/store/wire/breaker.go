@@ -35,6 +35,7 @@ type order struct {
 	Until       int64 `cbor:"2,keyasint"`
 	Exempt      bool  `cbor:"3,keyasint,omitempty"`
 	PastBudgets bool  `cbor:"4,keyasint,omitempty"`
+	Outlasts    int64 `cbor:"5,keyasint,omitempty"`
 }
 
 type report struct {

@@ -47,13 +47,14 @@ type budgetPart struct {
 	Folded   []folded `cbor:"8,keyasint,omitempty"`
 	Short    int64    `cbor:"9,keyasint,omitempty"`
 	Stopped  int64    `cbor:"10,keyasint,omitempty"`
+	Alerted  bool     `cbor:"11,keyasint,omitempty"`
 }
 
 func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
 	d := &p.Data
 	return budgetPart{
 		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
-		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last),
+		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last), Alerted: d.Alerted,
 		Short: int64(d.Short), Stopped: int64(d.Stopped),
 	}
 }
@@ -61,7 +62,8 @@ func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
 func loadBudgetPart(p *budgetPart) state.Part[budget.Data] {
 	return loadPart(p.Version, p.Totals, p.Folded, budget.Data{
 		Raised: pricing.Nanos(p.Raised), RaisedAt: p.RaisedAt, Near: pricing.Nanos(p.Near), Spent: pricing.Nanos(p.Spent), Last: detect.SpanRef(p.Last),
-		Short: pricing.Nanos(p.Short), Stopped: pricing.Nanos(p.Stopped),
+		Alerted: p.Alerted,
+		Short:   pricing.Nanos(p.Short), Stopped: pricing.Nanos(p.Stopped),
 	})
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -91,6 +92,7 @@ type place struct {
 	OwnAgent string  `cbor:"11,keyasint,omitempty"`
 	Resource []label `cbor:"12,keyasint,omitempty"`
 	Lent     *key    `cbor:"13,keyasint,omitempty"`
+	KeptBy   spanRef `cbor:"14,keyasint,omitzero"`
 }
 
 func savePlace(v *ledger.Place) place {
@@ -98,6 +100,7 @@ func savePlace(v *ledger.Place) place {
 		Session: (*key)(v.Session), Key: (*key)(v.Key), Labels: saveLabels(v.Labels), Root: saveLabels(v.Root),
 		Agent: v.Agent, Awaits: v.Awaits, Node: v.Node, Job: v.Job,
 		Service: v.Service, Model: v.Model, OwnAgent: v.OwnAgent, Resource: saveLabels(v.Resource), Lent: (*key)(v.Lent),
+		KeptBy: spanRef(v.KeptBy),
 	}
 }
 
@@ -108,5 +111,6 @@ func loadPlace(v *place) ledger.Place {
 			Agent: v.Agent, Awaits: v.Awaits, Node: v.Node, Job: v.Job,
 		},
 		Service: v.Service, Model: v.Model, OwnAgent: v.OwnAgent, Resource: loadLabels(v.Resource), Lent: (*tracetree.Key)(v.Lent),
+		KeptBy: detect.SpanRef(v.KeptBy),
 	}
 }
