@@ -3,13 +3,18 @@ package main
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 )
 
-const batchSpans = 500
+const (
+	batchSpans = 500
+	// headStart keeps a stream, which runs much faster than the clock, from reaching the future and so seeming to come from a wrong one.
+	headStart = 60 * 24 * time.Hour
+)
 
 // workload is an endless stream of spans with fresh ids, the same each time it is made.
 type workload = *stream
@@ -29,7 +34,7 @@ type stream struct {
 }
 
 func newStream(play func(*stream, int)) workload {
-	return &stream{play: play, rng: rand.New(rand.NewPCG(1, 2)), now: time.Now()}
+	return &stream{play: play, rng: rand.New(rand.NewPCG(1, 2)), now: time.Now().Add(-headStart)}
 }
 
 func (s *stream) batch() ptrace.Traces {
@@ -70,7 +75,11 @@ func (s *stream) add(t *template) ptrace.Span {
 	}
 	span := s.spans.AppendEmpty()
 	t.span.CopyTo(span)
-	if s.size = (s.size + 1) % batchSpans; s.size == 0 {
+	if id, ok := span.Attributes().Get("gen_ai.response.id"); ok {
+		id.SetStr("chatcmpl-" + strconv.FormatUint(s.rng.Uint64(), 36))
+	}
+	s.size = (s.size + 1) % batchSpans
+	if s.size == 0 {
 		s.full = append(s.full, s.filling)
 	}
 	return span

@@ -48,7 +48,8 @@ func recordings(noContent bool) workload {
 		}
 	}
 	return newStream(func(s *stream, n int) {
-		salt, later := s.spanID(), pcommon.Timestamp(n/len(all))*pcommon.Timestamp(10*time.Minute)
+		start := s.now.Add(time.Duration(n/len(all)) * 10 * time.Minute)
+		salt, later := s.spanID(), pcommon.NewTimestampFromTime(start)-all[0][0].span.StartTimestamp()
 		salted := func(id pcommon.SpanID) pcommon.SpanID {
 			if !id.IsEmpty() {
 				subtle.XORBytes(id[:], id[:], salt[:])
