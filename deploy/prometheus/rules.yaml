@@ -287,7 +287,7 @@ groups:
       - alert: RunGuardForgetting
         expr: |
           sum by (job, instance, limit) (
-            sum_over_time(runguard:counter:gain{counter="limit_hits", limit=~"max_sessions|max_traces|max_spans|max_memory_mib|budget_keys|tools|writers"}[30m])
+            sum_over_time(runguard:counter:gain{counter="limit_hits", limit=~"max_sessions|max_traces|max_spans|max_memory_mib|budget_keys|spend_history|tools|writers"}[30m])
           )
         labels: {severity: ticket}
         annotations:
