@@ -91,6 +91,15 @@ class Proxy(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def forward(self, request):
+        connection = http.client.HTTPConnection(self.upstream)
+        try:
+            connection.request("POST", request.path, request.body, dict(request.headers))
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
     def hang(self, request):
         self.released.wait()
 
@@ -107,20 +116,11 @@ class _Forwarder(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         request = Request(self.path, self.headers, body, self.client_address[1])
         self.server.requests.append(request)
-        status, answer = self.server.interfere(request) or self.forward(request)
+        status, answer = self.server.interfere(request) or self.server.forward(request)
         self.send_response(status)
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)
-
-    def forward(self, request):
-        connection = http.client.HTTPConnection(self.server.upstream)
-        try:
-            connection.request("POST", request.path, request.body, dict(request.headers))
-            response = connection.getresponse()
-            return response.status, response.read()
-        finally:
-            connection.close()
 
     def log_message(self, *_):
         pass

@@ -53,10 +53,10 @@ def test_sessions_of_one_customer_stop_at_their_limit_and_another_carries_on(ins
     with metered(100) as meter:
         *refusals, carried_on = asyncio.run(together())
     assert carried_on is None
-    assert [(refusal.detector, refusal.pattern) for refusal in refusals] == [("budget", "period")] * 3
+    assert [(refusal.detector, refusal.pattern) for refusal in refusals] == [("budget", "would_exceed")] * 3
     assert len({refusal.session_id for refusal in refusals}) == 3
-    # Ten calls reach the limit, and each other session may have had one under way.
-    assert 10 <= meter.calls - 8 <= 12
+    # A tenth call would pass the limit.
+    assert meter.calls - 8 == 9
     if tracing:
         tracing.provider.force_flush()
     assert balance(collector, acme) == pytest.approx(0.1 * (meter.calls - 8), rel=0.01)
@@ -67,10 +67,9 @@ def test_sessions_of_one_customer_stop_at_their_limit_and_another_carries_on(ins
 def test_new_session_is_refused_before_its_first_call(install, name):
     customer = f"{name}-{uuid.uuid4()}"
     install(last_answer=True)
-    assert spend_all(customer)[1] == 10
+    assert spend_all(customer)[1] == 9
     with runguard.guard(budget_keys={"customer.id": customer}):
-        assert stopped(chatty_agent().run("Hi."))[1] == 0
-        stopped(runguard.check)
+        assert stopped(chatty_agent().run(PROMPT))[1] == 0
 
 
 def test_spent_budget_holds_for_new_sessions_while_the_gate_is_down(install, proxy):
@@ -79,7 +78,7 @@ def test_spent_budget_holds_for_new_sessions_while_the_gate_is_down(install, pro
     spend_all(customer)
     proxy.interfere = lambda request: (503, b"")
     refusal, made = spend_all(customer)
-    assert (refusal.pattern, made) == ("period", 0)
+    assert (refusal.pattern, made) == ("would_exceed", 0)
     asyncio.run(chat("another", 1))
     chatty_agent().run_sync("Hi.")
 
@@ -92,7 +91,7 @@ def test_refusal_says_which_budget_and_when_it_renews(install):
     renewal = next_month.replace(day=1, hour=0, minute=0, second=0, microsecond=0).astimezone(UTC)
     budget = refusal.budget
     assert (budget.name, budget.key, budget.limit_usd) == ("monthly", customer, 1)
-    assert budget.spent_usd == pytest.approx(1, rel=0.01)
+    assert budget.spent_usd == pytest.approx(0.9, rel=0.01)
     assert budget.renews_at == renewal
     assert f"budget 'monthly' renews at {renewal.date()}" in str(refusal)
     assert refusal.user_message == f"The usage limit has been reached. It renews on {renewal:%Y-%m-%d at %H:%M} UTC."
@@ -104,7 +103,7 @@ def test_keys_of_the_process_and_of_enclosing_sessions_add_up(trace_app):
     with Collector({"budgets": [team]}) as collector:
         app = trace_app(collector, resource={"service.name": "shop"})
         runguard.install(endpoint=collector.gate_url, timeout=PATIENT, budget_keys={"team": "sales"})
-        assert spend_all(7)[1] == 3
+        assert spend_all(7)[1] == 2
         assert spend_all(7)[1] == 0
         assert spend_all(8)[0].budget.key == "sales/8"
         runguard.uninstall()
@@ -120,7 +119,9 @@ def test_calls_through_an_sdk_are_charged_and_refused(install, collector, model)
     assert balance(collector, customer) == pytest.approx(model.bill_usd)
     spend_all(customer)
     with runguard.guard(budget_keys={"customer.id": customer}):
-        assert stopped(with_openai.answer)[0].budget.key == customer
+        create = openai.OpenAI().chat.completions.create
+        refusal, _ = stopped(lambda: create(model="gpt-4o", messages=[{"role": "user", "content": 4 * PROMPT}]))
+    assert refusal.budget.key == customer
     assert len(model.requests) == 6
 
 

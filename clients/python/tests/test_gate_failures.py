@@ -172,15 +172,18 @@ def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collecto
     install(endpoint=proxy.url, on_trip=trips.append)
     for session_id in (looping, lifted):
         stopped(looping_agent().run("Go.", conversation_id=session_id))
+    chat(spent, runs=1)
     with runguard.session(spent, budget_usd=1e-6):
-        chat(spent, runs=1)
+        # The run's own span tells the collector of this budget, though its call is refused.
+        stopped(lambda: chat(spent, runs=1))
+    stopped(lambda: runguard.check(spent))
     collector.operate(lifted, "reset")
     runguard.check(lifted)
 
     proxy.interfere = lambda request: (503, b"")
     for _ in range(2):
         refusal, made = stopped(lambda: chat(looping))
-        assert (refusal.detector, made, len(trips)) == ("tool_storm", 0, 2)
+        assert (refusal.detector, made, len(trips)) == ("tool_storm", 0, 3)
     chat(lifted)
     later = time.monotonic() + refusal.cooldown_remaining_seconds
     monkeypatch.setattr(_client, "time", types.SimpleNamespace(monotonic=lambda: later))
@@ -210,6 +213,7 @@ def test_token_comes_from_the_environment_and_a_401_is_an_error(monkeypatch, cap
 
 def test_span_too_large_to_post_still_costs(install, collector, session_id):
     install()
+    collector.operate(session_id, "exempt", duration="1h")
     chatty_agent().run_sync("x" * 24_000_000, conversation_id=session_id)
     assert collector.session(session_id)["cost_usd"] == pytest.approx(15, rel=0.01)
 

@@ -10,7 +10,7 @@ from examples.agents import EXAMPLES
 @pytest.mark.parametrize(
     ("example", "limit", "calls"),
     [
-        ("budget", {"budget_usd": 0.6}, 3),
+        ("budget", {"budget_usd": 0.6}, 2),
         ("validation_cascade", {"max_validation_divergence": 1}, 2),
         ("tool_storm", {"max_tool_repeats": 2}, 3),
         ("recursion", {"max_nesting_depth": 1}, 2),

@@ -22,7 +22,7 @@ RUNAWAYS = [
     ("tool_storm", "tool_storm", "repeat", 4),
     ("recursion", "recursion", "reported", 4),
     ("cost_drift", "cost_drift", "turn_cost", 8),
-    ("budget", "budget", "session", 20),
+    ("budget", "budget", "would_exceed", 19),
 ]
 
 
@@ -230,10 +230,10 @@ def test_after_the_cooldown_a_recovered_agent_works_and_a_looping_one_is_stopped
 
 def test_reset_clears_a_spent_budget(install, collector, session_id):
     install(budget_usd=1)
-    assert stopped(EXAMPLES["budget"](session_id))[1] == 4
+    assert stopped(EXAMPLES["budget"](session_id))[1] == 3
     assert stopped(EXAMPLES["budget"](session_id))[1] == 0
     collector.operate(session_id, "reset")
-    assert stopped(EXAMPLES["budget"](session_id))[1] == 4
+    assert stopped(EXAMPLES["budget"](session_id))[1] == 3
 
 
 def test_operator_blocks_a_session_and_exempts_it(install, collector, session_id):

@@ -162,8 +162,9 @@ def test_pydantic_ai_direct(install, model, collector, tracing, session_id, way,
         return DIRECT[way]("openai:gpt-4o" if provider == "openai" else chatty_agent().model)
 
     install(sdks=sdks)
-    with runguard.session(session_id, budget_usd=1e-6):
+    with runguard.session(session_id):
         usd = float(call().cost().total_price)
+    with runguard.session(session_id, budget_usd=1e-6):
         assert stopped(call)[0].detector == "budget"
     if tracing:
         tracing.provider.force_flush()

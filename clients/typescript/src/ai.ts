@@ -7,6 +7,7 @@ import { currentClient, tap } from "./client.js";
 import { warnOnce } from "./log.js";
 import type { Model, Params, Reply } from "./messages.js";
 import type { FinishedSpan } from "./otlp.js";
+import { callAttribute, planOf } from "./plan.js";
 import { RecordedCall, SideCall } from "./recorder.js";
 import { currentSession, sessionAttributes } from "./session.js";
 import { gather } from "./stream.js";
@@ -15,7 +16,7 @@ import type { Warning } from "./verdict.js";
 export interface MiddlewareOptions {
   /** Whether the model is told that it is looping, so that it can change course. Defaults to true. */
   deliverWarnings?: boolean;
-  /** Called before each model call for which a warning stands. */
+  /** Called before each model call for which a loop's warning stands, and once for a budget's. */
   onWarning?: (warning: Warning) => void;
 }
 
@@ -100,12 +101,24 @@ async function admit(
   params: Params,
   { deliverWarnings = true, onWarning }: MiddlewareOptions,
 ): Promise<{ allowed: Params; end: End }> {
+  const client = currentClient();
   const span = watchTracedCall();
   const call = span ? undefined : new RecordedCall(model, params.prompt);
-  const warning = await currentClient().ask(call?.run.session ?? currentSession(), traceOf(call, span));
+  const session = call?.run.session ?? currentSession();
+  // Without a tap, no span would end the hold.
+  const canHold = !span || tap.attach(span);
+  const plan = canHold ? planOf(model, [params.prompt, params.tools], params.maxOutputTokens) : undefined;
+  const warning = client.unlessGiven(await client.ask(session, traceOf(call, span), plan, params.abortSignal));
   const allowed = marked(params);
-  if (warning) {
-    onWarning?.(warning);
+  try {
+    if (warning) {
+      onWarning?.(warning);
+    }
+  } catch (error) {
+    if (plan) {
+      client.release(session, plan);
+    }
+    throw error;
   }
   if (warning && deliverWarnings) {
     // Not every provider takes a system message after the first. The app's own history never gets this one.
@@ -114,10 +127,17 @@ async function admit(
   call?.begin();
   const end: End = async (reply) => {
     if (call) {
-      call.end(reply);
+      call.end(reply, plan);
       await currentClient().deliver(call.run.session, call.run.traceId);
-    } else if (span?.isRecording()) {
-      span.setAttributes(billing(model, reply));
+      return;
+    }
+    const isRecording = span?.isRecording();
+    if (isRecording) {
+      span?.setAttributes({ ...billing(model, reply), [callAttribute]: plan?.call });
+    }
+    // The app's span goes on through the SDK's retries, and may never end after a broken stream.
+    if (plan && !(isRecording && reply.finishReason)) {
+      currentClient().release(session, plan);
     }
   };
   return { allowed, end };
@@ -137,21 +157,30 @@ async function guardSideCall<Request extends Sendable, Result>(
   const span = watchTracedCall() ?? tap.embeddingBy(model.modelId);
   const call = span ? undefined : new SideCall(model, operation);
   const session = call?.run.session ?? currentSession();
-  await currentClient().ask(session, traceOf(call, span));
+  const plan = planOf(model, [params.values, params.prompt]);
+  await currentClient().ask(session, traceOf(call, span), plan, params.abortSignal);
+  const held = { [callAttribute]: plan.call };
   try {
     const result = await send(marked(params));
-    call?.end(usageOf(result));
+    call?.end({ ...usageOf(result), ...held });
     return result;
   } catch (error) {
-    call?.end({}, error);
+    call?.end(held, error);
     throw error;
   } finally {
     await currentClient().deliver(session, traceOf(call, span));
+    if (!call) {
+      // Of parallel embeddings, the span that was found may be another's.
+      currentClient().release(session, plan);
+    }
   }
 }
 
 interface Sendable {
   headers?: Record<string, string | undefined>;
+  abortSignal?: AbortSignal;
+  values?: unknown;
+  prompt?: unknown;
 }
 
 function marked<Request extends Sendable>(params: Request): Request {

@@ -1,15 +1,18 @@
 // The process's one configuration, and what is done with a verdict.
 
-import { type Attributes, isSpanContextValid, trace } from "@opentelemetry/api";
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Attributes, type HrTime, isSpanContextValid, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { carried } from "./carry.js";
 import { Gate } from "./gate.js";
 import { warn, warnOnce } from "./log.js";
+import { callAttribute, type Plan } from "./plan.js";
 import { Recent } from "./recent.js";
 import { activeResource, resourceFromEnvironment } from "./resource.js";
-import { currentSession, newSession, runIn, type Session, type SessionOptions } from "./session.js";
+import { currentSession, newSession, runIn, type Session, type SessionOptions, sessionAttribute } from "./session.js";
 import { Tap } from "./tap.js";
 import { type Question, Transport } from "./transport.js";
-import { BreakerOpen, type Warning } from "./verdict.js";
+import { BreakerOpen, type Verdict, type Warning } from "./verdict.js";
 
 export interface Options {
   /** The gate's URL. Defaults to $RUNGUARD_ENDPOINT, and then to http://localhost:4390. */
@@ -28,12 +31,16 @@ export interface Options {
   serviceName?: string;
 }
 
+const longestWaitMs = 30_000;
+const slowPauseMs = 100;
+
 class Client {
   readonly gate: Gate;
   readonly includeContent: boolean;
   readonly #failClosed: boolean;
   readonly #resource: Attributes;
   readonly #observed = new Recent<true>(10_000);
+  readonly #given = new Recent<true>(10_000);
 
   constructor(options: Options) {
     const { headers = {}, timeoutMs = 500, failClosed = false, includeContent = true } = options;
@@ -65,11 +72,58 @@ class Client {
     return { sessionId: session?.id, traceId, keys: session?.keys, resource: this.resource };
   }
 
+  /** Ends the hold of a call whose span will not. */
+  release(session: Session | undefined, plan: Plan): void {
+    const ids = { traceId: randomBytes(16).toString("hex"), spanId: randomBytes(8).toString("hex") };
+    const now: HrTime = [Math.floor(Date.now() / 1000), 0];
+    this.gate.add({
+      name: "runguard.release",
+      kind: SpanKind.INTERNAL,
+      spanContext: () => ids,
+      startTime: now,
+      endTime: now,
+      attributes: { [sessionAttribute]: session?.id, [callAttribute]: plan.call },
+      status: { code: SpanStatusCode.UNSET },
+      resource: { attributes: this.resource },
+      instrumentationScope: { name: "otel-runguard" },
+    });
+  }
+
+  /** A loop's warning stands for as long as the loop does, and that of a budget is given once. */
+  unlessGiven(warning: Warning | undefined): Warning | undefined {
+    if (warning?.detector !== "budget") {
+      return warning;
+    }
+    const wasGiven = this.#given.get(warning.id);
+    this.#given.set(warning.id, true);
+    return wasGiven ? undefined : warning;
+  }
+
+  /** Asks again for as long as only other calls are in the way. The verdict is `wait` if that takes too long. */
+  async #awaitTurn(question: Question, signal: AbortSignal | undefined): Promise<Verdict | Error | undefined> {
+    const deadline = performance.now() + longestWaitMs;
+    for (;;) {
+      const verdict = this.gate.isDown && !this.#failClosed ? undefined : await this.gate.ask(question);
+      // The calls of a large fan-out slow each other down at a gate that answers, and must not go unguarded.
+      const isOnlySlow = verdict instanceof Error && question.plan && !this.gate.isDown;
+      const pause = verdict instanceof Error ? isOnlySlow && slowPauseMs : verdict?.retry_after_ms;
+      if (!pause || performance.now() + pause > deadline) {
+        return verdict;
+      }
+      await sleep(pause, undefined, { signal }).catch(() => signal?.throwIfAborted());
+    }
+  }
+
   /** Throws BreakerOpen unless a model call may go ahead. */
-  async ask(session: Session | undefined, traceId: string | undefined): Promise<Warning | undefined> {
-    const question = this.#question(session, traceId);
+  async ask(
+    session: Session | undefined,
+    traceId: string | undefined,
+    plan?: Plan,
+    signal?: AbortSignal,
+  ): Promise<Warning | undefined> {
+    const question = { ...this.#question(session, traceId), plan: plan && { ...plan, budget_usd: session?.budgetUsd } };
     const { sessionId } = question;
-    const verdict = this.gate.isDown && !this.#failClosed ? undefined : await this.gate.ask(question);
+    const verdict = await this.#awaitTurn(question, signal);
     if (!verdict || verdict instanceof Error) {
       if (!verdict || !this.#failClosed) {
         const standing = this.gate.refusals.standing(question, performance.now());
@@ -78,6 +132,10 @@ class Client {
         }
         return undefined;
       }
+      if (plan) {
+        // The gate may have held the call, and only its answer was lost.
+        this.release(session, plan);
+      }
       const reason = `The RunGuard gate is unavailable (${verdict.message}), and failClosed is set.`;
       throw new BreakerOpen({ decision: "refuse", session_id: sessionId, detector: "gate_unavailable", reason });
     }
@@ -85,7 +143,7 @@ class Client {
     if (allowedUsd && (session?.budgetUsd ?? 0) > allowedUsd) {
       warnOnce(`a budgetUsd above the collector's $${allowedUsd} has no effect.`);
     }
-    if (verdict.decision === "refuse") {
+    if (verdict.decision === "refuse" || verdict.decision === "wait") {
       throw new BreakerOpen(verdict);
     }
     const asker = sessionId ?? traceId ?? "";
@@ -179,5 +237,5 @@ async function ask(): Promise<Warning | undefined> {
     warnOnce("check() found neither a session nor an active span, so it asked nothing.");
     return undefined;
   }
-  return currentClient().ask(current, traceId);
+  return currentClient().unlessGiven(await currentClient().ask(current, traceId));
 }

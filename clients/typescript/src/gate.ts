@@ -1,11 +1,13 @@
 // Delivers spans and questions to the gate, and stays out of the way while it is down.
 
 import { once } from "node:events";
+import { performance } from "node:perf_hooks";
 import { shout, warn, warnOnce } from "./log.js";
 import { type FinishedSpan, withoutContent } from "./otlp.js";
 import { Outbox, type Parcel } from "./outbox.js";
 import { Refusals } from "./refusals.js";
 import { type Question, SpansRejected, type Transport, Unauthorized } from "./transport.js";
+import { Turnstile } from "./turnstile.js";
 import type { Verdict } from "./verdict.js";
 
 // Spans that no model call has taken along after this long are posted in the background.
@@ -15,6 +17,11 @@ const shoutMs = 60_000;
 // A large parcel must get through some time, or it would hold up the others for ever.
 const backgroundTimeoutMs = 5000;
 const postsAtOnce = 16;
+// More would only make each other time out.
+const questionsAtOnce = 32;
+// Starting a large fan-out keeps the event loop from reading answers. That excuses the gate for so long.
+const busyShare = 0.5;
+const busyExcuseMs = 3000;
 
 export class Gate {
   readonly refusals = new Refusals();
@@ -23,7 +30,10 @@ export class Gate {
   readonly #outageMeans: string;
   readonly #outbox = new Outbox();
   readonly #posting = new Map<Parcel, Promise<unknown>>();
+  readonly #asking = new Turnstile(questionsAtOnce);
   #isDown = false;
+  /** When a request first timed out since the last answer. */
+  #silentSince: number | undefined;
   #outageReported = false;
   #lastAnswer = -Infinity;
   #lastShout = -Infinity;
@@ -59,8 +69,15 @@ export class Gate {
     }
   }
 
-  /** Posts the waiting spans of the session and trace, and returns the verdict or an error within the timeout. */
-  async ask(question: Question): Promise<Verdict | Error> {
+  /** Posts the waiting spans of the session and trace, and asks. The timeout starts when it is this question's turn. */
+  ask(question: Question): Promise<Verdict | Error> {
+    const wasDown = this.#isDown;
+    return this.#asking.pass(async () =>
+      this.#isDown && !wasDown ? new Error("it failed while this call was waiting") : this.#ask(question),
+    );
+  }
+
+  async #ask(question: Question): Promise<Verdict | Error> {
     const isOwn = ownedBy(question);
     const signal = AbortSignal.timeout(this.#timeoutMs);
     // Any session's spend may count under the same budget keys.
@@ -134,6 +151,7 @@ export class Gate {
 
   async #exchange(parcels: Parcel[], question: Question, signal: AbortSignal): Promise<Verdict | Error> {
     const asked = performance.now();
+    const loop = performance.eventLoopUtilization();
     try {
       let verdict: Verdict | undefined;
       for (let parcel = parcels[0]; parcel; parcel = parcels[0]) {
@@ -148,11 +166,13 @@ export class Gate {
       this.#lastAnswer = performance.now();
       this.refusals.note(question, verdict, asked, this.#lastAnswer);
       this.#isDown = false;
+      this.#silentSince = undefined;
       return verdict;
     } catch (error) {
       this.#putBack(parcels);
       const failure = new Error(signal.aborted ? `no answer within ${this.#timeoutMs} ms` : describe(error));
-      this.#failed(failure, signal.aborted, error instanceof Unauthorized);
+      const wasBusy = performance.eventLoopUtilization(loop).utilization > busyShare;
+      this.#failed(failure, signal.aborted && this.#isOnlySlow(wasBusy), error instanceof Unauthorized);
       return failure;
     }
   }
@@ -172,9 +192,14 @@ export class Gate {
     return undefined;
   }
 
-  #failed(failure: Error, timedOut: boolean, isUnauthorized: boolean): void {
+  #isOnlySlow(wasBusy: boolean): boolean {
+    const now = performance.now();
+    this.#silentSince ??= now;
+    return now - this.#lastAnswer < this.#timeoutMs || (wasBusy && now - this.#silentSince < busyExcuseMs);
+  }
+
+  #failed(failure: Error, isOnlySlow: boolean, isUnauthorized: boolean): void {
     const { url } = this.#transport;
-    const isOnlySlow = timedOut && performance.now() - this.#lastAnswer < this.#timeoutMs;
     this.#isDown ||= !isOnlySlow;
     if (isOnlySlow) {
       warnOnce(`the gate is answering, but too slowly for some calls (${failure.message}).`);

@@ -23,7 +23,7 @@ interface KeyValue {
   value: object;
 }
 
-const cost = /usage|token_count|cost$|^runguard\.input_bytes/;
+const cost = /usage|token_count|cost$|^runguard\.(input_bytes|call\.id)/;
 const content =
   /messages|prompt|completion|instructions|content|arguments|tools|toolCalls|\.(value|text|args)$|result$|response$/;
 const longestLabel = 1024;

@@ -17,6 +17,7 @@ import {
   sinceLastReply,
   taskOf,
 } from "./messages.js";
+import { callAttribute, type Plan } from "./plan.js";
 import { Recent } from "./recent.js";
 import { currentSession, type Session, sessionAttributes } from "./session.js";
 import { gatedAttribute } from "./tap.js";
@@ -75,7 +76,7 @@ export class RecordedCall {
     this.#start = now();
   }
 
-  end(reply: Reply): void {
+  end(reply: Reply, plan: Plan | undefined): void {
     const { content, usage, finishReason, response, error } = reply;
     const { modelId, provider } = this.#model;
     const attributes: Attributes = {
@@ -84,6 +85,7 @@ export class RecordedCall {
       "gen_ai.response.model": response?.modelId,
       "gen_ai.response.id": response?.id,
       "gen_ai.response.finish_reasons": finishReason && [finishReason.unified],
+      [callAttribute]: plan?.call,
       ...tokenCounts(reply),
       ...billing(this.#model, reply),
     };

@@ -9,6 +9,8 @@ interface Held {
   verdict: Verdict;
   learnt: number;
   until: number;
+  /** It holds for calls of at least this many bytes. */
+  size: number;
 }
 
 /** Times are by `performance.now`. */
@@ -16,27 +18,32 @@ export class Refusals {
   readonly #held = new Recent<Held>(10_000);
 
   note(question: Question, verdict: Verdict, asked: number, now: number): void {
+    if (verdict.decision === "wait") {
+      return;
+    }
     const [asker, payer] = keysOf(question);
     if (verdict.decision !== "refuse") {
       for (const key of [asker, payer]) {
         // An answer that was overtaken by a parallel call's refusal does not lift it.
-        if ((this.#held.get(key)?.learnt ?? 0) <= asked) {
+        const held = this.#held.get(key);
+        if (held && held.learnt <= asked && sizeOf(question) >= held.size) {
           this.#held.delete(key);
         }
       }
       return;
     }
     const seconds = verdict.cooldown_remaining_seconds ?? Infinity;
-    this.#held.set(asker, { verdict, learnt: now, until: now + 1000 * seconds });
+    const held = { verdict, learnt: now, size: verdict.pattern === "would_exceed" ? sizeOf(question) : 0 };
+    this.#held.set(asker, { ...held, until: now + 1000 * seconds });
     if (verdict.budget && namesKey(question, verdict.budget.key)) {
-      this.#held.set(payer, { verdict, learnt: now, until: now + Date.parse(verdict.budget.renews_at) - Date.now() });
+      this.#held.set(payer, { ...held, until: now + Date.parse(verdict.budget.renews_at) - Date.now() });
     }
   }
 
   standing(question: Question, now: number): Verdict | undefined {
     const held = keysOf(question)
       .map((key) => this.#held.get(key))
-      .find((held) => held && now < held.until);
+      .find((held) => held && now < held.until && sizeOf(question) >= held.size);
     return (
       held && {
         ...held.verdict,
@@ -45,6 +52,10 @@ export class Refusals {
       }
     );
   }
+}
+
+function sizeOf({ plan }: Question): number {
+  return plan?.input_bytes ?? 0;
 }
 
 /** Who asks, and what a new session has in common with one whose period budget is spent. */

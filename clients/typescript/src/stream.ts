@@ -2,9 +2,15 @@
 
 import type { Reply, StreamPart } from "./messages.js";
 
+interface Link {
+  part: StreamPart;
+  rest: Promise<Link | undefined>;
+}
+
 /**
  * Passes the stream on, and waits for `ended` once, when it finishes, fails or is cancelled.
  *
+ * It reads ahead, since the provider bills a reply that the app has stopped reading, and the call must still end.
  * The provider's own chunks pass only if `showsRaw`.
  */
 export function gather(
@@ -30,18 +36,30 @@ export function gather(
       }
     }
   };
+  const readLink = async (): Promise<Link | undefined> => {
+    const part = await next().catch(async (error: unknown) => {
+      reply.error = error;
+      await end();
+      throw error;
+    });
+    if (!part || part.type === "finish") {
+      await end();
+    }
+    return part && { part, rest: readAhead() };
+  };
+  const readAhead = (): Promise<Link | undefined> => {
+    const link = readLink();
+    // The app gets an error when it has read up to it, if it ever does.
+    link.catch(() => {});
+    return link;
+  };
+  let unread = readAhead();
   return new ReadableStream({
     async pull(controller) {
-      const part = await next().catch(async (error: unknown) => {
-        reply.error = error;
-        await end();
-        throw error;
-      });
-      if (!part || part.type === "finish") {
-        await end();
-      }
-      if (part) {
-        controller.enqueue(part);
+      const link = await unread;
+      if (link) {
+        unread = link.rest;
+        controller.enqueue(link.part);
       } else {
         controller.close();
       }

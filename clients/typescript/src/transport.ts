@@ -2,6 +2,7 @@
 
 import { type Attributes, context, createContextKey, ROOT_CONTEXT } from "@opentelemetry/api";
 import { encodeRequest } from "./otlp.js";
+import type { Plan } from "./plan.js";
 import { isVerdict, type Verdict } from "./verdict.js";
 
 /** Whose verdict is wanted. */
@@ -10,6 +11,8 @@ export interface Question {
   traceId: string | undefined;
   keys?: Readonly<Record<string, string>>;
   resource: Attributes;
+  /** The call that is about to be made. Once that is allowed, a span must tell the gate of its end. */
+  plan?: Plan & { budget_usd: number | undefined };
 }
 
 /** The gate will never accept this request's body. */
@@ -51,7 +54,7 @@ export class Transport {
   }
 
   async post(question: Question, spans: string[], signal: AbortSignal): Promise<Verdict> {
-    const { sessionId, traceId, resource } = question;
+    const { sessionId, traceId, resource, plan } = question;
     const headers = new Headers(this.#headers);
     const members = baggageOf(question).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
     headers.set("baggage", members.join(","));
@@ -59,7 +62,9 @@ export class Transport {
       // The gate reads only the trace id.
       headers.set("traceparent", `00-${traceId}-0000000000000001-01`);
     }
-    const url = sessionId ? `${this.url}?${new URLSearchParams({ session: sessionId })}` : this.url;
+    const given = Object.entries({ session: sessionId, ...plan }).filter(([, value]) => value);
+    const parameters = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+    const url = given.length > 0 ? `${this.url}?${parameters}` : this.url;
     const body = encodeRequest(resource, spans);
     const send = this.#fetch;
     const response = await context.with(untraced, () =>

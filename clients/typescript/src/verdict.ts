@@ -2,7 +2,7 @@
 
 const refusalCode = "runguard_breaker_open";
 
-/** The collector's word that a session is looping, and will be stopped if it goes on. */
+/** The collector's word that a session is looping and will be stopped if it goes on, or has little money left. */
 export interface Warning {
   id: string;
   detector: string;
@@ -28,6 +28,7 @@ export interface Verdict {
   reason?: string;
   cost_usd?: number;
   cooldown_remaining_seconds?: number | null;
+  retry_after_ms?: number;
   warning?: Warning;
   budget?: { name: string; key: string; limit_usd: number; spent_usd: number; renews_at: string };
   limits?: { budget_usd?: number };
@@ -58,7 +59,7 @@ export class BreakerOpen extends Error {
   readonly costUsd: number | undefined;
   /** Undefined if waiting will not help. */
   readonly cooldownRemainingSeconds: number | undefined;
-  /** Set when a budget for a day, a month or another period is spent. */
+  /** Set when a budget for a day, a month or another period is spent, or has no room for the call. */
   readonly budget: SpentBudget | undefined;
 
   constructor(verdict: Verdict) {
@@ -84,11 +85,13 @@ export class BreakerOpen extends Error {
 
 const userMessages = new Map([
   ["budget", "This conversation has reached its usage limit. Please start a new one."],
+  ["spend_surge", "The assistant is not taking new conversations right now."],
   ["manual", "This conversation has been paused by the service's operator."],
   ["gate_unavailable", "The assistant is unavailable right now. Please try again later."],
 ]);
 
-function userMessageOf({ detector, budget, cooldownRemainingSeconds }: BreakerOpen): string {
+function userMessageOf({ detector, pattern, budget, cooldownRemainingSeconds }: BreakerOpen): string {
+  if (pattern === "busy") return "The assistant is busy right now. Please try again in a moment.";
   // This is null for a date that could not be read.
   const renewal = budget?.renewsAt.toJSON();
   if (renewal) {

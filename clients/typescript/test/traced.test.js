@@ -6,6 +6,7 @@ import { check, configure, flush, session } from "otel-runguard";
 import { settings, testAgents } from "./support/agents.js";
 import { testBills } from "./support/bills.js";
 import { startCollector } from "./support/collector.js";
+import { testHolds } from "./support/holds.js";
 import { agent, callUsd, generate, healthy, scriptedModel, stuck } from "./support/model.js";
 import { startTracing } from "./support/tracing.js";
 
@@ -20,6 +21,7 @@ after(() => provider.shutdown().finally(collector.stop));
 const deliver = () => flush().then(() => provider.forceFlush().catch(() => {}));
 testAgents(collector, deliver);
 testBills(collector, deliver);
+testHolds();
 
 test("the app exports the spans that the gate has had, marked, and they count once", async () => {
   const id = randomUUID();

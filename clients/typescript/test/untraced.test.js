@@ -5,6 +5,7 @@ import { configure, flush, session } from "otel-runguard";
 import { settings, testAgents } from "./support/agents.js";
 import { testBills } from "./support/bills.js";
 import { startCollector } from "./support/collector.js";
+import { testHolds } from "./support/holds.js";
 import { agent, generate, healthy, scriptedModel, stuck } from "./support/model.js";
 
 const collector = await startCollector(settings);
@@ -14,6 +15,7 @@ after(collector.stop);
 
 testAgents(collector, flush);
 testBills(collector, flush);
+testHolds();
 
 test("a loop is still one run when the app rewrites its task at each step", async () => {
   const { model, requests } = scriptedModel(stuck);

@@ -22,6 +22,7 @@ from runguard._transport import GateError, Transport
 from runguard._verdict import BreakerOpen, Verdict
 
 _DEFAULT_ENDPOINT = "http://localhost:4390"
+_LONGEST_WAIT_SECONDS = 30.0
 
 
 class Options(SessionOptions, total=False):
@@ -70,29 +71,51 @@ class Client:
         return {} if self.gate.is_down else {"X-RunGuard-Guarded": "1"}
 
     def check(self, question: Question, settings: Settings) -> Ruling:
-        """Raises BreakerOpen unless a model call may go ahead."""
-        asked = time.monotonic()
-        try:
-            verdict = self._last_known(question) if self._goes_without_gate else self.gate.ask(question)
-        except GateError as error:
-            verdict = self._without_gate(question, error)
-        ruling = self._rulings.rule(question, asked, verdict, settings)
-        with _logging_errors():
-            if ruling.callback and inspect.iscoroutine(pending := ruling.callback()):
-                _run_or_schedule(pending)
-        return _obey(ruling)
+        """Raises BreakerOpen unless a model call may go ahead. It waits while only other calls are in the way."""
+        with self._releasing(question):
+            turn = _Turn()
+            while pause := turn.pause_after(self._verdict(question, turn)):
+                time.sleep(pause)
+            ruling = self._rulings.rule(question, turn.asked, turn.verdict, settings)
+            with _logging_errors():
+                if ruling.callback and inspect.iscoroutine(pending := ruling.callback()):
+                    _run_or_schedule(pending)
+            return _obey(ruling)
 
     async def check_async(self, question: Question, settings: Settings) -> Ruling:
-        asked = time.monotonic()
+        with self._releasing(question):
+            turn = _Turn()
+            while pause := turn.pause_after(await self._verdict_async(question, turn)):
+                await asyncio.sleep(pause)
+            ruling = self._rulings.rule(question, turn.asked, turn.verdict, settings)
+            with _logging_errors():
+                if ruling.callback and inspect.isawaitable(pending := ruling.callback()):
+                    await pending
+            return _obey(ruling)
+
+    def _verdict(self, question: Question, turn: "_Turn") -> Verdict:
+        turn.asked = time.monotonic()
         try:
-            verdict = self._last_known(question) if self._goes_without_gate else await self.gate.ask_async(question)
+            return self._last_known(question) if self._goes_without_gate else self.gate.ask(question)
         except GateError as error:
-            verdict = self._without_gate(question, error)
-        ruling = self._rulings.rule(question, asked, verdict, settings)
-        with _logging_errors():
-            if ruling.callback and inspect.isawaitable(pending := ruling.callback()):
-                await pending
-        return _obey(ruling)
+            return self._without_gate(question, error, turn.verdict)
+
+    async def _verdict_async(self, question: Question, turn: "_Turn") -> Verdict:
+        turn.asked = time.monotonic()
+        try:
+            return self._last_known(question) if self._goes_without_gate else await self.gate.ask_async(question)
+        except GateError as error:
+            return self._without_gate(question, error, turn.verdict)
+
+    @contextmanager
+    def _releasing(self, question: Question) -> Iterator[None]:
+        """The gate may have held a call whose caller has been cancelled, or never got the answer."""
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, BreakerOpen) or error.detector == "gate_unavailable":
+                self.gate.release(question, question.plan)
+            raise
 
     @property
     def _goes_without_gate(self) -> bool:
@@ -101,11 +124,30 @@ class Client:
     def _last_known(self, question: Question) -> Verdict:
         return Verdict(self.gate.refusals.standing(question, time.monotonic()))
 
-    def _without_gate(self, question: Question, error: GateError) -> Verdict:
+    def _without_gate(self, question: Question, error: GateError, last: Verdict) -> Verdict:
+        if last.pause and not self.gate.is_down:
+            # One slow answer must not let a caller past those that wait.
+            return last
         if not self._fail_closed:
             return self._last_known(question)
         reason = f"The RunGuard gate is unavailable ({error}), and fail_closed is set."
         return Verdict(BreakerOpen(session_id=question.session_id or "", detector="gate_unavailable", reason=reason))
+
+
+class _Turn:
+    """One call's wait for room in its budgets."""
+
+    def __init__(self) -> None:
+        self.asked = time.monotonic()
+        self.verdict = Verdict()
+        self._deadline = self.asked + _LONGEST_WAIT_SECONDS
+
+    def pause_after(self, verdict: Verdict) -> float | None:
+        """Returns None for a final verdict, and raises once the wait has been too long. That is no trip."""
+        self.verdict = verdict
+        if verdict.pause and verdict.refusal and time.monotonic() + verdict.pause > self._deadline:
+            raise verdict.refusal
+        return verdict.pause
 
 
 def _obey(ruling: Ruling) -> Ruling:

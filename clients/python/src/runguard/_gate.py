@@ -1,10 +1,12 @@
 """Delivers spans and questions to the gate from other threads, and stays out of the way while it is down."""
 
 import asyncio
+import secrets
 import threading
 import time
 from concurrent import futures
 from contextlib import suppress
+from dataclasses import replace
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
@@ -13,6 +15,7 @@ from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
 from runguard._log import logger, warn_once
 from runguard._outbox import Outbox, Parcel, without_content
+from runguard._plan import CALL_ID, Plan
 from runguard._question import Question
 from runguard._recent import Recent
 from runguard._refusals import Refusals
@@ -63,6 +66,16 @@ class Gate:
         self._outbox.add(session_id, span)
         self._start_sweeper()
 
+    def release(self, question: Question, plan: Plan | None) -> None:
+        """Ends the hold of a call that will have no span."""
+        if plan and question.session_id:
+            now, ids = time.time_ns(), SpanContext(secrets.randbits(128), secrets.randbits(64), is_remote=False)
+            ended = ReadableSpan(
+                "runguard.release", ids, None, question.resource, {CALL_ID: plan.call}, start_time=now, end_time=now
+            )
+            self._outbox.add(question.session_id, ended)
+            self._start_sweeper()
+
     def deliver(self, question: Question) -> None:
         """Waits until the spans are posted. A pool's worker may end at any moment, and runs no exit handler."""
         if not self.is_down:
@@ -86,9 +99,10 @@ class Gate:
             self.deliver(question)
 
     def ask(self, question: Question) -> Verdict:
-        """Posts the waiting spans and returns the verdict, or raises GateError within the timeout."""
+        """Posts the waiting spans and returns the verdict, or raises GateError if the gate is silent for too long."""
         exchange = self.submit(question)
-        futures.wait([exchange], self._transport.timeout)
+        while futures.wait([exchange], self._transport.timeout).not_done and self._is_only_queued(question):
+            pass
         return self._outcome(exchange)
 
     async def ask_async(self, question: Question) -> Verdict:
@@ -96,13 +110,20 @@ class Gate:
         waiting = asyncio.wrap_future(exchange)
         try:
             await asyncio.wait([waiting], timeout=self._transport.timeout)
+            while not exchange.done() and self._is_only_queued(question):
+                await asyncio.wait([waiting], timeout=self._transport.timeout)
             return self._outcome(exchange)
         finally:
             # An exchange that has begun goes on. One that has not leaves its spans to the sweeper.
             waiting.cancel()
 
+    def _is_only_queued(self, question: Question) -> bool:
+        """The calls of a large fan-out wait for each other's turn at a gate that answers, and must not go unguarded."""
+        return question.plan is not None and time.monotonic() - self._last_answer < self._transport.timeout
+
     def submit(self, question: Question) -> futures.Future[Verdict | GateError]:
-        self._last_question = question
+        # It is asked again in an outage, when its call is long over.
+        self._last_question = replace(question, plan=None) if question.plan else question
         self._start_sweeper()
         try:
             return self._workers.submit(self._exchange, question, self.is_down)
@@ -170,7 +191,7 @@ class Gate:
 
     def _post(self, question: Question, requests: list[bytes]) -> Verdict:
         started = time.monotonic()
-        verdict = self._transport.post(question.session_id, question.span, question.baggage, requests)
+        verdict = self._transport.post(question, requests)
         self._last_answer = time.monotonic()
         self.refusals.note(question, verdict, started, self._last_answer)
         if self._last_answer - started < self._transport.timeout:

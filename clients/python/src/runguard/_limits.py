@@ -67,6 +67,10 @@ class Limits:
         lower = {name: min(value, self._values.get(name, value)) for name, value in other._values.items()}
         return Limits({**self._values, **lower})
 
+    @property
+    def budget_usd(self) -> float | None:
+        return self._values.get("budget_usd")
+
     def attributes(self) -> dict[str, float]:
         return {
             f"runguard.limit.{_RULES[name].collector_name}": value + _RULES[name].offset

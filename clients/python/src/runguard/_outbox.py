@@ -20,7 +20,7 @@ ROOM_FOR_COST = 64 << 20
 MAX_PARCEL_BYTES = 8 << 20
 MAX_PARCEL_SPANS = 1000
 
-_COST = re.compile(r"usage|token_count|cost$|^runguard\.input_bytes")
+_COST = re.compile(r"usage|token_count|cost$|^runguard\.(input_bytes|call\.id)")
 _CONTENT = re.compile(r"messages|prompt|completion|instructions|content|arguments|tools|\.value$|result$|response$")
 _LONGEST_LABEL = 1024
 

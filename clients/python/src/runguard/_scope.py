@@ -15,6 +15,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext
 
+from runguard._plan import Plan
 from runguard._settings import Settings
 
 
@@ -36,6 +37,8 @@ class Run:
     ended: bool = False
     model_span: Span | None = None
     """That of the model call under way, if the gate will get it."""
+    plan: Plan | None = None
+    """That of the model call under way, until a span has taken on its id."""
 
 
 @dataclass(eq=False)
@@ -96,6 +99,8 @@ class OuterCall:
     report_usage: Callable[[str | None], None] | None = None
     """Takes the provider's usage object, as JSON."""
     is_recorded_beneath: bool = False
+    plan: Plan | None = None
+    """What the gate already holds for the call."""
 
 
 inside_call: ContextVar[OuterCall | None] = ContextVar("runguard_inside_call", default=None)

@@ -10,6 +10,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, Tracer
 
 from runguard._client import current_client
+from runguard._plan import CALL_ID
 from runguard._scope import Scope, current_scope
 
 SESSION_ID = "runguard.session.id"
@@ -30,6 +31,9 @@ class Tap(SpanProcessor):
             run.span = span.get_span_context() or run.span
         if run and operation == "chat":
             run.model_span = span
+            if run.plan:
+                span.set_attribute(CALL_ID, run.plan.call)
+                run.plan = None
         self.stamp(span, scope)
 
     def stamp(self, span: trace.Span, scope: Scope) -> None:

@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode
 
 import urllib3
 from opentelemetry import context
-from opentelemetry.trace import SpanContext
 
+from runguard._question import Question
 from runguard._verdict import Verdict
 
 CONNECTIONS = 16
@@ -54,9 +54,8 @@ class Transport:
     def reconnect(self) -> None:
         self._pool = urllib3.PoolManager(maxsize=CONNECTIONS + 1, ssl_context=self._ssl_context, timeout=self.timeout)
 
-    def post(
-        self, session_id: str | None, span: SpanContext, baggage: Mapping[str, str], requests: Iterable[bytes]
-    ) -> Verdict:
+    def post(self, question: Question, requests: Iterable[bytes]) -> Verdict:
+        span, baggage, parameters = question.span, question.baggage, question.parameters
         headers = urllib3.HTTPHeaderDict(self._headers)
         if span.is_valid:
             headers["traceparent"] = f"00-{span.trace_id:032x}-{span.span_id:016x}-01"
@@ -68,7 +67,7 @@ class Transport:
         try:
             response = self._pool.request(
                 "POST",
-                f"{self.url}?{urlencode({'session': session_id}, errors='replace')}" if session_id else self.url,
+                f"{self.url}?{urlencode(parameters, errors='replace')}" if parameters else self.url,
                 body=b"".join(requests),
                 headers=headers,
                 retries=_ONE_RETRY,

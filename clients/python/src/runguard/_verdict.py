@@ -13,6 +13,7 @@ REFUSAL_CODE = "runguard_breaker_open"
 
 _USER_MESSAGES = {
     "budget": "This conversation has reached its usage limit. Please start a new one.",
+    "spend_surge": "The assistant is not taking new conversations right now.",
     "manual": "This conversation has been paused by the service's operator.",
     "gate_unavailable": "The assistant is unavailable right now. Please try again later.",
 }
@@ -21,7 +22,7 @@ _USER_MESSAGE_FOR_LOOPS = "The assistant was stopped because it was not making p
 
 @dataclass(frozen=True)
 class Budget:
-    """A spent budget for an hour, a day, a week or a month."""
+    """A budget for an hour, a day, a week or a month, which is spent or has no room for a call."""
 
     name: str
     key: str
@@ -32,7 +33,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class LoopWarning:
-    """The collector's word that a session will be stopped unless it changes course."""
+    """The collector's word that a session will be stopped unless it changes course, or has little money left."""
 
     id: str
     session_id: str
@@ -77,6 +78,8 @@ class BreakerOpen(RuntimeError):
     @property
     def user_message(self) -> str:
         """For the app's end user. It says what will help and when, and names no tool, session or sum."""
+        if self.pattern == "busy":
+            return "The assistant is busy right now. Please try again in a moment."
         if self.budget:
             return f"The usage limit has been reached. It renews on {self.budget.renews_at:%Y-%m-%d at %H:%M %Z}."
         what = _USER_MESSAGES.get(self.detector, _USER_MESSAGE_FOR_LOOPS)
@@ -111,6 +114,8 @@ class Verdict:
     """False when the collector only observes."""
     limits: Mapping[str, float] = field(default_factory=dict)
     warning: LoopWarning | None = None
+    pause: float | None = None
+    """Set if only other calls are in the way: the seconds until it is worth asking again."""
 
     @classmethod
     def parse(cls, status: int, answer: Any) -> Verdict:
@@ -118,6 +123,8 @@ class Verdict:
         match status, answer:
             case (403, {"error": {"code": code}}) if code == REFUSAL_CODE:
                 return cls(_refusal(answer), limits=_limits(answer))
+            case (200, {"decision": "wait", "retry_after_ms": int(milliseconds)}) if milliseconds > 0:
+                return cls(_refusal(answer), limits=_limits(answer), pause=milliseconds / 1000)
             case (200, {"decision": "would_refuse"}):
                 return cls(_refusal(answer), enforced=False, limits=_limits(answer))
             case (200, {"decision": str()}):

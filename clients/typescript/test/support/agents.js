@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { streamText, wrapLanguageModel } from "ai";
 import { BreakerOpen, session } from "otel-runguard";
 import { runguard } from "otel-runguard/ai";
+import { dearPrices } from "./holds.js";
 import { agent, callUsd, generate, healthy, read, scriptedModel, stream, stuck } from "./model.js";
 
 // It is about noon there, so no period ends during a test.
@@ -15,8 +16,10 @@ const timezone = `Etc/GMT${hoursPastNoon < 0 ? "" : "+"}${hoursPastNoon}`;
 export const settings = {
   detectors: { tool_outage: { action: "ignore" } },
   budgets: [
-    { name: "monthly", by: ["customer.id"], services: ["shop"], period: "month", limit_usd: 4.5 * callUsd, timezone },
+    { name: "monthly", by: ["customer.id"], services: ["shop"], period: "month", limit_usd: 5.5 * callUsd, timezone },
+    { name: "accounts", by: ["account"], period: "month", limit_usd: 20, warn_model: true, timezone },
   ],
+  pricing: dearPrices,
 };
 
 /** `deliver` has every span that is still waiting reach the collector. */
@@ -108,7 +111,7 @@ export function testAgents(collector, deliver) {
 
   test("a session's budget covers all its runs, and no other session", async () => {
     const { model, requests } = scriptedModel(() => ({ text: randomUUID() }));
-    const options = { id: randomUUID(), budgetUsd: 2.5 * callUsd };
+    const options = { id: randomUUID(), budgetUsd: 3.5 * callUsd };
     for (let run = 0; run < 3; run++) {
       await session(options, () => generate(agent(model)));
     }
@@ -123,7 +126,7 @@ export function testAgents(collector, deliver) {
     const { model, requests } = scriptedModel((n) => healthy(3)(((n - 1) % 3) + 1));
     const runFor = (key) => session({ budgetKeys: { "customer.id": key } }, () => generate(agent(model)));
     await runFor(customer);
-    await assert.rejects(runFor(customer), { detector: "budget", pattern: "period" });
+    await assert.rejects(runFor(customer), { detector: "budget", pattern: "would_exceed" });
     await deliver();
     const { budget, userMessage } = await runFor(customer).catch((error) => error);
     assert.equal(requests.length, 5);

@@ -82,10 +82,18 @@ class RunGuard(AbstractCapability[Any]):
         # before_model_request would be too late: it may run inside the model call's span.
         if not (watch := self._watch):
             return await handler(request_context)
-        self._ruling = ruling = await watch.check()
+        self._ruling = await watch.check(request_context)
+        try:
+            return await self._request(watch, ctx, request_context, handler)
+        finally:
+            watch.end_call()
+
+    async def _request(
+        self, watch: Watch, ctx: RunContext[Any], request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        ruling = self._ruling
         if not _ASKS_FOR_WRAPPER_MODEL and (model := self.get_wrapper_model(request_context.model)):
             request_context = replace(request_context, model=model)
-        watch.run.model_span = None
         if recorder := watch.recorder:
             hook = recorder.instrumentation.wrap_model_request
             response = await recorder.around(hook, handler, ctx, request_context=request_context)

@@ -9,11 +9,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic_ai import ModelMessage, ModelResponse, ModelSettings, direct
-from pydantic_ai.models import Model, StreamedResponse
+from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from runguard._client import current_client
+from runguard._plan import Plan, text_bytes
+from runguard._pydantic_ai.plans import plan_call, plan_request
 from runguard._pydantic_ai.ruled_model import marked
 from runguard._scope import Layer, OuterCall, calling, inside_call, is_guarded
 from runguard._sdks.api import Reply
@@ -49,9 +51,9 @@ def _applies() -> bool:
 class _DirectCall:
     """Leaves the recording to an SDK's hook if one sees the call, since that can also follow a conversation."""
 
-    def __init__(self, operation: str) -> None:
-        self._call = Call({"gen_ai.operation.name": operation})
-        self._outer = OuterCall(Layer.DIRECT)
+    def __init__(self, operation: str, plan: Plan | None) -> None:
+        self._call = Call({"gen_ai.operation.name": operation}, plan)
+        self._outer = OuterCall(Layer.DIRECT, plan=plan)
         self.result: Callable[[], Any] | None = None
 
     @asynccontextmanager
@@ -64,6 +66,8 @@ class _DirectCall:
             with never_failing():
                 if is_own and self.result:
                     self._call.record(_reply(self.result()))
+            if is_own or not self.result:
+                self._call.release()
         if is_own:
             await current_client().gate.deliver_async(self._call.question)
 
@@ -90,23 +94,33 @@ def _reply(result: Any) -> Reply:
 
 class _GuardedModel(WrapperModel):
     async def request(
-        self, messages: list[ModelMessage], model_settings: ModelSettings | None, *args: Any, **kwargs: Any
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
-        call = _DirectCall("chat")
+        call = _DirectCall("chat", plan_request(self, messages, model_settings, model_request_parameters))
         async with call.guarding():
             with call.sending():
-                response = await self.wrapped.request(messages, marked(self.wrapped, model_settings), *args, **kwargs)
+                settings = marked(self.wrapped, model_settings)
+                response = await self.wrapped.request(messages, settings, model_request_parameters)
             call.result = lambda: response
         return response
 
     @asynccontextmanager
     async def request_stream(
-        self, messages: list[ModelMessage], model_settings: ModelSettings | None, *args: Any, **kwargs: Any
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        *args: Any,
+        **kwargs: Any,
     ) -> AsyncGenerator[StreamedResponse]:
-        call = _DirectCall("chat")
+        call = _DirectCall("chat", plan_request(self, messages, model_settings, model_request_parameters))
         async with call.guarding(), AsyncExitStack() as stack:
             with call.sending():
-                opening = self.wrapped.request_stream(messages, marked(self.wrapped, model_settings), *args, **kwargs)
+                settings = marked(self.wrapped, model_settings)
+                opening = self.wrapped.request_stream(messages, settings, model_request_parameters, *args, **kwargs)
                 stream = await stack.enter_async_context(opening)
             call.result = stream.get
             yield stream
@@ -130,11 +144,11 @@ def _guarded(model: Any) -> Model:
 
 def _guarding(method: Callable[..., Any], operation: str) -> Callable[..., Any]:
     @functools.wraps(method)
-    async def guarded(*args: Any, **kwargs: Any) -> Any:
-        call = _DirectCall(operation)
+    async def guarded(model: Any, *args: Any, **kwargs: Any) -> Any:
+        call = _DirectCall(operation, plan_call(model, lambda: text_bytes(args)))
         async with call.guarding():
             with call.sending():
-                result = await method(*args, **kwargs)
+                result = await method(model, *args, **kwargs)
             call.result = lambda: result
         return result
 

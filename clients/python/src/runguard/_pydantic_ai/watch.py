@@ -8,10 +8,12 @@ from opentelemetry.sdk.resources import Resource
 from pydantic import ValidationError
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import Instrumentation, WrapperCapability
+from pydantic_ai.models import ModelRequestContext
 
 from runguard._client import current_client
 from runguard._log import warn_once
 from runguard._own_span import new_span_context, post_span
+from runguard._pydantic_ai.plans import may_trim_history, plan_request
 from runguard._pydantic_ai.recorder import Recorder
 from runguard._question import Question
 from runguard._rulings import Ruling
@@ -35,6 +37,7 @@ class Watch:
         self.scope.tap = tap = tap_into(self._tracer)
         self._resource = tap.resource if tap else _callers_resource(enclosing)
         self.recorder: Recorder | None = None
+        self._may_trim = may_trim_history(ctx)
 
     @property
     def settings(self) -> Settings:
@@ -68,10 +71,23 @@ class Watch:
         if not self.run.span.is_valid:
             warn_once("RunGuard: OTEL_SDK_DISABLED keeps it from recording spans, so no runaway can be detected.")
 
-    async def check(self) -> Ruling:
-        return await current_client().check_async(
-            self._question(), replace(self.settings, last_answer=self.answers_last)
-        )
+    async def check(self, request: ModelRequestContext) -> Ruling:
+        """If it returns, `end_call` must follow."""
+        settings, plan = self.settings, None
+        # Without a tap, no span would end the hold.
+        if self.scope.tap and self.run.span.is_valid:
+            parameters = request.model_request_parameters
+            plan = plan_request(request.model, request.messages, request.model_settings, parameters, self._may_trim)
+        question = replace(self._question(), plan=plan, budget_usd=settings.limits.budget_usd)
+        ruling = await current_client().check_async(question, replace(settings, last_answer=self.answers_last))
+        self.run.model_span, self.run.plan = None, plan
+        return ruling
+
+    def end_call(self) -> None:
+        """A call has no span if sampling dropped that, or another capability answered in the model's stead."""
+        plan, self.run.plan = self.run.plan, None
+        if plan:
+            current_client().gate.release(self._question(), plan)
 
     def report(self, error: ValidationError) -> None:
         """Tells the gate which fields of an output were wrong."""

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from opentelemetry.sdk.trace import Span
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext, Status, StatusCode
@@ -11,6 +12,7 @@ from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext, Status, Statu
 from runguard._client import current_client
 from runguard._log import warn_once
 from runguard._own_span import new_span_context, post_span
+from runguard._plan import CALL_ID, Plan
 from runguard._question import Question
 from runguard._rulings import Ruling
 from runguard._scope import Scope, current_scope
@@ -26,9 +28,9 @@ class Call:
 
     is_a_step = False
 
-    def __init__(self, about: Json) -> None:
-        """`about` has the span's attributes that the request alone gives."""
-        self._about = about
+    def __init__(self, about: Json, plan: Plan | None = None) -> None:
+        """`about` has the span's attributes that the request alone gives. With a plan, `release` must end the call."""
+        self._about, self._plan = about, plan
         scope = current_scope.get()
         self._around = app_spans.innermost()
         named = scope.session_id if scope else app_spans.named_session()
@@ -48,6 +50,7 @@ class Call:
             self.settings.budget_keys,
             whole_session=True,
             is_for_a_reply=self.is_a_step,
+            budget_usd=self.settings.limits.budget_usd,
         )
 
     def _continued_session(self, named: str | None) -> str | None:
@@ -56,11 +59,16 @@ class Call:
     def ask(self) -> None:
         """Raises BreakerOpen unless the call may be sent."""
         with self._asking():
-            self._obey(current_client().check(self.question, self.settings))
+            self._obey(current_client().check(replace(self.question, plan=self._plan), self.settings))
 
     async def ask_async(self) -> None:
         with self._asking():
-            self._obey(await current_client().check_async(self.question, self.settings))
+            self._obey(await current_client().check_async(replace(self.question, plan=self._plan), self.settings))
+
+    def release(self) -> None:
+        """Ends the call's hold, unless its span has."""
+        plan, self._plan = self._plan, None
+        current_client().gate.release(self.question, plan)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -109,6 +117,7 @@ class Call:
             "gen_ai.response.finish_reasons": reply.finish_reason and [reply.finish_reason],
             "error.type": error and type(error).__name__,
             "http.response.status_code": getattr(error, "status_code", None),
+            CALL_ID: self._plan and self._plan.call,
             **reply.billing,
             **more,
         }
@@ -116,6 +125,7 @@ class Call:
         status = Status(StatusCode.ERROR, str(error) if self._shows_content else None) if error else None
         name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', '')}".strip()
         post_span(name, span, parent, self._scope, self._resource, attributes, self._started, status)
+        self._plan = None
 
 
 def say_uncounted(calls: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from runguard._client import current_client
+from runguard._plan import Plan, text_bytes
 from runguard._scope import Layer, OuterCall, calling, inside_call, is_guarded
 from runguard._sdks import background, routes, streams
 from runguard._sdks.api import Json, Reply, ReplyFormat, plain
@@ -20,6 +21,8 @@ from runguard._tap import USAGE
 
 # By a word in the name of the client's class. These have prices of their own.
 _CLOUDS = {"Azure": "azure.ai.openai", "Bedrock": "aws.bedrock", "Vertex": "gcp.vertex_ai"}
+
+_OUTPUT_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 _servers_without_stream_options: set[str] = set()
 
@@ -43,16 +46,31 @@ def begin(sdk: str, client: Any, options: Any) -> "Exchange | None":
         outer.is_recorded_beneath = True
     if path in routes.STEPS:
         return _StepExchange(client, options, path, _about(sdk, client, options, "chat"))
-    call = Call(_about(sdk, client, options, routes.SIDE_CALLS.get(path)))
+    about = _about(sdk, client, options, routes.SIDE_CALLS.get(path))
     if path in routes.SIDE_CALLS:
+        call = Call(about, _plan(about, _body(options)))
         return Exchange(options, call, ReplyFormat(), functools.partial(_record, call))
     say_uncounted(f"calls to {routes.family(path)}")
-    return Exchange(options, call)
+    return Exchange(options, Call(about))
+
+
+def _body(options: Any) -> Json:
+    return {**(options.json_data if isinstance(options.json_data, dict) else {}), **(options.extra_json or {})}
+
+
+def _plan(about: Json, body: Json) -> Plan:
+    """Beneath a call that has been let through, it is that call's, which is then held once."""
+    outer = inside_call.get()
+    if outer and outer.plan:
+        return outer.plan
+    cap = next((body[key] for key in _OUTPUT_CAPS if isinstance(body.get(key), int)), None)
+    server = about["server.address"], about["server.port"]
+    size = text_bytes({key: value for key, value in body.items() if key != "model"})
+    return Plan(about["gen_ai.provider.name"], about["gen_ai.request.model"], *server, size, cap)
 
 
 def _about(sdk: str, client: Any, options: Any, operation: str | None) -> Json:
-    body = {**(options.json_data if isinstance(options.json_data, dict) else {}), **(options.extra_json or {})}
-    url = client.base_url
+    body, url = _body(options), client.base_url
     return {
         "gen_ai.operation.name": operation,
         "gen_ai.provider.name": next((name for word, name in _CLOUDS.items() if word in type(client).__name__), sdk),
@@ -120,10 +138,13 @@ class Exchange:
         with never_failing():
             if is_stream:
                 streams.watch(response or result.response, self)
-            elif response is None:
+                return
+            if response is None:
                 self._read(result)
             else:
                 self.end(response.json() if response.content.lstrip().startswith(b"{") else None)
+        # A reply that could not be read has ended too.
+        self.end()
 
     def _read(self, reply: Any) -> Any:
         with never_failing():
@@ -142,6 +163,8 @@ class Exchange:
             self._has_ended = True
             with never_failing():
                 self._undelivered = self._record(self._format.read_reply(reply or self._streamed), error)
+            if self.call:
+                self.call.release()
 
     def deliver(self) -> None:
         call, self._undelivered = self._undelivered, None
@@ -160,7 +183,7 @@ class _StepExchange(Exchange):
         extra = dict(options.extra_json or {})
         self._body = {**options.json_data, **{key: extra.pop(key) for key in [*extra] if key in options.json_data}}
         api = routes.STEPS[path](self._body)
-        step = Step(api, about)
+        step = Step(api, about, _plan(about, {**self._body, **extra}))
         super().__init__(options, step, api, functools.partial(_record, step))
         self.options.json_data, self.options.extra_json = self._body, extra or None
         self._server, self._stream_options = str(client.base_url), self._body.get("stream_options")

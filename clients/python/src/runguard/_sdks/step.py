@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
 from runguard._own_span import new_span_context, post_span
+from runguard._plan import Plan
 from runguard._rulings import Ruling
 from runguard._sdks import background
 from runguard._sdks.api import Api, Json, Reply, digest, plain
@@ -19,9 +20,9 @@ from runguard._tap import USAGE
 class Step(Call):
     is_a_step = True
 
-    def __init__(self, api: Api, about: Json) -> None:
+    def __init__(self, api: Api, about: Json, plan: Plan) -> None:
         self._api = api
-        super().__init__(about)
+        super().__init__(about, plan)
         self._instructions, self._newest = api.instructions(), self._conversation.newest()
 
     def _continued_session(self, named: str | None) -> str | None:

@@ -1,0 +1,43 @@
+"""What the gate is told of a call that is about to be made, so that it can hold the likely cost."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, is_dataclass
+
+CALL_ID = "runguard.call.id"
+"""Any span with this attribute ends the hold."""
+
+_BYTES_PER_NUMBER = 4
+_TEXT_KEYS = frozenset(("content", "text", "input", "prompt"))
+_ENCODED = re.compile(r"data:[^,\s]*,|[\w+/=-]{256}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Plan:
+    provider: str | None
+    model: str | None
+    server_address: str | None
+    server_port: int | None
+    input_bytes: int
+    max_output_tokens: int | None = None
+    may_shrink: bool = False
+    """Whether the app may yet trim the input. Such a call is held, and never refused for its size."""
+    call: str = field(default_factory=lambda: secrets.token_hex(12))
+
+
+def text_bytes(value: object, is_text: bool = True) -> int:
+    """The size of what a model reads as text, without images, files and signatures. It uses up no iterator."""
+    if isinstance(value, str):
+        if not is_text and _ENCODED.match(value):
+            return 0
+        return len(value) if value.isascii() else len(value.encode(errors="replace"))
+    if isinstance(value, Mapping):
+        return sum([text_bytes(item, key in _TEXT_KEYS) for key, item in value.items()])
+    if isinstance(value, list | tuple):
+        return sum([text_bytes(item, is_text) for item in value])
+    if isinstance(value, int | float):
+        return _BYTES_PER_NUMBER
+    if is_dataclass(value) or hasattr(value, "model_dump"):
+        return text_bytes(dict(getattr(value, "__dict__", {})))
+    return 0
