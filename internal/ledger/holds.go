@@ -113,21 +113,21 @@ func (h *Holds) Admit(call *Forecast, pots []Pot, left func(pot int) pricing.Nan
 		return answer
 	}
 	for i := 0; !anyway && i < len(pots); i++ {
-		if fits, place := h.hasRoom(entry, pots[i], lefts[i], now); !fits {
+		if fits, place := h.hasRoom(entry, pots[i], lefts[i]); !fits {
 			// Standing in one line alone, a session's own fan-out does not hold up its customer's other sessions.
 			entry.pots, entry.waits, entry.until = pots[i:i+1], true, now+int64(placeLifetime)
-			h.add(entry, lefts[i:], now)
+			h.add(entry, lefts[i:])
 			return Admission{Crowded, i, lefts[i], min(shortestPause+time.Duration(place)*pausePerCall, longestPause)}
 		}
 	}
-	if !h.add(entry, lefts, now) && answer.Outcome == Held {
+	if !h.add(entry, lefts) && answer.Outcome == Held {
 		answer.Outcome = Unheld
 	}
 	return answer
 }
 
 // hasRoom leaves room for those that have waited longer, so that small calls cannot starve a large one.
-func (h *Holds) hasRoom(call *hold, in Pot, left pricing.Nanos, now int64) (fits bool, place int) {
+func (h *Holds) hasRoom(call *hold, in Pot, left pricing.Nanos) (fits bool, place int) {
 	p := h.pots[in.Key]
 	if p == nil {
 		p = &pot{}
@@ -140,7 +140,7 @@ func (h *Holds) hasRoom(call *hold, in Pot, left pricing.Nanos, now int64) (fits
 	}
 	room := left - taken
 	if in.Shared {
-		room = h.peers.shareOf(room, p.fresh(now), call.Likely)
+		room = h.peers.shareOf(room, p.fresh(h.peers.stretch), call.Likely)
 	}
 	for i := 0; i < place && call.Likely <= room; i++ {
 		room -= p.line[i].Likely
@@ -154,7 +154,7 @@ func (p *pot) placeOf(call *hold) int {
 }
 
 // add reports false if there are too many calls.
-func (h *Holds) add(call *hold, lefts []pricing.Nanos, now int64) bool {
+func (h *Holds) add(call *hold, lefts []pricing.Nanos) bool {
 	if _, over := h.ended.get(call.ID); over || len(h.calls) >= MaxHolds {
 		return over
 	}
@@ -175,7 +175,7 @@ func (h *Holds) add(call *hold, lefts []pricing.Nanos, now int64) bool {
 		}
 		p.held += call.Likely
 		if in.Shared {
-			p.noteHeld(call.Likely, lefts[i], now)
+			p.noteHeld(call.Likely, lefts[i], h.peers.stretch)
 		}
 	}
 	return true

@@ -35,36 +35,38 @@ type peer struct {
 type peers struct {
 	byID   map[uint64]peer
 	strays []uint64
+	// stretch counts stretches of hearingTime. Only a round ends one, so a collector that has stalled takes no more.
+	stretch, stretchBegan int64
 }
 
 // sharedPot is what a pot needs among several collectors.
 type sharedPot struct {
-	// latest is what was held in the stretch of hearingTime numbered stretch, and before in the one before it.
+	// latest is what was held in that stretch, and before in the one before it.
 	latest, before pricing.Nanos
 	stretch        int64
 	// left is as at the last hold, and zero for a pot that is not shared.
 	left pricing.Nanos
 }
 
-func (p *sharedPot) advance(now int64) {
-	switch now/hearingTime - p.stretch {
+func (p *sharedPot) advance(stretch int64) {
+	switch stretch - p.stretch {
 	case 0:
 	case 1:
 		p.latest, p.before = 0, p.latest
 	default:
 		p.latest, p.before = 0, 0
 	}
-	p.stretch = now / hearingTime
+	p.stretch = stretch
 }
 
-func (p *sharedPot) noteHeld(amount, left pricing.Nanos, now int64) {
-	p.advance(now)
+func (p *sharedPot) noteHeld(amount, left pricing.Nanos, stretch int64) {
+	p.advance(stretch)
 	p.latest, p.left = p.latest+amount, left
 }
 
 // fresh returns what the others may not have heard of.
-func (p *pot) fresh(now int64) pricing.Nanos {
-	p.advance(now)
+func (p *pot) fresh(stretch int64) pricing.Nanos {
+	p.advance(stretch)
 	return min(p.held, p.latest+p.before)
 }
 
@@ -94,10 +96,13 @@ func (p *peers) sweep(now int64) {
 	maps.DeleteFunc(p.byID, func(_ uint64, other peer) bool { return now-other.heard >= peerLifetime })
 }
 
-// Word returns this collector's. It must be taken before the spend that is sent with it, and heard after that.
-func (h *Holds) Word() Word {
+// Word returns this collector's, once a round. It must be taken before the spend that is sent with it, and heard after that.
+func (h *Holds) Word(now int64) Word {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
+	if now-h.peers.stretchBegan >= hearingTime {
+		h.peers.stretch, h.peers.stretchBegan = h.peers.stretch+1, now
+	}
 	word := Word{Held: map[uint64]pricing.Nanos{}, Ended: h.peers.strays}
 	h.peers.strays = nil
 	for key, p := range h.pots {

@@ -78,6 +78,8 @@ func (s *LiveSession) state() []cell {
 		state.Text, state.Link = "The gate refuses this session, because its key has used up budget "+s.Spent.Name+".", budgetLink(s.Spent.Name, s.Spent.Key)
 	case s.Breaker.Warning != nil && s.Mode != policy.Observe:
 		state.Text = "The gate allows this session, with a warning for its model."
+	case s.Breaker.PastBudgets:
+		state.Text = "The gate allows this session, even past its period budgets, " + s.until(&s.Summary) + "."
 	case s.Breaker.Exempt:
 		state.Text = "The gate allows this session, whatever trips, " + s.until(&s.Summary) + "."
 	default:

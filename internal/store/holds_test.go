@@ -34,9 +34,10 @@ func (p *peer) burst(name string) (held []string) {
 }
 
 func (f *fleet) talk(d time.Duration) {
-	f.wait(d)
-	f.round()
-	f.round()
+	for range 2 {
+		f.wait(d / 2)
+		f.round()
+	}
 }
 
 func TestCollectorsShareWhatIsLeftOfAKeyThatNoneHasSeen(t *testing.T) {

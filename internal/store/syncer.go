@@ -83,7 +83,7 @@ func (s *Syncer) Sync(ctx context.Context) (more bool, err error) {
 		s.trips.report(s.trips.take())
 		return false, err
 	}
-	held := s.engine.Holds().Word()
+	held := s.engine.Holds().Word(s.engine.Now().UnixNano())
 	moreCalls, callsErr := s.claimCalls(ctx)
 	more, err = s.exchange(ctx)
 	return more || moreCalls, cmp.Or(err, callsErr, s.claim(ctx), s.shareHolds(ctx, held))

@@ -28,7 +28,7 @@ attributes:
   decision:
     description: "The gate's answer."
     type: string
-    enum: [allow, refuse, would_refuse, unknown_session, unauthorized]
+    enum: [allow, refuse, would_refuse, unknown_session, wait, unauthorized]
   detector:
     description: "The detector that tripped."
     type: string

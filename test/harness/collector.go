@@ -43,7 +43,7 @@ type CollectorOptions struct {
 	// Binary is the name in bin/. It defaults to otelcol-runguard.
 	Binary string
 	// Configs are YAML documents, merged in order over a minimal pipeline. They
-	// can use ${env:...} with OTLP, GATE, ADMIN, METRICS_PORT and OUTPUT.
+	// can use ${env:...} with OTLP, GATE, ADMIN, PROXY, METRICS_PORT and OUTPUT.
 	Configs []string
 	// Bare leaves out the minimal pipeline.
 	Bare bool
@@ -96,7 +96,7 @@ func StartCollectorWith(t testing.TB, options CollectorOptions) *Collector {
 		command := exec.Command(binary, arguments...)
 		command.Dir = folder
 		command.Env = append(os.Environ(), "OTLP="+c.OTLP, "GATE="+c.Gate, "ADMIN="+c.Admin, "METRICS_PORT="+portOf(c.Metrics), "OUTPUT="+c.Output)
-		command.Env = append(command.Env, "RUNGUARD_TOKEN="+c.Token, "RUNGUARD_ADMIN_TOKEN=", "RUNGUARD_STATE_DIR="+filepath.Join(folder, "state"))
+		command.Env = append(command.Env, "PROXY="+c.Proxy, "RUNGUARD_TOKEN="+c.Token, "RUNGUARD_ADMIN_TOKEN=", "RUNGUARD_STATE_DIR="+filepath.Join(folder, "state"))
 		command.Env = append(command.Env, options.Env...)
 		return command
 	}

@@ -89,6 +89,7 @@ async function keepFresh() {
 // describe reads a form aloud, with each field as its chosen value.
 function describe(node) {
   if (node.nodeName === "BUTTON" || node.type === "hidden") return "";
+  if (node.control?.type === "checkbox") return node.control.checked ? node.textContent : "";
   if (node.nodeName === "SELECT") return node.selectedOptions[0].text;
   if (node.nodeName === "INPUT") return node.value;
   return node.nodeValue ?? [...node.childNodes].map(describe).join("");
@@ -106,7 +107,8 @@ function askBefore(form, action) {
 
 function act(form) {
   const fields = [...form.elements].filter((field) => field.name);
-  const body = JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, field.type === "number" ? field.valueAsNumber : field.value])));
+  const typed = (field) => ({ number: field.valueAsNumber, checkbox: field.checked })[field.type] ?? field.value;
+  const body = JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, typed(field)])));
   const [address, name] = [form.dataset.post, form.querySelector("button").textContent];
   askBefore(form, () => send(address, body, name));
 }
