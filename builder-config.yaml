@@ -1,7 +1,7 @@
 dist:
   name: otelcol-runguard
   description: OpenTelemetry Collector with RunGuard
-  version: 0.2.0
+  version: 0.3.0
   output_path: build/collector
 
 receivers:

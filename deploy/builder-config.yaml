@@ -2,7 +2,7 @@
 dist:
   name: otelcol-runguard-contrib
   description: OpenTelemetry Collector with RunGuard, tail sampling and metrics from spans
-  version: 0.2.0
+  version: 0.3.0
   output_path: build/collector-contrib
 
 receivers:

@@ -12,4 +12,4 @@ configMapGenerator:
 images:
   # EDIT: add newName, with the registry to which you pushed the image.
   - name: runguard
-    newTag: 0.2.0
+    newTag: 0.3.0

@@ -14,7 +14,7 @@ import (
 )
 
 // version is the release. The builder configs and both clients give the same one.
-const version = "0.2.0"
+const version = "0.3.0"
 
 // status is an exit status. The numbers are public.
 type status int

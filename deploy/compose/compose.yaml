@@ -4,7 +4,7 @@ name: runguard
 services:
   collector:
     build: ../..
-    image: runguard:0.2.0
+    image: runguard:0.3.0
     restart: unless-stopped
     read_only: true
     cap_drop: [ALL]
