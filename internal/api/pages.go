@@ -45,7 +45,7 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 	page := report.LiveSession{Live: a.live()}
 	if page.Evidence, page.Known = a.Guard.Session(scope, id); page.Known {
 		_, atGate := a.Guard.Decide(query.Query{Scope: scope, SessionIDs: []string{id}, Looking: true})
-		page.Spent, page.Services = atGate.Spent, a.services(page.Service)
+		page.Spent, page.Surge, page.Services = atGate.Spent, atGate.Surge, a.services(page.Service)
 		a.writePage(w, http.StatusOK, page.Write)
 		return
 	}

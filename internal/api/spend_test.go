@@ -23,7 +23,7 @@ func blocksSurges(c *guard.Config) { c.Detectors.SpendSurge.Action = detect.Bloc
 
 // spendAgo has a service spend in so many sessions, and returns the trips of the next sweep.
 func (r *rig) spendAgo(service string, ago time.Duration, sessions int, usd float64) []guard.Trip {
-	r.export(st.NewApp(service, r.now.Add(-ago)).Traces(sessions, func(i int) st.Node {
+	r.export(st.NewApp(service, r.now.Add(time.Microsecond-ago)).Traces(sessions, func(i int) st.Node {
 		return spending(fmt.Sprint(service, r.now.Unix(), ago, i), usd)
 	}))
 	return r.gate.Guard.Sweep()
@@ -86,6 +86,7 @@ func TestASurgeThatBlocksRefusesOnlyNewSessions(t *testing.T) {
 
 	// The refused run's own spans do not put it under way.
 	assert.Equal(t, http.StatusForbidden, r.post("?session=new", r.app.Trace(st.Agent("writer", st.Tool("load", "{}", "x")).Session("new"))).status)
+	assert.Contains(t, r.get("/session?id=new").text, "because it is new and its service is surging")
 	assert.Equal(t, "allow", r.ask("?session=under-way", inShop).body["decision"])
 	assert.Equal(t, "unknown_session", r.ask("?session=other", "Baggage: service.name=other").body["decision"])
 	r.act("new/exempt", `{"duration": "1h"}`)

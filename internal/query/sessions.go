@@ -66,7 +66,7 @@ func (s Summary) Cause() Cause {
 		return Cause{string(detect.Budget), budget.Pattern, s.Spent.Finding().Reason}
 	}
 	if s.Surge != nil {
-		return Cause{string(detect.SpendSurge), string(s.Surge.Pattern), s.Surge.Reason}
+		return Cause{string(detect.SpendSurge), string(s.Surge.Pattern), s.Surge.Reason + " Its new sessions are refused for a day, or until the surge is accepted."}
 	}
 	if trip := s.Breaker.Cause; trip != nil {
 		return Cause{string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason}

@@ -76,6 +76,8 @@ func (s *LiveSession) state() []cell {
 		state.Text = "The gate allows this session although its budget is used up, because the mode is observe."
 	case s.Spent != nil:
 		state.Text, state.Link = "The gate refuses this session, because its key has used up budget "+s.Spent.Name+".", budgetLink(s.Spent.Name, s.Spent.Key)
+	case s.Surge != nil && s.Mode != policy.Observe:
+		state.Text, state.Link = "The gate refuses this session, because it is new and its service is surging.", spendLink(s.Surge.Service)
 	case s.Breaker.Warning != nil && s.Mode != policy.Observe:
 		state.Text = "The gate allows this session, with a warning for its model."
 	case s.Breaker.PastBudgets:

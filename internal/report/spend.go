@@ -101,7 +101,7 @@ func dayChart(s *spend.Summary, marked map[spend.Day]bool) chart {
 
 // forecast says what the month will come to, and how that was worked out.
 func forecast(m *spend.Month) string {
-	text := m.Start.Format("January") + " will come to about " + cost(&m.Forecast) + " if each service goes on as in its last 7 days."
+	text := m.Start.Format("January") + " will come to " + cost(&m.Forecast) + " if each service goes on as in its last 7 days."
 	if m.Since != 0 {
 		text += " That leaves out what was spent before " + m.Since.String() + ", where the history begins."
 	}
@@ -130,10 +130,10 @@ func suggestion(t *spend.Timeline, policies *policy.Set) cell {
 	s := t.Suggest()
 	session, daily := "A session budget is suggested from 20 sessions on.", "A daily budget is suggested from 3 days of history on."
 	if s.Session > 0 {
-		session = "Suggested: " + usd(s.Session) + " a session, twice what 99 in 100 of its " + plural(s.Sessions, "session") + " stayed under."
+		session = "A session budget of " + usd(s.Session) + " is twice what 99 in 100 of its " + plural(s.Sessions, "session") + " stayed under."
 	}
 	if s.Daily > 0 {
-		daily = "Suggested: " + usd(s.Daily) + " a day, at least twice its costliest usual day of " + usd(s.HighestDay) + "."
+		daily = "A daily budget of " + usd(s.Daily) + " is at least twice its costliest usual day of " + usd(s.HighestDay) + "."
 	}
 	c := plain(session + " " + daily)
 	if config := policies.Budgeting(t.Service, s.Session.USD(), s.Daily.USD()); config != "" {

@@ -1,13 +1,8 @@
 package spend
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-
-	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 // About what providers charge for a token, against one of fresh input. These only rank the causes.
@@ -16,12 +11,12 @@ const outputWeight, cachedWeight = 5, 0.1
 // figures is a window's.
 type figures struct {
 	Hourly
-	// models has the cost of the whole days that the window touches, since hours are not kept by model.
-	models map[string]pricing.Nanos
+	// models has the whole days that the window touches, since hours are not kept by model.
+	models sums[string]
 }
 
 func (t *Timeline) figures(p Pattern, last Hour, withSurges bool) *figures {
-	f, first := &figures{models: map[string]pricing.Nanos{}}, max(last-p.hours()+1, t.start)
+	f, first := &figures{models: sums[string]{}}, max(last-p.hours()+1, t.start)
 	readRecent(t.history, t.Service, first.Day(), last.Day(), func(day *Recent) {
 		for i := range day.Hours {
 			if h := &day.Hours[i]; h.Hour >= first && h.Hour <= last && (withSurges || !t.unusual[h.Hour-t.start]) {
@@ -32,7 +27,7 @@ func (t *Timeline) figures(p Pattern, last Hour, withSurges bool) *figures {
 	for day := first.Day(); day <= last.Day(); day++ {
 		t.history.Read(ID{t.Service, day}, func(r *Record) {
 			for _, line := range Lines(r, nil) {
-				f.models[line.Model] = f.models[line.Model].Plus(line.Cost)
+				f.models.add(line.Model, &line.Totals)
 			}
 		})
 	}
@@ -52,6 +47,9 @@ func (f *figures) size() float64 {
 func (f *figures) paidShare() float64 {
 	return 1 - (1-cachedWeight)*f.perCall(f.CachedTokens)/max(f.size(), 1)
 }
+
+// volume is what the calls would cost at one price for all models. Where no span gives tokens, it counts calls.
+func (f *figures) volume() float64 { return f.calls() * max(f.size(), 1) * f.paidShare() }
 
 func (f *figures) cachedPercent() float64 {
 	return 100 * float64(f.CachedTokens) / float64(max(f.InputTokens, 1))
@@ -95,15 +93,16 @@ func risenTokens(now, usual *figures) string {
 	return times(is/max(was, 1)) + " as many " + kind + " tokens in a call"
 }
 
-// risenModel names the model whose cost has gone up most. Where both windows lie in one day, that is the day's costliest.
+// risenModel names the model that has cost most beyond what its calls would at the usual price.
 func risenModel(now, usual *figures) string {
-	names := slices.Sorted(maps.Keys(now.models))
-	if len(names) == 0 {
-		return ""
+	var model string
+	var most float64
+	for _, share := range ranked(now.models) {
+		own := figures{Hourly: Hourly{Totals: share.Totals}}
+		if beyond := share.Cost.USD() - own.volume()*usual.Cost.USD()/usual.volume(); beyond > most {
+			model, most = share.Name, beyond
+		}
 	}
-	model := slices.MaxFunc(names, func(a, b string) int {
-		return cmp.Or(cmp.Compare(now.models[a]-usual.models[a], now.models[b]-usual.models[b]), cmp.Compare(now.models[a], now.models[b]))
-	})
 	if model == "" || model == Other {
 		return ""
 	}

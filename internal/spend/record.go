@@ -24,11 +24,11 @@ const (
 	hourLong, dayLong = int64(time.Hour), 24 * int64(time.Hour)
 )
 
-// Day counts days from 1970, and Hour counts hours.
-type (
-	Day  int32
-	Hour int32
-)
+// Day counts days from 1970.
+type Day int32
+
+// Hour counts hours from 1970.
+type Hour int32
 
 // DayOf takes Unix nanoseconds, as HourOf does.
 func DayOf(at int64) Day { return Day(at / dayLong) }
@@ -217,9 +217,9 @@ func Marked(r *Record) bool {
 	return false
 }
 
-// Lines appends those of all parts to a buffer, with each pair once and none that is empty.
-func Lines(r *Record, buffer []Line) []Line {
-	lines := append(buffer[:0], r.Own.Data.Lines...)
+// Lines returns those of all parts, with each pair once and none that is empty. It reuses the memory of lines.
+func Lines(r *Record, lines []Line) []Line {
+	lines = append(lines[:0], r.Own.Data.Lines...)
 	for _, part := range r.Others {
 		for _, more := range part.Data.Lines {
 			at := slices.IndexFunc(lines, func(l Line) bool { return l.Model == more.Model && l.Agent == more.Agent })

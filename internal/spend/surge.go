@@ -137,9 +137,6 @@ func (t *Timeline) trip(p Pattern, spent pricing.Nanos, bar *Bar, c *detect.Spen
 	if now.Guessed > spent/10 {
 		reason += fmt.Sprintf(" Of that, %s is a guess.", detect.Dollars(now.Guessed.USD()))
 	}
-	if c.Action == detect.Block {
-		reason += " Its new sessions are refused for a day, or until the surge is accepted."
-	}
 	finding := &detect.Finding{
 		Detector: detect.SpendSurge, Pattern: string(p), Reason: reason, Observed: spent.USD(), Threshold: bar.Threshold.USD(), Time: t.now,
 	}

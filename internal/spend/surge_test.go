@@ -116,6 +116,15 @@ func TestTheReasonNamesWhatChanged(t *testing.T) {
 	}
 }
 
+func TestTheDearerModelIsNamedThoughAnotherHasCostMoreThatDay(t *testing.T) {
+	s, dearer := newShop(monday), usual
+	s.work(20, usual)
+	dearer.model, dearer.price = "dear", 12
+	s.work(1, dearer)
+	require.Len(t, s.trips, 1)
+	assert.Contains(t, s.trips[0].Reason, `cost 12 times as much, led by model "dear".`)
+}
+
 func TestAServiceThatWasFreeSurgesWhenItPays(t *testing.T) {
 	s := newShop(monday)
 	s.call("local", pricing.Totals{ModelCalls: 1})
