@@ -34,6 +34,8 @@ type Clerk struct {
 	// earlier has those of the known rows that may have changed, as they were. places is the book's, if any was replaced.
 	earlier []earlierRow
 	places  []*Place
+	// above has, by place, the nearest span that has just come above rows of an earlier tree.
+	above map[int32]tracetree.Ref
 	// takenFrom has, by new row, the session in which another span had counted the call.
 	takenFrom map[int]*tracetree.Key
 	// met has the twins' rows that Corrections are for.
@@ -57,7 +59,7 @@ func (c *Clerk) Open(book *Book) {
 	c.book, c.known, c.next = book, len(book.Rows), len(book.Rows)
 	clear(c.earlier)
 	c.earlier, c.places, c.takenFrom, c.lastAsked = c.earlier[:0], nil, nil, nil
-	c.Corrections, c.met = nil, nil
+	c.Corrections, c.met, c.above = nil, nil, nil
 }
 
 // Enter makes rows for the spans that were just linked, and sets the earlier rows to what those show.
@@ -123,6 +125,9 @@ func (c *Clerk) reseat() (unnamed []int32) {
 		if place.Model == "" {
 			unnamed = append(unnamed, int32(i))
 		}
+		if place.Node == 0 && len(c.book.Guesses) > 0 {
+			c.noteAbove(int32(i), c.Tree.NewlyAbove(&place.Seat))
+		}
 		now := new(*place)
 		now.Seat = c.Tree.Reseat(&place.Seat)
 		if now.paysLike(place) {
@@ -144,6 +149,13 @@ func (c *Clerk) reseat() (unnamed []int32) {
 		c.book.Places[i] = place
 	}
 	return unnamed
+}
+
+func (c *Clerk) noteAbove(place int32, n tracetree.Ref) {
+	if c.above == nil {
+		c.above = map[int32]tracetree.Ref{}
+	}
+	c.above[place] = n
 }
 
 func (c *Clerk) addRows(linked []*tracetree.Span) {

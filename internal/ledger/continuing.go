@@ -34,7 +34,7 @@ func (b *Book) Continue(next *tracetree.Tree) *Book {
 		row.Node, row.Place = 0, places[row.Place]-1
 		row.Flags &^= changed
 		if row.Guess != 0 {
-			// Its estimate stands, and needs nothing but the mark.
+			// Its estimate is not worked out again, and needs nothing but the mark.
 			row.Guess, continued.Guesses = 1, b.Guesses[:1:1]
 		}
 	}

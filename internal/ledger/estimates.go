@@ -47,10 +47,13 @@ func (c *Clerk) estimate() {
 		row := &c.book.Rows[i]
 		model := c.book.placeOf(row).Model
 		switch {
-		case row.Guess != 0 && row.Calls > 0 && row.Node != 0:
+		case row.Guess != 0 && row.Calls > 0:
 			guess, cover := c.guessFromAbove(row)
 			if cover != nil {
 				covers = c.noteCovered(covers, cover, int(i))
+			} else if row.Node == 0 {
+				// Its tree is gone, so its estimate stands until usage covers it.
+				continue
 			} else if from := basisFor(bases, row, model, c.book.Guesses[row.Guess-1].Size); from != nil {
 				guess = from.extend(row, guess.Size)
 			}
@@ -70,12 +73,11 @@ func (c *Clerk) estimate() {
 // rowsAbove yields the rows of the nearest spans above a row's, and whether there are only model calls up to each.
 func (c *Clerk) rowsAbove(row *Row) iter.Seq2[*Row, bool] {
 	return func(yield func(*Row, bool) bool) {
-		n, sameCall := row.Node, true
-		for range coverReach {
-			n = c.Tree.Outer(n)
-			if n == 0 {
-				return
-			}
+		n, sameCall := c.Tree.Outer(row.Node), row.Node != 0
+		if row.Node == 0 {
+			n = c.above[row.Place]
+		}
+		for steps := 0; n != 0 && steps < coverReach; n, steps = c.Tree.Outer(n), steps+1 {
 			sameCall = sameCall && c.Tree.Nodes[n].Kind == genai.ModelCall
 			if at := c.book.rowAt(n); at >= 0 && !yield(&c.book.Rows[at], sameCall) {
 				return

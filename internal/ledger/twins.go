@@ -106,6 +106,7 @@ func (c *Clerk) Correct(tree *tracetree.Tree, correction *Correction) {
 		return
 	}
 	c.Tree.Begin(tree, cmp.Or(correction.time, c.book.Rows[i].End))
+	was := c.book.Rows[i]
 	if correction.duplicate != nil {
 		c.absorb(i, correction.duplicate, correction.place)
 	} else {
@@ -113,8 +114,11 @@ func (c *Clerk) Correct(tree *tracetree.Tree, correction *Correction) {
 		c.noteKeeper(i, correction.keptBy)
 	}
 	c.recount()
-	c.passOnForgiveness()
-	c.estimate()
+	// These two go through the whole book, and most duplicates only say the same again.
+	if now := &c.book.Rows[i]; now.Totals() != was.Totals() || now.Flags&^changed != was.Flags {
+		c.passOnForgiveness()
+		c.estimate()
+	}
 	c.postChanges()
 	c.book.addCredit(correction.meteredElsewhere.Negated())
 	c.Tree.EndTurns()

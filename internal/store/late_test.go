@@ -13,6 +13,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
+	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // These tests are about what is only learned after a call has been charged.
@@ -115,5 +116,18 @@ func TestACollectorThatWasLongDownBringsNoEndedOrderBack(t *testing.T) {
 		f.join(disk)
 		f.syncAll()
 		assert.Equal(t, all(query.Allow, 2), f.decisions("s"), name)
+	}
+}
+
+func TestARunsTotalReplacesTheEstimatesOfATreeThatIsGone(t *testing.T) {
+	calls := st.Times(2*tracetree.PageNodes, noUsage().Prompt("word word word").Session("s"))
+	for name, steps := range map[string]st.Node{"directly": calls, "through a step": st.Span("step", calls), "through a run": st.Agent("inner", calls)} {
+		c, app := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 10 }), st.NewApp("shop", epoch)
+		spans := app.Trace(st.Agent("a", steps).Usage(10, 10).Costing(3).Session("s"))
+		c.observe(spans[:2*tracetree.PageNodes].Batch())
+		c.observe(app.Traces(200, func(int) st.Node { return turn("other", 0.001) })...)
+		c.restart()
+		c.observe(spans[2*tracetree.PageNodes:]...)
+		assert.InDelta(t, 3, c.cost(), 1e-9, name)
 	}
 }

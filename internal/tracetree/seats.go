@@ -60,6 +60,9 @@ func (b *Builder) Unsettled(s *Seat) bool {
 	return slices.ContainsFunc(b.left, func(from *Key) bool { return SameSession(from, s.Session) })
 }
 
+// NewlyAbove returns the nearest GenAI span that has come above a seat since it was worked out, or zero.
+func (t *Tree) NewlyAbove(s *Seat) Ref { return t.above(s.top).first }
+
 // Reseat returns a seat as it is now.
 func (t *Tree) Reseat(s *Seat) Seat {
 	if s.Node != 0 {
