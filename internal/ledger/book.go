@@ -26,6 +26,8 @@ type Book struct {
 	index *index
 	// manySenders is set if any row could be another's duplicate, and forgives if one could pass on its forgiveness.
 	manySenders, forgives bool
+	// yields is set if a row is marked Elsewhere.
+	yields bool
 }
 
 // Row is a model call, or a run that says what it used. It holds no pointers.
@@ -74,6 +76,8 @@ const (
 	Ahead
 	// Proxied marks a call as the proxy saw it, with the provider's own counts.
 	Proxied
+	// Elsewhere marks a call that a span in another trace counts for.
+	Elsewhere
 	// changed is set while a clerk has the row as it was.
 	changed
 )
@@ -173,6 +177,7 @@ func (b *Book) note(i int) {
 	row := &b.Rows[i]
 	b.manySenders = b.manySenders || !b.sameSender(row, &b.Rows[0])
 	b.forgives = b.forgives || row.is(Forgiven)
+	b.yields = b.yields || row.is(Elsewhere)
 	if b.index != nil {
 		b.index.add(b.Rows, i)
 	}

@@ -72,6 +72,7 @@ func (c *Clerk) Enter(linked []*tracetree.Span) {
 	c.nameModels(unnamed)
 	c.recount()
 	c.dropDuplicates()
+	c.dropBeneathYielded()
 	c.passOnForgiveness()
 	c.estimate()
 	c.postChanges()

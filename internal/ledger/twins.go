@@ -72,9 +72,25 @@ func (c *Clerk) meet(i int, twin Twin) {
 // noteKeeper is for a row that was just dropped. Ancestors that are yet to come may name its call's session or customer.
 func (c *Clerk) noteKeeper(i int, keptBy detect.SpanRef) {
 	row := &c.book.Rows[i]
+	row.Flags |= Elsewhere
+	c.book.yields = true
 	if place := *c.book.placeOf(row); place.Awaits != 0 {
 		place.KeptBy = keptBy
 		row.Place = c.book.placeFor(&place)
+	}
+}
+
+// dropBeneathYielded drops the new rows that are one more span for a call that another trace counts.
+func (c *Clerk) dropBeneathYielded() {
+	for i := c.known; c.book.yields && i < len(c.book.Rows); i++ {
+		row := &c.book.Rows[i]
+		if row.Calls == 0 || row.is(Failed|Auxiliary) || c.Twins != nil && len(c.Twins(row.Span)) > 0 {
+			continue
+		}
+		if at := c.book.rowAt(c.Tree.Outer(row.Node)); at >= 0 && c.book.Rows[at].is(Elsewhere) {
+			c.drop(i, 0)
+			c.noteKeeper(i, detect.SpanRef{})
+		}
 	}
 }
 

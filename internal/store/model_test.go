@@ -202,6 +202,11 @@ func (p *play) turns(sessions []string) (spans st.Spans) {
 			copied.At(0).SetStartTimestamp(copied.At(0).StartTimestamp() - pcommon.Timestamp(max(0, services[s.service]-time.Minute)))
 			copied.At(0).SetEndTimestamp(copied.At(0).EndTimestamp() - pcommon.Timestamp(max(0, services[s.service]-time.Minute)))
 			copied.At(0).SetTraceID(pcommon.TraceID(append(s.id[:], s.id[:]...)))
+			if p.rng.IntN(2) == 0 {
+				// This one outlasts the app's span, and waits for a parent too.
+				copied.At(0).SetEndTimestamp(copied.At(0).EndTimestamp() + pcommon.Timestamp(2*time.Second))
+				copied.At(0).SetParentSpanID(s.id)
+			}
 			spans = append(spans, copied...)
 		}
 	}
