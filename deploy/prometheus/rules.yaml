@@ -191,7 +191,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "A budget is nearly spent{{ with $labels.budget }}: {{ . }}{{ end }}"
-          description: At least {{ $value }} of its keys passed warn_at. Nothing is refused before the limit.
+          description: At least {{ $value }} of its keys passed warn_at. Only a call that would pass the limit is refused.
           runbook_url: *budget_runbook
           sessions_url: *all_sessions
           budgets_url: *budget_page

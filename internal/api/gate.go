@@ -58,7 +58,10 @@ func (g Gate) routes() routes {
 }
 
 // get knows no bad request, since nginx turns any status but 2xx, 401 and 403 into a 500 for its caller.
-func (g Gate) get(w http.ResponseWriter, r *http.Request) { g.answer(w, r, g.identify(r)) }
+func (g Gate) get(w http.ResponseWriter, r *http.Request) {
+	parameters := r.URL.Query()
+	g.answer(w, r, g.identifyBy(r, parameters), readCall(parameters))
+}
 
 type decoder struct {
 	ptrace.Unmarshaler
@@ -90,7 +93,8 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 		writeBodyError(w, fmt.Errorf("the body cannot be read: %w", err))
 		return
 	}
-	q := g.identify(r)
+	parameters := r.URL.Query()
+	q := g.identifyBy(r, parameters)
 	if len(body) > 0 {
 		decoder, known := decoders[mediaType(r)]
 		if !known {
@@ -110,7 +114,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 		g.Observe(r.Context(), traces)
 		g.complete(&q, traces)
 	}
-	g.answer(w, r, q)
+	g.answer(w, r, q, readCall(parameters))
 }
 
 // complete takes from the posted spans what the request itself left unsaid.
@@ -145,8 +149,8 @@ func latestTrace(traces ptrace.Traces) (trace pcommon.TraceID) {
 	return trace
 }
 
-func (g Gate) answer(w http.ResponseWriter, r *http.Request, q query.Query) {
-	answer := g.admit(q, readCall(r.URL.Query()))
+func (g Gate) answer(w http.ResponseWriter, r *http.Request, q query.Query, call *query.Call) {
+	answer := g.admit(q, call)
 	answer.SameAs = g.Guard.SameAs(q)
 	if answer.Decision != query.Refuse {
 		writeJSON(w, http.StatusOK, answer)

@@ -23,8 +23,9 @@ const scopeHeader = names.ScopeHeader
 var identityHeaders = slices.Concat(names.SessionHeaders, []string{scopeHeader, "Baggage", "Traceparent"})
 
 // identify returns every name that a request gives for who is asking. What cannot be read is left out.
-func (g Gate) identify(r *http.Request) query.Query {
-	parameters := r.URL.Query()
+func (g Gate) identify(r *http.Request) query.Query { return g.identifyBy(r, r.URL.Query()) }
+
+func (g Gate) identifyBy(r *http.Request, parameters url.Values) query.Query {
 	ids, attributes := parameters["session"], url.Values{}
 	for _, name := range names.SessionHeaders {
 		ids = append(ids, r.Header.Values(name)...)

@@ -172,11 +172,8 @@ def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collecto
     install(endpoint=proxy.url, on_trip=trips.append)
     for session_id in (looping, lifted):
         stopped(looping_agent().run("Go.", conversation_id=session_id))
-    chat(spent, runs=1)
     with runguard.session(spent, budget_usd=1e-6):
-        # The run's own span tells the collector of this budget, though its call is refused.
         stopped(lambda: chat(spent, runs=1))
-    stopped(lambda: runguard.check(spent))
     collector.operate(lifted, "reset")
     runguard.check(lifted)
 
@@ -188,7 +185,7 @@ def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collecto
     later = time.monotonic() + refusal.cooldown_remaining_seconds
     monkeypatch.setattr(_client, "time", types.SimpleNamespace(monotonic=lambda: later))
     chat(looping)
-    assert stopped(lambda: runguard.check(spent))[0].detector == "budget"
+    assert stopped(lambda: chat(spent))[0].detector == "budget"
 
 
 def test_token_comes_from_the_environment_and_a_401_is_an_error(monkeypatch, caplog, session_id):

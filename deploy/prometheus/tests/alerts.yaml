@@ -338,7 +338,7 @@ tests:
           - exp_labels: {severity: ticket, budget: per customer}
             exp_annotations:
               summary: "A budget is nearly spent: per customer"
-              description: At least 3 of its keys passed warn_at. Nothing is refused before the limit.
+              description: At least 3 of its keys passed warn_at. Only a call that would pass the limit is refused.
               runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#a-budget-is-near-or-spent
               sessions_url: http://localhost:4391/
               budgets_url: http://localhost:4391/budgets?name=per+customer
