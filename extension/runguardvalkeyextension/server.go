@@ -107,7 +107,8 @@ func (s *server) Announce(ctx context.Context, message []byte, watch map[store.S
 }
 
 func (s *server) watchList(kind string) (key string, most int64) {
-	if key = s.prefix + watchKey; kind != store.SessionKind {
+	key = s.prefix + watchKey
+	if kind != store.SessionKind {
 		key += "/" + kind
 	}
 	return key, store.MostWatched[kind]

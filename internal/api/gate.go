@@ -108,7 +108,7 @@ func (g Gate) post(w http.ResponseWriter, r *http.Request) {
 		}
 		// The proxy passes its caller's scope on, and cannot know which attributes that stands for.
 		for _, group := range traces.ResourceSpans().All() {
-			g.Guard.PutScope(group.Resource(), r.Header.Get(scopeHeader))
+			g.Guard.Intake().PutScope(group.Resource(), r.Header.Get(scopeHeader))
 		}
 		g.Hooks.DropRetold(traces, r.Pattern)
 		g.Observe(r.Context(), traces)
@@ -124,7 +124,7 @@ func (g Gate) complete(q *query.Query, traces ptrace.Traces) {
 	}
 	resource := traces.ResourceSpans().At(0).Resource()
 	if q.Scope == "" {
-		q.Scope = g.Guard.ScopeOf(resource)
+		q.Scope = g.Guard.Intake().ScopeOf(resource)
 	}
 	if service, ok := resource.Attributes().Get("service.name"); ok {
 		q.Service = service.AsString()

@@ -106,8 +106,8 @@ func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 	q.SessionIDs = append([]string{event.Session}, q.SessionIDs...)
 	spans := event.Spans()
 	resource := spans.ResourceSpans().At(0).Resource()
-	g.Guard.PutScope(resource, q.Scope)
-	if q.Scope = g.Guard.ScopeOf(resource); q.Service == "" {
+	g.Guard.Intake().PutScope(resource, q.Scope)
+	if q.Scope = g.Guard.Intake().ScopeOf(resource); q.Service == "" {
 		q.Service = event.Service
 	}
 	g.Hooks.DropRetold(spans, r.Pattern)

@@ -3,6 +3,7 @@
 package compact
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -29,6 +30,8 @@ type Codec struct {
 	texts    []string
 	pointers []any
 	time     int64
+	// recalled has where in long a number may be.
+	recalled [256]uint8
 }
 
 // Reset makes c an empty writer, and keeps its memory.
@@ -58,22 +61,24 @@ func (c *Codec) Written() string { return string(c.bytes) }
 
 func (c *Codec) write(n uint64) {
 	if n == 0 {
-		if c.zeros++; c.zeros > 1 && c.zeros <= again-zeros {
+		c.zeros++
+		if c.zeros > 1 && c.zeros <= again-zeros {
 			c.bytes[len(c.bytes)-1]++
 		} else {
 			c.bytes, c.zeros = append(c.bytes, zeros), 1
 		}
 		return
 	}
-	if c.zeros = 0; n < withBytes {
+	c.zeros = 0
+	if n < withBytes {
 		c.bytes = append(c.bytes, byte(n))
-	} else if at := slices.Index(c.long, n); at >= 0 {
+	} else if at := int(c.recalled[slotOf(n)]); at < len(c.long) && c.long[at] == n {
 		c.bytes = append(c.bytes, byte(again+at))
 	} else {
 		c.remember(n)
-		for c.bytes = append(c.bytes, byte(withBytes+(bits.Len64(n)+7)/8)); n > 0; n >>= 8 {
-			c.bytes = append(c.bytes, byte(n))
-		}
+		size := (bits.Len64(n) + 7) / 8
+		c.bytes = binary.LittleEndian.AppendUint64(append(c.bytes, byte(withBytes+size)), n)
+		c.bytes = c.bytes[:len(c.bytes)-8+size]
 	}
 }
 
@@ -100,9 +105,12 @@ func (c *Codec) read() (n uint64) {
 
 func (c *Codec) remember(n uint64) {
 	if again+len(c.long) <= math.MaxUint8 {
+		c.recalled[slotOf(n)] = uint8(len(c.long))
 		c.long = append(c.long, n)
 	}
 }
+
+func slotOf(n uint64) uint8 { return uint8(n * 0x9e3779b97f4a7c15 >> 56) }
 
 func (c *Codec) take(size int) (taken []byte) {
 	taken, c.bytes = c.bytes[:size], c.bytes[size:]
@@ -111,12 +119,14 @@ func (c *Codec) take(size int) (taken []byte) {
 
 // Numbers takes integers. Negative ones take the most room.
 func Numbers[T ~int | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, numbers ...*T) {
-	for _, n := range numbers {
-		if c.reading {
+	if c.reading {
+		for _, n := range numbers {
 			*n = T(c.read())
-		} else {
-			c.write(uint64(*n))
 		}
+		return
+	}
+	for _, n := range numbers {
+		c.write(uint64(*n))
 	}
 }
 
@@ -127,7 +137,8 @@ func (c *Codec) Times(times ...*int64) {
 		// The sign goes to the lowest bit.
 		folded := uint64(step<<1 ^ step>>63)
 		Numbers(c, &folded)
-		if c.time += int64(folded>>1) ^ -int64(folded&1); c.reading {
+		c.time += int64(folded>>1) ^ -int64(folded&1)
+		if c.reading {
 			*t = c.time
 		}
 	}
@@ -136,7 +147,8 @@ func (c *Codec) Times(times ...*int64) {
 // Float takes a float.
 func (c *Codec) Float(f *float64) {
 	n := math.Float64bits(*f)
-	if Numbers(c, &n); c.reading {
+	Numbers(c, &n)
+	if c.reading {
 		*f = math.Float64frombits(n)
 	}
 }
@@ -159,8 +171,10 @@ func (c *Codec) Flags(flags ...*bool) {
 func (c *Codec) Texts(texts ...*string) {
 	for _, text := range texts {
 		at, size := place(c.texts, *text), len(*text)
-		if Numbers(c, &at); at == len(c.texts) {
-			if Numbers(c, &size); c.reading {
+		Numbers(c, &at)
+		if at == len(c.texts) {
+			Numbers(c, &size)
+			if c.reading {
 				*text = string(c.take(size))
 			} else {
 				c.bytes = append(c.bytes, *text...)
@@ -178,7 +192,8 @@ func Pointer[T any](c *Codec, pointer **T, fields func(*T)) {
 	if *pointer != nil {
 		at = place(c.pointers, any(*pointer))
 	}
-	if Numbers(c, &at); at == len(c.pointers) {
+	Numbers(c, &at)
+	if at == len(c.pointers) {
 		if c.reading {
 			*pointer = new(T)
 		}
@@ -200,7 +215,8 @@ func place[T comparable](list []T, item T) int {
 // List takes a slice.
 func List[S ~[]T, T any](c *Codec, list *S, fields func(*T)) {
 	size := len(*list)
-	if Numbers(c, &size); c.reading && size > 0 {
+	Numbers(c, &size)
+	if c.reading && size > 0 {
 		*list = make(S, size)
 	}
 	for i := range *list {

@@ -97,7 +97,8 @@ func (r *reading) readBilling() {
 
 // readServer looks the address up by name. As a field, it would make every HTTP span worth reading.
 func (r *reading) readServer() {
-	if r.Server.Address = r.attribute("server.address"); r.Server.Address == "" {
+	r.Server.Address = r.attribute("server.address")
+	if r.Server.Address == "" {
 		return
 	}
 	if port, ok := r.span.Attributes().Get("server.port"); ok {

@@ -40,7 +40,8 @@ func refineStrands(r *reading) {
 		r.Failed = r.Failed || r.str(strandsToolStatus) == "error"
 		r.setFromEvent(toolArguments, "gen_ai.tool.message", "content")
 		r.setFromEvent(toolResult, "gen_ai.choice", "message")
-		if r.setFromEvent(outputMessages, detailsEvent, "gen_ai.output.messages"); !r.has(toolResult) {
+		r.setFromEvent(outputMessages, detailsEvent, "gen_ai.output.messages")
+		if !r.has(toolResult) {
 			// Under the latest conventions a failure's text is only here.
 			for message := range rawjson.Elements(r.str(outputMessages)) {
 				for p := range rawjson.Elements(rawjson.Get(message, "parts")) {

@@ -143,7 +143,8 @@ func textSize(text string) (bytes int) {
 	const block, sample, blocksOfAFile = 1024, 128, 4
 	encoded := 0
 	for ; len(text) > block; text = text[block:] {
-		if encoded++; strings.TrimLeft(text[:sample], base64Letters) != "" {
+		encoded++
+		if strings.TrimLeft(text[:sample], base64Letters) != "" {
 			encoded = 0
 		}
 		if encoded <= blocksOfAFile {

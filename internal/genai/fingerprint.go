@@ -28,7 +28,8 @@ func fingerprintOf(text string) Fingerprint {
 		if n == firstNumbers {
 			at = startOfLastNumbers(text[:end], at)
 		}
-		if at = nextDigit(text[:end], at); at == end {
+		at = nextDigit(text[:end], at)
+		if at == end {
 			break
 		}
 		start, stop, noise := numberAt(text[:end], kept, at)
@@ -181,7 +182,8 @@ func isNoisyLabel(text string) bool {
 	// The last word of snake_case or camelCase.
 	start := end
 	for start > 0 && isLetter(text[start-1]) {
-		if start--; text[start] < 'a' && start > 0 && text[start-1] >= 'a' {
+		start--
+		if text[start] < 'a' && start > 0 && text[start-1] >= 'a' {
 			break
 		}
 	}

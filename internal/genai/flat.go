@@ -34,7 +34,8 @@ func cutIndex(name string) (index int, rest string, ok bool) {
 }
 
 func (l *flatLayout) cut(name string) (index int, rest string, ok bool) {
-	if name, ok = strings.CutPrefix(name, l.prefix); !ok {
+	name, ok = strings.CutPrefix(name, l.prefix)
+	if !ok {
 		return 0, "", false
 	}
 	return cutIndex(name)

@@ -86,7 +86,8 @@ func plainCanonical(value any) any {
 		}
 	case map[string]any:
 		for key := range v {
-			if v[key] = plainCanonical(v[key]); slices.Contains(volatileKeys, key) {
+			v[key] = plainCanonical(v[key])
+			if slices.Contains(volatileKeys, key) {
 				delete(v, key)
 			}
 		}

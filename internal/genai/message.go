@@ -188,7 +188,8 @@ func (s *scratch) takeMessageMembers(t *rawjson.Tail, whole *part, outermost boo
 			rest := *t
 			*t = rawjson.Tail(value)
 			ok = outermost && s.takeMessageMembers(t, whole, false)
-			if *t = rest; ok {
+			*t = rest
+			if ok {
 				continue
 			}
 		}
@@ -236,13 +237,15 @@ func (s *scratch) takePart(t *rawjson.Tail) bool {
 			p.name, untyped = rawjson.Inner(value), callPart
 		case "text":
 			// Gemini's and Bedrock's parts have no type.
-			if p.setBody(value); p.kind == otherPart {
+			p.setBody(value)
+			if p.kind == otherPart {
 				p.kind = textPart
 			}
 		case "content", "result", "response", "arguments", "input", "args":
 			p.setBody(value)
 		case "output":
-			if p.failed = strings.HasPrefix(value, `{"type":"error-`); p.failed {
+			p.failed = strings.HasPrefix(value, `{"type":"error-`)
+			if p.failed {
 				value = rawjson.Get(value, "value")
 			}
 			p.setBody(value)
@@ -267,7 +270,8 @@ func (s *scratch) takePart(t *rawjson.Tail) bool {
 			filled = true
 		}
 	}
-	if p.kind = cmp.Or(p.kind, untyped); p.kind == otherPart && !p.recorded {
+	p.kind = cmp.Or(p.kind, untyped)
+	if p.kind == otherPart && !p.recorded {
 		p.body, p.recorded = end[len(*t):], filled || p.id != ""
 	}
 	if p.body == "null" && !p.escaped {

@@ -33,7 +33,8 @@ func (r *reading) readHeard(news []part) {
 			continue
 		}
 		fingerprint := Fingerprint{Masked: markOf(xxh3.HashString(p.body))}
-		if fingerprint.Digitless = fingerprint.Masked; p.kind == textPart {
+		fingerprint.Digitless = fingerprint.Masked
+		if p.kind == textPart {
 			fingerprint = fingerprintOf(p.body)
 		}
 		masked, digitless = chain(masked, uint64(fingerprint.Masked)), chain(digitless, uint64(fingerprint.Digitless))
@@ -271,7 +272,8 @@ func (r *reading) takeNewest() []part {
 	r.firstPart = len(r.parts)
 	messages := 0
 	r.takeHistory(func(role role, parts []part) bool {
-		if messages++; role == assistantRole && messages > 1 {
+		messages++
+		if role == assistantRole && messages > 1 {
 			r.dropParts(len(r.parts) - len(parts))
 			return true
 		}
@@ -297,7 +299,8 @@ func (r *reading) openingMessages() (messages [2]string) {
 	n := 0
 	for element := range rawjson.Elements(history) {
 		messages[n] = element
-		if n++; n == len(messages) {
+		n++
+		if n == len(messages) {
 			break
 		}
 	}

@@ -15,7 +15,8 @@ import (
 const maxRunTokens = 1e10
 
 func (r *reading) readModel() {
-	if r.Model = r.str(responseModel); r.Model == "" {
+	r.Model = r.str(responseModel)
+	if r.Model == "" {
 		r.Model = r.str(requestModel)
 	}
 }

@@ -31,7 +31,8 @@ func eachWord(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; i < len(text); i++ {
 			if start := i; isWordByte[text[i]] {
-				if i = wordEnd(text, i); !yield(text[start:i]) {
+				i = wordEnd(text, i)
+				if !yield(text[start:i]) {
 					return
 				}
 			}

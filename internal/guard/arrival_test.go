@@ -97,7 +97,8 @@ func (g *treeGrower) run(depth int) st.Node {
 func (g *treeGrower) steps(depth int) st.Node {
 	var steps []st.Node
 	for range g.rng.IntN(6) {
-		if g.room--; g.room < 0 {
+		g.room--
+		if g.room < 0 {
 			break
 		}
 		var step st.Node

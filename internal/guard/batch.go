@@ -4,7 +4,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/surge"
@@ -25,10 +25,7 @@ type batch struct {
 	// stamp is set while traces are held.
 	stamp int64
 
-	spans    []agentSpan
-	ordinary reuse.List[tracetree.Ordinary]
-	// unmade has the calls that were held, and whose end an ordinary span tells of.
-	unmade  []genai.Digest
+	in      *intake.Batch
 	builder tracetree.Builder
 	clerk   ledger.Clerk
 	traces  traceSorter
@@ -52,13 +49,7 @@ type batch struct {
 	counts counts
 	// afterwards is what the engine's owner is told once nothing is held.
 	afterwards []func()
-	copies     copies
 	packer     compact.Codec
-}
-
-type agentSpan struct {
-	tracetree.Span
-	trace detect.TraceID
 }
 
 func newBatch(g *Guard) *batch {
@@ -69,6 +60,7 @@ func newBatch(g *Guard) *batch {
 		builder: tracetree.Builder{CallWindow: g.runWindow, KeepsDetails: g.options.OnFinal != nil, Links: g.links},
 		news:    detect.View{CallWindow: g.sessionWindow},
 	}
+	b.in = g.intake.NewBatch(b.Panicked)
 	b.clerk = ledger.Clerk{Tree: &b.builder, ResetAt: b.resetAt, Price: g.pricer.Cost}
 	return b
 }
@@ -111,13 +103,6 @@ func (b *batch) Panicked(cause any) {
 	b.g.options.OnPanic(cause)
 }
 
-func (b *batch) latestEnd() (end int64) {
-	for i := range b.spans {
-		end = max(end, b.spans[i].End)
-	}
-	return end
-}
-
 // end reports the counts, gives the working memory back, and returns the trips.
 func (b *batch) end() []Trip {
 	b.finishClosed()
@@ -127,13 +112,10 @@ func (b *batch) end() []Trip {
 		tell()
 	}
 	trips := b.trips
-	// Facts point into the request. The slot after the last was read into as well.
-	clear(b.spans[:min(len(b.spans)+1, cap(b.spans))])
-	b.spans = b.spans[:0]
-	b.ordinary.Clear()
+	b.in.Clear()
 	b.traces.clear()
 	b.trips, b.afterwards, b.from, b.followSpans = nil, nil, Source{}, false
-	if max(cap(b.spans), cap(b.ordinary)/4, cap(b.causes)/4) <= keptSpans {
+	if max(cap(b.in.Spans), cap(b.in.Ordinary)/4, cap(b.causes)/4) <= keptSpans {
 		b.g.batches.Put(b)
 	}
 	return trips

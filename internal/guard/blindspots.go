@@ -10,21 +10,14 @@ import (
 
 // sightings is what a batch has for the book of blind spots, apart from its spans.
 type sightings struct {
-	unread  []unreadSpan
 	unnamed []unnamedCalls
 	// whileOpen has the model calls whose session's breaker was open.
 	whileOpen map[detect.SpanRef]blindspot.Opened
 }
 
-type unreadSpan struct{ service, instrumentation string }
-
 type unnamedCalls struct {
 	service string
 	calls   int64
-}
-
-func (b *batch) noteUnread(service, instrumentation string) {
-	b.counts.seen.unread = append(b.counts.seen.unread, unreadSpan{service, instrumentation})
 }
 
 // noteUnnamed is for model calls whose trace has turned out to name no session.
@@ -61,22 +54,22 @@ func (b *batch) reportBlindSpots() {
 	seen := &b.counts.seen
 	page := b.g.blind.Open(b.now)
 	defer page.Close()
-	for i := range b.spans {
-		span := &b.spans[i]
+	for i := range b.in.Spans {
+		span := &b.in.Spans[i]
 		if span.Arrival == tracetree.Resent || span.Refused {
 			continue
 		}
-		sighted := blindspot.Span{Fact: &span.Fact, Service: span.Origin.Service, Trace: tracetree.HashTrace(span.trace), End: span.End, Added: span.Metered}
+		sighted := blindspot.Span{Fact: &span.Fact, Service: span.Origin.Service, Trace: tracetree.HashTrace(span.Trace), End: span.End, Added: span.Metered}
 		if span.Key != nil {
 			sighted.Session = span.Key.Hash
 		}
 		page.Span(&sighted)
-		if opened, ok := seen.whileOpen[detect.SpanRef{Trace: span.trace, Span: span.ID}]; ok && span.Metered.Cost > 0 {
+		if opened, ok := seen.whileOpen[detect.SpanRef{Trace: span.Trace, Span: span.ID}]; ok && span.Metered.Cost > 0 {
 			page.SpentWhileOpen(opened, span.Start, span.Metered.Cost)
 		}
 	}
-	for _, span := range seen.unread {
-		page.Unread(span.service, span.instrumentation)
+	for _, span := range b.in.Unread {
+		page.Unread(span.Service, span.Instrumentation)
 	}
 	for _, trace := range seen.unnamed {
 		page.WithoutSession(trace.service, trace.calls)

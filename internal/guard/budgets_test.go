@@ -137,7 +137,8 @@ func TestTheHistoryKeepsTheLatestTripsForAWeek(t *testing.T) {
 	}
 	latest, all := 0, 0
 	for _, trip := range w.guard.History() {
-		if all++; trip.Time >= records.MaxTrips {
+		all++
+		if trip.Time >= records.MaxTrips {
 			latest++
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
@@ -110,6 +111,6 @@ func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from c
 	if finding, action := balance.Judge(r); finding != nil {
 		finding.Span, finding.Time = span, end
 		claim := fmt.Sprintf("%016x/%s/%s/%d/%s", e.Key, finding.Detector, balance.Level, balance.Limit, action)
-		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, unknownService, from, &e.Value.Peers)
+		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, intake.UnknownService, from, &e.Value.Peers)
 	}
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -19,13 +20,13 @@ func (b *batch) findCosts() {
 	if b.from.Costs == nil {
 		return
 	}
-	calls := map[detect.TraceID]map[uint64]*agentSpan{}
-	for i := range b.spans {
-		if span := &b.spans[i]; span.Kind == genai.ModelCall {
-			if calls[span.trace] == nil {
-				calls[span.trace] = map[uint64]*agentSpan{}
+	calls := map[detect.TraceID]map[uint64]*intake.Span{}
+	for i := range b.in.Spans {
+		if span := &b.in.Spans[i]; span.Kind == genai.ModelCall {
+			if calls[span.Trace] == nil {
+				calls[span.Trace] = map[uint64]*intake.Span{}
 			}
-			calls[span.trace][span.ID] = span
+			calls[span.Trace][span.ID] = span
 		}
 	}
 	for id, wanted := range calls {
@@ -37,13 +38,13 @@ func (b *batch) findCosts() {
 	}
 }
 
-func (b *batch) findCostsIn(book *ledger.Book, wanted map[uint64]*agentSpan) {
+func (b *batch) findCostsIn(book *ledger.Book, wanted map[uint64]*intake.Span) {
 	for row := range book.Billed() {
 		span := wanted[row.Span]
 		if span == nil {
 			continue
 		}
-		ref := detect.SpanRef{Trace: span.trace, Span: span.ID}
+		ref := detect.SpanRef{Trace: span.Trace, Span: span.ID}
 		switch {
 		case span.Arrival == tracetree.Resent || span.Metered.ModelCalls > 0:
 			b.from.Costs[ref] = Cost{row.Totals().Cost, row.Source}

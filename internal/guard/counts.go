@@ -88,8 +88,12 @@ func (b *batch) countEviction(exceeded state.Size, limit int) {
 }
 
 func (b *batch) countSpans() {
-	for i := range b.spans {
-		switch span := &b.spans[i].Span; {
+	b.counts.spans[kindOther] += b.in.Others
+	b.counts.spans[kindInvalid] += b.in.Invalid
+	b.counts.limitHits[limitTextBytes] += b.in.LongTexts
+	b.counts.limitHits[limitResourceBytes] += b.in.LargeResources
+	for i := range b.in.Spans {
+		switch span := &b.in.Spans[i].Span; {
 		case span.Arrival == tracetree.Resent:
 			b.counts.spans[kindResent]++
 		case span.Arrival == tracetree.LinkedAsRoot || span.Malformed:

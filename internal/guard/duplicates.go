@@ -5,14 +5,13 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
-	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 // addAll gives the batch's spans to their traces. It also holds the other traces that have one of their calls.
 func (b *batch) addAll() {
 	b.sortIntoTraces()
-	if len(b.spans) > 0 {
-		pairs, done := b.g.finder.Find(b.allSpans)
+	if len(b.in.Spans) > 0 {
+		pairs, done := b.g.finder.Find(b.in.All)
 		defer done()
 		for _, pair := range pairs {
 			b.noteTwin(pair.New, pair.Earlier)
@@ -25,14 +24,6 @@ func (b *batch) addAll() {
 	b.twins, b.clerk.Twins, b.clerk.Namings = nil, nil, nil
 	for i := range namings {
 		b.holdAndCorrect(&namings[i])
-	}
-}
-
-func (b *batch) allSpans(yield func(detect.TraceID, *tracetree.Span) bool) {
-	for i := range b.spans {
-		if !yield(b.spans[i].trace, &b.spans[i].Span) {
-			return
-		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -106,9 +107,9 @@ func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
 
 // claimCounted queues the claims for the calls that have just come through the gate.
 func (b *batch) claimCounted() {
-	for i := 0; b.g.options.Synced && b.from.Gate && i < len(b.spans); i++ {
-		if span := &b.spans[i]; claimable(&span.Span) && span.Arrival != tracetree.Resent {
-			b.queueClaims(CallClaim{Call: detect.SpanRef{Trace: span.trace, Span: span.ID}})
+	for i := 0; b.g.options.Synced && b.from.Gate && i < len(b.in.Spans); i++ {
+		if span := &b.in.Spans[i]; claimable(&span.Span) && span.Arrival != tracetree.Resent {
+			b.queueClaims(CallClaim{Call: detect.SpanRef{Trace: span.Trace, Span: span.ID}})
 		}
 	}
 }
@@ -143,7 +144,7 @@ func (g *Guard) Claimed(claims []CallClaim, won []bool) []Trip {
 	}
 	for i, ours := range won {
 		if call := claims[i]; ours && call.exported != nil {
-			b.spans = append(b.spans, agentSpan{*call.exported, call.Call.Trace})
+			b.in.Spans = append(b.in.Spans, intake.Span{Span: *call.exported, Trace: call.Call.Trace})
 		} else if !ours && call.exported == nil {
 			b.disown(call.Call)
 		}

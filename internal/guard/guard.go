@@ -19,7 +19,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/genai"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
@@ -74,12 +74,9 @@ type Guard struct {
 	config  Config
 	tables  *records.Tables
 	surges  *surge.Watch
-	// labelKeys are the attributes that budgets and metrics are kept by.
-	labelKeys []string
-	reader    *genai.Reader
-	pricer    *pricing.Pricer
-	crowded   crowdedCalls
-	blind     *blindspot.Book
+	intake  *intake.Reader
+	pricer  *pricing.Pricer
+	blind   *blindspot.Book
 	// runWindow and sessionWindow are how many tool calls are kept.
 	runWindow, sessionWindow int
 
@@ -95,7 +92,6 @@ type Guard struct {
 	callClaims callClaims
 	forgotAt   atomic.Int64
 	clock      spanClock
-	skews      clockSkews
 	batches    sync.Pool
 }
 
@@ -115,18 +111,16 @@ func New(config *Config, options Options) (*Guard, error) {
 		return nil, err
 	}
 	g := &Guard{
-		options: options, config: *config, reader: genai.NewReader(config.Session.Keys), pricer: pricer, links: new(tracetree.Links),
+		options: options, config: *config, pricer: pricer, links: new(tracetree.Links),
 		blind: blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter}),
 	}
 	g.forecaster.Pricer = pricer
 	g.makeTables()
 	g.surges = surge.NewWatch(g.tables)
-	g.labelKeys = g.tables.Budgets.Attributes()
-	for _, name := range options.MetricLabels {
-		if !slices.Contains(g.labelKeys, name) {
-			g.labelKeys = append(g.labelKeys, name)
-		}
-	}
+	labelKeys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.tables.Budgets.Attributes(), options.MetricLabels))))
+	g.intake = intake.NewReader(intake.Settings{
+		SessionKeys: config.Session.Keys, ScopeKeys: config.Session.Scope, LabelKeys: labelKeys, Policies: g.tables.Policies, Pricer: pricer,
+	})
 	for _, own := range g.tables.Policies.All() {
 		run, sessions := own.Detectors.ToolStorm.Windows()
 		g.runWindow, g.sessionWindow = max(g.runWindow, run), max(g.sessionWindow, sessions)
@@ -164,12 +158,12 @@ func (g *Guard) makeTables() {
 func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
 	b := g.begin()
 	b.from = from
-	b.read(traces)
+	b.in.Read(traces, b.at)
 	if g.options.SpanTime {
-		g.clock.advance(b.latestEnd())
+		g.clock.advance(b.in.LatestEnd())
 		b.now, b.followSpans = g.clock.now, true
 	} else {
-		b.dateByArrival()
+		b.in.DateByArrival()
 	}
 	b.addAll()
 	b.endHolds()
@@ -178,3 +172,9 @@ func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
 	b.Survives(b.findCosts)
 	return b.end()
 }
+
+// PricesDate returns the day of the price table in use, as YYYY-MM-DD.
+func (g *Guard) PricesDate() string { return g.pricer.Date() }
+
+// Intake returns what reads the spans.
+func (g *Guard) Intake() *intake.Reader { return g.intake }

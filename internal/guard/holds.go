@@ -19,8 +19,8 @@ func (g *Guard) Holds() *ledger.Holds { return &g.holds }
 
 // endHolds follows the batch's charges, so that no call is ever neither held nor charged.
 func (b *batch) endHolds() {
-	for i := range b.spans {
-		span := &b.spans[i]
+	for i := range b.in.Spans {
+		span := &b.in.Spans[i]
 		if span.CallID == 0 {
 			continue
 		}
@@ -29,10 +29,10 @@ func (b *batch) endHolds() {
 			b.g.forecaster.Learn(forecast, span.Usage, span.Price, span.Source, b.at)
 		}
 	}
-	for _, id := range b.unmade {
+	for _, id := range b.in.Unmade {
 		b.g.holds.End(uint64(id), true)
 	}
-	b.unmade = b.unmade[:0]
+	b.in.Unmade = b.in.Unmade[:0]
 }
 
 // Admit is the view's, and also returns the trip of a budget that has no room for a call for the first time.

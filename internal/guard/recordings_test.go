@@ -99,7 +99,8 @@ func (r recording) assertTrips(t *testing.T, trips []Trip) {
 			kind += trip.Pattern
 		}
 		assert.NotContains(t, kinds, kind, "tripped twice: %s", trip.Reason)
-		if kinds = append(kinds, kind); !slices.Contains(detectors, string(trip.Detector)) {
+		kinds = append(kinds, kind)
+		if !slices.Contains(detectors, string(trip.Detector)) {
 			detectors = append(detectors, string(trip.Detector))
 		}
 	}

@@ -37,16 +37,16 @@ func (s *traceSorter) clear() {
 // sortIntoTraces lists the work for each trace that has agent spans, in this batch or before.
 func (b *batch) sortIntoTraces() {
 	// Links go in first. Another batch that makes their trace meanwhile then either finds them, or is found here.
-	b.g.links.Put(b.ordinary)
+	b.g.links.Put(b.in.Ordinary)
 	s := &b.traces
-	for i := range b.spans {
-		s.spans = append(s.spans, &b.spans[i].Span)
+	for i := range b.in.Spans {
+		s.spans = append(s.spans, &b.in.Spans[i].Span)
 	}
-	for from, to := 0, 0; from < len(b.spans); from = to {
-		for to < len(b.spans) && b.spans[to].trace == b.spans[from].trace {
+	for from, to := 0, 0; from < len(b.in.Spans); from = to {
+		for to < len(b.in.Spans) && b.in.Spans[to].Trace == b.in.Spans[from].Trace {
 			to++
 		}
-		if w := s.workFor(b.spans[from].trace); w.spans == nil {
+		if w := s.workFor(b.in.Spans[from].Trace); w.spans == nil {
 			w.spans = s.spans[from:to:to]
 		} else {
 			w.spans = append(w.spans, s.spans[from:to]...)
@@ -55,15 +55,15 @@ func (b *batch) sortIntoTraces() {
 	for _, w := range s.all {
 		s.ids = append(s.ids, w.id)
 	}
-	for i := range b.ordinary {
-		if i == 0 || b.ordinary[i].Trace != b.ordinary[i-1].Trace {
-			s.ids = append(s.ids, b.ordinary[i].Trace)
+	for i := range b.in.Ordinary {
+		if i == 0 || b.in.Ordinary[i].Trace != b.in.Ordinary[i-1].Trace {
+			s.ids = append(s.ids, b.in.Ordinary[i].Trace)
 		}
 	}
 	b.g.traces.Prefetch(s.ids)
 	var known *traceWork
-	for i := range b.ordinary {
-		if id := &b.ordinary[i].Trace; i == 0 || *id != b.ordinary[i-1].Trace {
+	for i := range b.in.Ordinary {
+		if id := &b.in.Ordinary[i].Trace; i == 0 || *id != b.in.Ordinary[i-1].Trace {
 			known = s.byID[*id]
 			if known == nil && (b.g.traces.Has(*id) || b.g.closed.Has(*id)) {
 				known = s.workFor(*id)

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"math"
 	"slices"
 )
 
@@ -34,7 +35,7 @@ func (g *Guard) Sweep() []Trip {
 func (g *Guard) Finish() []Trip {
 	b := g.begin()
 	for _, tier := range [...]int{tierEnded, tierStillOpen, tierActive} {
-		b.sweepTraces(tier, latestTime, forget)
+		b.sweepTraces(tier, math.MaxInt64, forget)
 	}
 	return b.end()
 }

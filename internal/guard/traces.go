@@ -121,7 +121,7 @@ func (b *batch) addSpans(w *traceWork) {
 		t.Began = b.stamp
 	}
 	for _, i := range w.links {
-		link := &b.ordinary[i]
+		link := &b.in.Ordinary[i]
 		// A root names the calls beneath it even if a span between them never comes.
 		namesCalls := link.Parent == 0 && !t.Tree.Rooted && (link.Key != nil || link.Labels != nil)
 		if namesCalls || t.Tree.Awaits(link.ID) {

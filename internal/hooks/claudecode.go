@@ -80,7 +80,8 @@ func (r *Reader) claudeCodeStep(run key, calls string, now time.Time) step {
 		}
 		s.id, s.calls = s.id.with(id), append(s.calls, c)
 	}
-	if s.start = before.end; !known {
+	s.start = before.end
+	if !known {
 		s.start = s.end.Add(-time.Millisecond)
 	}
 	return s

@@ -99,7 +99,8 @@ func (a *App) play(n Node, at place, start time.Time, spans *Spans) (end time.Ti
 			first = end
 		}
 		childEnd, childOpen := a.play(child, inside, first, spans)
-		if open = open || childOpen; childEnd.After(end) {
+		open = open || childOpen
+		if childEnd.After(end) {
 			end = childEnd
 		}
 	}

@@ -101,7 +101,8 @@ func Each(n int, node func(i int) Node) Node {
 func (n Node) With(key string, value any) Node {
 	attributes := make(map[string]any, len(n.attributes)+1)
 	maps.Copy(attributes, n.attributes)
-	if attributes[key] = value; value == nil {
+	attributes[key] = value
+	if value == nil {
 		delete(attributes, key)
 	}
 	n.attributes = attributes

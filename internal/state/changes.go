@@ -73,7 +73,8 @@ func (t *Table[K, V]) visitChange(reader Readers, key K, visit func(K, *Entry[K,
 	_, due := s.changed[reader][key]
 	delete(s.changed[reader], key)
 	exists := e.owner != nil
-	if e.unread &^= reader; reader == Storage {
+	e.unread &^= reader
+	if reader == Storage {
 		e.stored = exists
 	} else if reader == Urgent {
 		e.unread &^= Peers

@@ -79,7 +79,8 @@ func (s *shard[K, V]) place(e *Entry[K, V], standing *Standing) {
 	owner, before := e.owner, e.owner
 	tier, spans, bytes := uint8(standing.Tier), int32(standing.Spans), int32(standing.Bytes+s.entryBytes)
 	if owner == nil || owner.name != standing.Owner {
-		if owner = s.byName[standing.Owner]; owner == nil {
+		owner = s.byName[standing.Owner]
+		if owner == nil {
 			owner = &holding[K, V]{name: standing.Owner, tiers: tiers[K, V]{link: inOwner}}
 			s.byName[owner.name] = owner
 			s.size.Bytes += ownerBytes
@@ -109,7 +110,8 @@ func (s *shard[K, V]) charge(e *Entry[K, V], sign int) {
 	add := func(size *Size) {
 		*size = Size{size.Records + sign, size.Spans + sign*int(e.spans), size.Bytes + sign*int(e.bytes)}
 	}
-	if add(&s.size); e.tier != LastTier {
+	add(&s.size)
+	if e.tier != LastTier {
 		add(&e.owner.size)
 	}
 }

@@ -64,7 +64,8 @@ func (x *index[K, V]) get(key K) *Entry[K, V] {
 
 // add takes an entry whose key has none.
 func (x *index[K, V]) add(e *Entry[K, V]) {
-	if x.count++; 4*x.count > 3*len(x.slots) {
+	x.count++
+	if 4*x.count > 3*len(x.slots) {
 		x.resize()
 	}
 	x.put(slot[K, V]{maphash.Comparable(x.seed, e.Key), e})
@@ -97,7 +98,8 @@ func (x *index[K, V]) remove(e *Entry[K, V]) {
 		}
 	}
 	x.slots[gap] = slot[K, V]{}
-	if x.count--; 8*x.count < len(x.slots) && len(x.slots) > leastSlots {
+	x.count--
+	if 8*x.count < len(x.slots) && len(x.slots) > leastSlots {
 		x.resize()
 	}
 }

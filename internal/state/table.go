@@ -108,7 +108,8 @@ func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 		}
 		e.holders++
 		s.Unlock()
-		if e.mu.Lock(); !e.gone {
+		e.mu.Lock()
+		if !e.gone {
 			return e
 		}
 		e.mu.Unlock()

@@ -28,7 +28,8 @@ type tiers[K comparable, V any] struct {
 
 func (t *tiers[K, V]) add(e *Entry[K, V]) {
 	l := &t.lists[e.tier]
-	if e.links[t.link].older = l.newest; l.newest == nil {
+	e.links[t.link].older = l.newest
+	if l.newest == nil {
 		l.oldest = e
 	} else {
 		l.newest.links[t.link].newer = e

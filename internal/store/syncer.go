@@ -78,7 +78,8 @@ func NewSyncer(engine *guard.Guard, server Server, report func([]guard.Trip), da
 // tried again by the next. Its calls must not overlap.
 func (s *Syncer) Sync(ctx context.Context) (more bool, err error) {
 	err = s.listen(ctx)
-	if s.trips.setAlone(err != nil); err != nil {
+	s.trips.setAlone(err != nil)
+	if err != nil {
 		s.position, s.interrupted = "", true
 		s.trips.report(s.trips.take())
 		return false, err
@@ -189,7 +190,8 @@ func (s *Syncer) due() (visits []replica.Visit, records []Exchange, more bool) {
 		visit := replica.Visit{Subject: subject, Everywhere: true}
 		visits, records = append(visits, visit), append(records, Exchange{Name: visit.Name()})
 	}
-	if s.queue = s.queue[len(visits):]; len(s.queue) == 0 && len(visits) > 0 {
+	s.queue = s.queue[len(visits):]
+	if len(s.queue) == 0 && len(visits) > 0 {
 		// Neither would shrink after a large fetch.
 		s.wanted, s.queue = map[Subject]bool{}, nil
 	}

@@ -33,7 +33,8 @@ func findExtension[T any](host component.Host, id component.ID, kind string) (ex
 	if !ok {
 		return extension, fmt.Errorf("there is no extension %q; define it under extensions and list it in service.extensions", id)
 	}
-	if extension, ok = found.(T); !ok {
+	extension, ok = found.(T)
+	if !ok {
 		return extension, fmt.Errorf("%q is not a %s extension", id, kind)
 	}
 	return extension, nil

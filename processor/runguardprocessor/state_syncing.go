@@ -34,7 +34,8 @@ func (e *engine) startSyncing(host component.Host) error {
 		for {
 			// A round is never cut short: that would lose the answer to a claim.
 			more, err := syncer.Sync(context.WithoutCancel(ctx))
-			if health.note(err); err != nil {
+			health.note(err)
+			if err != nil {
 				return syncAfterError
 			} else if !more || ctx.Err() != nil {
 				return syncEvery

@@ -77,7 +77,8 @@ var (
 var floods = []flood{
 	{"distinct sessions", 5_000_000, 30_000, 1000, "max_sessions", func(span, int) {}},
 	{"spans in one trace", 1_000_000, 120_000, 1000, "trace_size", func(s span, i int) {
-		if s.inOneTrace(-2); i%2 == 1 {
+		s.inOneTrace(-2)
+		if i%2 == 1 {
 			s.asTool("read", strconv.Itoa(i), "ok")
 		}
 	}},
@@ -118,7 +119,8 @@ var floods = []flood{
 		times := [...]pcommon.Timestamp{0, 1, now, now - decade, now + decade, math.MaxInt64, math.MaxUint64}
 		s.SetStartTimestamp(times[i%len(times)])
 		s.SetEndTimestamp(times[i/len(times)%len(times)])
-		if s.set("session.id", strconv.Itoa(i/100)); i%3 == 0 {
+		s.set("session.id", strconv.Itoa(i/100))
+		if i%3 == 0 {
 			s.asTool("read", strconv.Itoa(i), "Error: "+strconv.Itoa(i%2))
 		}
 	}},

@@ -125,7 +125,8 @@ service: {extensions: [file_storage]}`)
 	rng := rand.New(rand.NewPCG(1, 2))
 	repeat(func(round int) {
 		request := withFreshIDs(recordings[round%len(recordings)], rng)
-		if send(request); round%10 == 0 {
+		send(request)
+		if round%10 == 0 {
 			send(request)
 			status, _ := harness.Fetch(t, http.MethodGet, fmt.Sprintf("http://%s/v1/gate?session=session-%d", c.Gate, round), "", nil)
 			assert.Contains(t, []int{http.StatusOK, http.StatusForbidden}, status)

@@ -106,7 +106,8 @@ func nestedStart(s string) int {
 		quotes := bytesEqual(word, '"')
 		if inString != 0 && quotes == 0 || quotes&bytesEqual(binary.BigEndian.Uint64(text[end-9:end-1]), '\\') != 0 {
 			// A long string is skipped faster by itself, and an escape needs to be looked at.
-			if end, depth = stepBack(s, end, depth, inString != 0); end < 0 || depth == 0 {
+			end, depth = stepBack(s, end, depth, inString != 0)
+			if end < 0 || depth == 0 {
 				return end
 			}
 			inString = 0
@@ -123,7 +124,8 @@ func nestedStart(s string) int {
 		depth, inString, end = depth+int(rise>>56)-8, inside>>56, end-8
 	}
 	for ; end > 0; inString = 0 {
-		if end, depth = stepBack(s, end, depth, inString != 0); end < 0 || depth == 0 {
+		end, depth = stepBack(s, end, depth, inString != 0)
+		if end < 0 || depth == 0 {
 			return end
 		}
 	}

@@ -65,13 +65,15 @@ func skipNested(s string, i int) int {
 	for depth := 0; i < len(s); i++ {
 		switch s[i] {
 		case '"':
-			if i = skipString(s, i) - 1; i < 0 {
+			i = skipString(s, i) - 1
+			if i < 0 {
 				return -1
 			}
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}
@@ -84,10 +86,12 @@ func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for i, lead := 0, byte('{'); ; lead = ',' {
 			var key, value string
-			if key, i = next(object, i, lead); !IsString(key) {
+			key, i = next(object, i, lead)
+			if !IsString(key) {
 				return
 			}
-			if value, i = next(object, i, ':'); value == "" || !yield(Inner(key), value) {
+			value, i = next(object, i, ':')
+			if value == "" || !yield(Inner(key), value) {
 				return
 			}
 		}
@@ -99,7 +103,8 @@ func Elements(array string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i, lead := 0, byte('['); ; lead = ',' {
 			var value string
-			if value, i = next(array, i, lead); value == "" || !yield(value) {
+			value, i = next(array, i, lead)
+			if value == "" || !yield(value) {
 				return
 			}
 		}
@@ -108,11 +113,13 @@ func Elements(array string) iter.Seq[string] {
 
 // next returns the value after the punctuation at i, or "" if either is missing.
 func next(s string, i int, punctuation byte) (value string, end int) {
-	if i = SkipSpace(s, i); i == len(s) || s[i] != punctuation {
+	i = SkipSpace(s, i)
+	if i == len(s) || s[i] != punctuation {
 		return "", i
 	}
 	i = SkipSpace(s, i+1)
-	if end = Skip(s, i); end < 0 {
+	end = Skip(s, i)
+	if end < 0 {
 		return "", i
 	}
 	return s[i:end], end

@@ -36,7 +36,8 @@ func AppendUnescaped(dst []byte, s string) []byte {
 		s = s[codeUnitLen:]
 		if utf16.IsSurrogate(r) {
 			low, _ := codeUnit(s)
-			if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r != utf8.RuneError {
 				s = s[codeUnitLen:]
 			}
 		}

@@ -1,4 +1,4 @@
-package guard
+package intake
 
 import (
 	"math/bits"
@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	unknownService = "unknown_service"
+	// UnknownService stands for a service that has no name.
+	UnknownService = "unknown_service"
 	// maxResourceBytes bounds the copy of a resource that is kept for trips.
 	maxResourceBytes = 8 << 10
 )
@@ -24,29 +25,29 @@ type cachedOrigin struct {
 	origin *tracetree.Origin
 }
 
-func (b *batch) serviceOf(resource pcommon.Resource) string {
+func (b *Batch) serviceOf(resource pcommon.Resource) string {
 	if service := textOf(resource.Attributes(), names.ServiceKey); service != "" {
 		return b.name(service)
 	}
-	return unknownService
+	return UnknownService
 }
 
 // ScopeOf returns the values of a resource's session.scope attributes, escaped
 // as in a URL path and joined by slashes. It is empty if there are none.
-func (g *Guard) ScopeOf(resource pcommon.Resource) string {
-	if !g.Scoped() {
+func (r *Reader) ScopeOf(resource pcommon.Resource) string {
+	if len(r.ScopeKeys) == 0 {
 		return ""
 	}
-	values := make([]string, len(g.config.Session.Scope))
-	for i, key := range g.config.Session.Scope {
+	values := make([]string, len(r.ScopeKeys))
+	for i, key := range r.ScopeKeys {
 		values[i] = textOf(resource.Attributes(), key)
 	}
 	return strings.Clone(names.Join(values))
 }
 
 // PutScope gives a resource the attributes that a scope stands for, as far as it has values for them.
-func (g *Guard) PutScope(resource pcommon.Resource, scope string) {
-	keys := g.config.Session.Scope
+func (r *Reader) PutScope(resource pcommon.Resource, scope string) {
+	keys := r.ScopeKeys
 	for i, value := range strings.SplitN(scope, "/", len(keys)) {
 		if plain, err := url.PathUnescape(value); err == nil && plain != "" {
 			resource.Attributes().PutStr(keys[i], plain)
@@ -55,7 +56,7 @@ func (g *Guard) PutScope(resource pcommon.Resource, scope string) {
 }
 
 // originOf returns a private copy of a resource. Trips need one because some come long after their span.
-func (b *batch) originOf(resource pcommon.Resource, scope string) *tracetree.Origin {
+func (b *Batch) originOf(resource pcommon.Resource, scope string) *tracetree.Origin {
 	var hash uint64
 	for key, value := range resource.Attributes().All() {
 		content := uint64(value.Int())
@@ -71,12 +72,12 @@ func (b *batch) originOf(resource pcommon.Resource, scope string) *tracetree.Ori
 	return slot.origin
 }
 
-func (b *batch) encodeResource(resource pcommon.Resource) []byte {
+func (b *Batch) encodeResource(resource pcommon.Resource) []byte {
 	holder := ptrace.NewTraces()
 	resource.CopyTo(holder.ResourceSpans().AppendEmpty().Resource())
 	encoded, err := (&ptrace.ProtoMarshaler{}).MarshalTraces(holder)
 	if err != nil || len(encoded) > maxResourceBytes {
-		b.counts.limitHits[limitResourceBytes]++
+		b.LargeResources++
 		return nil
 	}
 	return encoded

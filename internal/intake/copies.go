@@ -1,4 +1,4 @@
-package guard
+package intake
 
 import (
 	"strings"
@@ -21,7 +21,7 @@ type copies struct {
 	labels  *tracetree.Labels
 }
 
-func (b *batch) name(text string) string {
+func (b *Batch) name(text string) string {
 	if text == "" {
 		return ""
 	}
@@ -32,38 +32,38 @@ func (b *batch) name(text string) string {
 	return *slot
 }
 
-func (b *batch) clean(text string, most int) string {
+func (b *Batch) clean(text string, most int) string {
 	if len(text) > most {
-		b.counts.limitHits[limitTextBytes]++
+		b.LongTexts++
 	}
 	return names.Clean(text, most)
 }
 
-func (b *batch) key(found genai.SessionKey, scope string) *tracetree.Key {
+func (b *Batch) key(found genai.SessionKey, scope string) *tracetree.Key {
 	if found.ID == "" {
 		return nil
 	}
 	slot := &b.copies.keys[xxh3.HashString(found.ID)%cacheSlots]
 	if k := *slot; k == nil || k.ID != found.ID || k.Rank != found.Rank || k.Scope != scope {
 		*slot = tracetree.NewKey(scope, b.clean(found.ID, names.MaxID), found.Rank)
-		keys := b.g.config.Session.Keys
+		keys := b.SessionKeys
 		(*slot).Chosen = int(found.Rank) < len(keys) && keys[found.Rank] != genai.ConversationKey
 	}
 	return *slot
 }
 
 // labels returns those of the attributes that budgets are kept by, or nil.
-func (b *batch) labels(attributes pcommon.Map) *tracetree.Labels {
-	if len(b.g.labelKeys) == 0 {
+func (b *Batch) labels(attributes pcommon.Map) *tracetree.Labels {
+	if len(b.LabelKeys) == 0 {
 		return nil
 	}
 	return b.findLabels(attributes)
 }
 
-func (b *batch) findLabels(attributes pcommon.Map) *tracetree.Labels {
+func (b *Batch) findLabels(attributes pcommon.Map) *tracetree.Labels {
 	// Most spans have none, or those of the last that had any.
 	last, same, some := b.copies.labels, true, false
-	for _, key := range b.g.labelKeys {
+	for _, key := range b.LabelKeys {
 		text := textOf(attributes, key)
 		same, some = same && text == last.Get(key), some || text != ""
 	}
@@ -72,7 +72,7 @@ func (b *batch) findLabels(attributes pcommon.Map) *tracetree.Labels {
 	}
 	if !same {
 		labels := tracetree.NewLabels()
-		for _, key := range b.g.labelKeys {
+		for _, key := range b.LabelKeys {
 			if text := textOf(attributes, key); text != "" {
 				*labels = append(*labels, tracetree.Label{Name: key, Value: strings.Clone(b.clean(text, names.MaxID))})
 			}

@@ -1,4 +1,4 @@
-package guard
+package intake
 
 import (
 	"sync/atomic"
@@ -22,19 +22,17 @@ type crowdedCall struct {
 	usage pricing.Usage
 }
 
-// PricesDate returns the day of the price table in use, as YYYY-MM-DD.
-func (g *Guard) PricesDate() string { return g.pricer.Date() }
-
-// price gives a span its cost. That of an unmetered call is a first guess, on which its tree may improve.
-func (g *Guard) price(span *tracetree.Span) {
+// price gives a span its cost. That of an unmetered call is a first guess, on which the ledger may improve.
+func (r *Reader) price(span *tracetree.Span) {
 	if !span.HasUsage() && !span.Unmetered {
 		return
 	}
 	call := span.Priced(span.End)
 	if span.Attributes > genai.AttributeLimit/2 {
-		call.Usage = g.crowded.usageOf(span, call.Usage)
+		call.Usage = r.crowded.usageOf(span, call.Usage)
 	}
-	if span.Price, span.Source = g.pricer.Cost(call); span.Unmetered {
+	span.Price, span.Source = r.Pricer.Cost(call)
+	if span.Unmetered {
 		span.Guess, span.Source = call.Usage, pricing.Estimated
 	}
 }

@@ -1,4 +1,4 @@
-package guard
+package intake
 
 import (
 	"encoding/binary"
@@ -24,40 +24,54 @@ type resourceReading struct {
 	origin *tracetree.Origin
 }
 
-// read turns the batch's spans into facts. It takes no lock.
-func (b *batch) read(traces ptrace.Traces) {
-	g := b.g
+// Read turns a request's spans into facts. now dates those that have no usable time.
+func (b *Batch) Read(traces ptrace.Traces, now int64) {
+	b.now = now
 	// Nested iterators would allocate for each resource.
 	for r := range traces.ResourceSpans().Len() {
 		group := traces.ResourceSpans().At(r)
-		from := resourceReading{resource: group.Resource(), scope: g.ScopeOf(group.Resource())}
-		from.key = b.key(g.reader.Resource(from.resource), from.scope)
-		settings := g.tables.Policies.All()[0]
-		if len(g.tables.Policies.All()) > 1 {
-			settings = g.tables.Policies.Of(b.serviceOf(from.resource))
+		from := resourceReading{resource: group.Resource(), scope: b.ScopeOf(group.Resource())}
+		from.key = b.key(b.facts.Resource(from.resource), from.scope)
+		settings := b.Policies.All()[0]
+		if len(b.Policies.All()) > 1 {
+			settings = b.Policies.Of(b.serviceOf(from.resource))
 		}
 		for s := range group.ScopeSpans().Len() {
 			scoped := group.ScopeSpans().At(s)
-			scope := g.reader.Scope(scoped.Scope()).WithVolatileKeys(settings.Detectors.ToolStorm.VolatileKeys)
+			scope := b.facts.Scope(scoped.Scope()).WithVolatileKeys(settings.Detectors.ToolStorm.VolatileKeys)
 			spans := scoped.Spans()
-			b.each(spans.Len(), func(i int) { b.readSpan(spans.At(i), &scope, &from) })
+			for next := 0; next < spans.Len(); next++ {
+				b.readSpans(spans, &next, &scope, &from)
+			}
 		}
 	}
 }
 
-func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceReading) {
-	b.spans = slices.Grow(b.spans, 1)
-	span := &b.spans[:len(b.spans)+1][len(b.spans)]
-	session, more := b.g.reader.Read(raw, scope, &span.Fact)
+// readSpans reads from the next span on, and stops at one that sets off a bug.
+func (b *Batch) readSpans(spans ptrace.SpanSlice, next *int, scope *genai.Scope, from *resourceReading) {
+	defer func() {
+		if *next < spans.Len() {
+			b.onPanic(recover())
+		}
+	}()
+	for ; *next < spans.Len(); *next++ {
+		b.readSpan(spans.At(*next), scope, from)
+	}
+}
+
+func (b *Batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceReading) {
+	b.Spans = slices.Grow(b.Spans, 1)
+	span := &b.Spans[:len(b.Spans)+1][len(b.Spans)]
+	session, more := b.facts.Read(raw, scope, &span.Fact)
 
 	id, parent := spanNumber(raw.SpanID()), spanNumber(raw.ParentSpanID())
 	switch {
 	case more && span.Kind == genai.Ignored:
-		b.counts.spans[kindOther]++
+		b.Others++
 		return
 	case raw.TraceID().IsEmpty() || id == 0:
 		// Without ids a span cannot be placed, nor told from a resent one.
-		b.counts.spans[kindInvalid]++
+		b.Invalid++
 		return
 	}
 	key := tracetree.BestKey(b.key(session, from.scope), from.key)
@@ -67,29 +81,29 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 		labels = labels.WithModel(b.name(span.Model))
 	}
 	if more && span.Unread {
-		b.noteUnread(b.serviceOf(from.resource), span.Instrumentation)
+		b.Unread = append(b.Unread, Unread{b.serviceOf(from.resource), span.Instrumentation})
 	}
 	if !more || span.Kind == genai.Other && !span.FailsParent {
 		if more && span.CallID != 0 {
-			b.unmade = append(b.unmade, span.CallID)
+			b.Unmade = append(b.Unmade, span.CallID)
 		}
-		link := b.ordinary.Add()
+		link := b.Ordinary.Add()
 		link.Trace, link.ID, link.Parent, link.Key, link.Labels = raw.TraceID(), id, parent, key, labels
 		link.End, _ = b.usableTime(raw.EndTimestamp())
 		link.Publishes = raw.Kind() == ptrace.SpanKindProducer
 		if key != nil {
 			link.Start = int64(min(raw.StartTimestamp(), raw.EndTimestamp(), latestTime))
 		}
-		b.counts.spans[kindOther]++
+		b.Others++
 		return
 	}
 
 	if from.origin == nil {
 		from.origin = b.originOf(from.resource, from.scope)
 	}
-	span.trace, span.ID, span.Parent, span.Key, span.Labels, span.Origin = raw.TraceID(), id, parent, key, labels, from.origin
+	span.Trace, span.ID, span.Parent, span.Key, span.Labels, span.Origin = raw.TraceID(), id, parent, key, labels, from.origin
 	b.readTimes(raw, &span.Span)
-	b.g.price(&span.Span)
+	b.price(&span.Span)
 	span.Agent, span.Model, span.Tool.Name = b.name(span.Agent), b.name(span.Model), b.name(span.Tool.Name)
 	for i := range span.Quoted {
 		span.Quoted[i].Name = b.name(span.Quoted[i].Name)
@@ -97,13 +111,13 @@ func (b *batch) readSpan(raw ptrace.Span, scope *genai.Scope, from *resourceRead
 	for i := range span.Asked {
 		span.Asked[i].Name = b.name(span.Asked[i].Name)
 	}
-	b.spans = b.spans[:len(b.spans)+1]
+	b.Spans = b.Spans[:len(b.Spans)+1]
 }
 
 func spanNumber(id pcommon.SpanID) uint64 { return binary.BigEndian.Uint64(id[:]) }
 
 // readTimes mends missing or reversed times, because the span's cost still counts.
-func (b *batch) readTimes(raw ptrace.Span, span *tracetree.Span) {
+func (b *Batch) readTimes(raw ptrace.Span, span *tracetree.Span) {
 	start, startOK := b.usableTime(raw.StartTimestamp())
 	end, endOK := b.usableTime(raw.EndTimestamp())
 	switch {
@@ -116,9 +130,9 @@ func (b *batch) readTimes(raw ptrace.Span, span *tracetree.Span) {
 	span.Start, span.End, span.Malformed = end, end, true
 }
 
-func (b *batch) usableTime(t pcommon.Timestamp) (int64, bool) {
+func (b *Batch) usableTime(t pcommon.Timestamp) (int64, bool) {
 	if t == 0 || t > latestTime {
-		return max(b.at, 1), false
+		return max(b.now, 1), false
 	}
 	return int64(t), true
 }
