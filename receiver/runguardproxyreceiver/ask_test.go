@@ -63,7 +63,7 @@ func TestACancelledStreamFreesItsHold(t *testing.T) {
 	r := newRig(t, dearTokens)
 	r.answerWith(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
-		io.WriteString(w, `data: {"choices":[{"delta":{"content":"Well"}}]}`+"\n\n")
+		_, _ = io.WriteString(w, `data: {"choices":[{"delta":{"content":"Well"}}]}`+"\n\n")
 		w.(http.Flusher).Flush()
 		<-request.Context().Done()
 	})
@@ -82,7 +82,7 @@ func TestAVerdictThatIsLostLeavesNoHold(t *testing.T) {
 			r.aroundGate = func(gate http.Handler) http.Handler {
 				return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 					w.WriteHeader(http.StatusBadGateway)
-					io.WriteString(w, "no verdict")
+					_, _ = io.WriteString(w, "no verdict")
 					gate.ServeHTTP(w, request)
 				})
 			}
