@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/otel-runguard/runguard/internal/spantest"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
@@ -69,7 +70,7 @@ processors: {runguard: {session: {idle_timeout: 5s}}}`)
 	f.collectors[0].Send(f.app.Trace(spantest.Agent("a", spantest.Tool("find", "", "")).Session("s")).Batch())
 	f.spend(1, "s", 6)
 	f.order(0, "blocked", "block")
-	harness.Await(t, "the keys", func() bool { return len(keys("*")) == 6 })
+	harness.Await(t, "the keys", func() bool { return len(keys("*")) == 10 })
 
 	longest := map[string]time.Duration{}
 	for _, key := range keys("*") {
@@ -79,9 +80,14 @@ processors: {runguard: {session: {idle_timeout: 5s}}}`)
 		kind, _, _ := strings.Cut(key, "/")
 		longest[kind] = max(longest[kind], (time.Duration(left) * time.Millisecond).Round(time.Hour))
 	}
+	// A day is kept from its start.
+	for _, kind := range []string{"staging:runguard:day", "staging:runguard:watched"} {
+		assert.InDelta(t, spend.KeptDays, longest[kind].Hours()/24, 1.1, kind)
+		delete(longest, kind)
+	}
 	assert.Equal(t, map[string]time.Duration{
 		"staging:runguard:session": time.Hour, "staging:runguard:tool": 24 * time.Hour, "staging:runguard:claim": 0,
-		"staging:runguard:news": time.Hour, "staging:runguard:watched": time.Hour,
+		"staging:runguard:news": time.Hour, "staging:runguard:trip": 7 * 24 * time.Hour,
 	}, longest)
 
 	harness.Await(t, "the idle session to expire", func() bool { return len(keys("*:session/*"))+len(keys("*:claim/*")) == 1 })
