@@ -16,7 +16,7 @@ var Chat = &API{
 // Embeddings is OpenAI's.
 var Embeddings = &API{
 	Provider: "openai", Operation: "embeddings", history: "input",
-	message: func(h *History, input string) { h.Bytes += len(input) }, reply: chatReply, failure: openAIFailure,
+	message: func(h *History, input string) { h.Bytes += rawjson.Size(input) }, reply: chatReply, failure: openAIFailure,
 }
 
 func chatMember(r *Request, name, value string) {

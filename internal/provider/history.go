@@ -30,6 +30,8 @@ type Part struct {
 	Failed   bool
 	id, name string
 	body     string
+	// isFile is set for a result that is one file, such as a screenshot.
+	isFile bool
 }
 
 // ID is that of a call, or of the call that a result answers. Some providers give none.
@@ -40,7 +42,7 @@ func (p *Part) Name() string { return plain(p.name) }
 
 // Text returns the words, the arguments or the result. Of a file it returns a digest.
 func (p *Part) Text() string {
-	if p.Kind == FilePart {
+	if p.Kind == FilePart || p.isFile {
 		return Digest(0).with(p.body).String()
 	}
 	if p.Kind != ResultPart || !isArray(p.body) {
@@ -57,14 +59,14 @@ func (p *Part) Text() string {
 // size leaves out files, which a provider bills at a small share of their base64.
 func (p *Part) size() (bytes int) {
 	switch {
-	case p.Kind == FilePart:
+	case p.Kind == FilePart || p.isFile:
 	case p.Kind == ResultPart && isArray(p.body):
 		for block := range rawjson.Elements(p.body) {
 			part := contentPart(block)
 			bytes += part.size()
 		}
 	default:
-		bytes = len(p.body)
+		bytes = rawjson.Size(p.body)
 	}
 	return bytes
 }

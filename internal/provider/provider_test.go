@@ -78,6 +78,35 @@ func TestFilesAreComparedButAddNothingToTheSize(t *testing.T) {
 	}
 }
 
+func TestAScreenshotThatAnswersACallAddsNothingToTheSize(t *testing.T) {
+	var texts []string
+	for _, data := range []string{"QUJD", "REVG"} {
+		screenshot := `{"type":"computer_screenshot","image_url":"data:image/png;base64,` + strings.Repeat(data, 10_000) + `"}`
+		h := read(t, Responses, `{"input":[{"type":"computer_call_output","call_id":"1","output":`+screenshot+`}]}`).History
+		assert.Zero(t, h.Bytes)
+		texts = append(texts, h.News[0].Text())
+	}
+	assert.NotEqual(t, texts[0], texts[1])
+}
+
+func TestAStoredPromptsFileAddsNothingToTheSize(t *testing.T) {
+	h := read(t, Responses, `{"prompt":{"id":"p","variables":{"ask":"See.","book":{"type":"input_file","file_data":"QUJD"}}}}`).History
+	assert.Equal(t, len(`"p""See."`), h.Bytes)
+}
+
+// Python's json escapes all but ASCII, and Go's the marks of HTML.
+func TestATextHasOneSizeHoweverItsLettersAreWritten(t *testing.T) {
+	for text, escaped := range map[string]string{
+		"<b>": `\u003cb\u003E`, "да é": `\u0434\u0430 \u00e9`, "中文": `\u4e2d\u6587`, "😀": `\ud83d\ude00`,
+	} {
+		size := func(text string) int {
+			return read(t, Chat, `{"messages":[{"role":"user","content":"`+text+`"}],"tools":[{"description":"`+text+`"}]}`).History.Bytes
+		}
+		assert.Equal(t, size(text), size(escaped), text)
+	}
+	assert.Equal(t, len(`"\\u0434"`), read(t, Responses, `{"input":"\\u0434"}`).History.Bytes, "an escape that the model reads")
+}
+
 func TestANoteGoesWhereEachAPITakesIt(t *testing.T) {
 	for _, c := range []struct {
 		api        *API

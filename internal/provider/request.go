@@ -54,7 +54,7 @@ func (r *Request) readMember(name, value string) {
 	case "max_tokens", "max_completion_tokens", "max_output_tokens":
 		r.MaxOutput = integer(value)
 	case "tools", "functions", "toolConfig":
-		r.History.Bytes += len(value)
+		r.History.Bytes += rawjson.Size(value)
 	default:
 		if r.API.member != nil {
 			r.API.member(r, name, value)

@@ -20,7 +20,10 @@ func responsesMember(r *Request, name, value string) {
 		r.History.addContent(system, value)
 	case "prompt":
 		// A stored prompt's variables are all that the request shows of it.
-		r.History.add(system, Part{Kind: TextPart, body: value})
+		r.History.add(system, Part{Kind: TextPart, body: rawjson.Get(value, "id")})
+		for _, variable := range rawjson.Members(rawjson.Get(value, "variables")) {
+			r.History.add(system, contentPart(variable))
+		}
 	case "previous_response_id":
 		keep(&r.History.Earlier, value)
 	case "conversation":
@@ -50,7 +53,7 @@ func responsesItem(h *History, item string) {
 		h.addContent(speakerOf(role), body)
 		h.addEmptyReply(speakerOf(role))
 	case strings.HasSuffix(kind, `_output"`):
-		h.add(user, Part{Kind: ResultPart, id: id, body: body})
+		h.add(user, Part{Kind: ResultPart, id: id, body: body, isFile: kind == `"computer_call_output"`})
 	case rawjson.IsString(id):
 		h.add(model, Part{Kind: CallPart, id: id, name: cmp.Or(name, kind), body: body})
 	}

@@ -45,6 +45,28 @@ func AppendUnescaped(dst []byte, s string) []byte {
 	}
 }
 
+// Size returns a value's length with each \u escape counted as its character, since some writers escape all but ASCII.
+func Size(value string) int {
+	size := len(value)
+	for {
+		at := strings.Index(value, `\u`)
+		if at < 0 {
+			return size
+		}
+		r, ok := codeUnit(value[at:])
+		// After a backslash it is nearly always text: JSON within a string.
+		isText := !ok || strings.HasSuffix(value[:at], `\`)
+		value = value[at+len(`\u`):]
+		switch {
+		case isText:
+		case utf16.IsSurrogate(r):
+			size -= codeUnitLen - utf8.UTFMax/2
+		default:
+			size -= codeUnitLen - utf8.RuneLen(r)
+		}
+	}
+}
+
 const codeUnitLen = len(`\u0000`)
 
 func codeUnit(s string) (rune, bool) {
