@@ -41,6 +41,8 @@ type Forecast struct {
 	Plan
 	// Likely is what is held for it. Only Least refuses it, so one odd call or a guessed price never does.
 	Likely, Least pricing.Nanos
+	// ownLeast is Least without the word of other sessions' calls.
+	ownLeast pricing.Nanos
 	// opens is set if its session had no recent call to the model.
 	opens bool
 }
@@ -82,15 +84,28 @@ func (f *Forecaster) Forecast(plan *Plan, now int64) Forecast {
 	f.mutex.Unlock()
 
 	var guessed bool
-	if len(past) == 0 {
+	forecast.ownLeast = math.MaxInt64
+	if forecast.opens {
 		guessed = f.bySize(&forecast, now)
-	} else {
+		forecast.ownLeast = forecast.Least
+	}
+	if len(past) > 0 {
 		guessed = f.byPast(&forecast, past, now)
 	}
 	if guessed || plan.MayShrink {
 		forecast.Least = 0
 	}
+	forecast.ownLeast = min(forecast.ownLeast, forecast.Least)
+	if len(past) == 1 {
+		forecast.Least = forecast.ownLeast
+	}
 	return forecast
+}
+
+// exceeds reports whether the call is to be refused. A refusal teaches nothing, so if others' dear calls
+// could refuse at a session's own budget, no new session of the service could start until they were forgotten.
+func (f *Forecast) exceeds(in Pot, left pricing.Nanos) bool {
+	return left <= 0 || f.ownLeast > left || in.Shared && f.Least > left
 }
 
 func pastCallsOf(histories *fading[[]pastCall], key uint64, now int64) []pastCall {
@@ -115,7 +130,7 @@ func (f *Forecaster) byPast(forecast *Forecast, past []pastCall, now int64) (gue
 	for i := range past {
 		longest = max(longest, past[i].usage.Input)
 	}
-	forecast.Least = math.MaxInt64
+	forecast.Likely, forecast.Least = 0, math.MaxInt64
 	for i := range past {
 		like := &past[i]
 		usage := like.resized(&forecast.Plan, longest)

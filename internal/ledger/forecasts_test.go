@@ -57,6 +57,7 @@ func TestForecasts(t *testing.T) {
 		"long ago":                    {[]call{long, long}, Plan{Session: 1, InputBytes: 4 * million}, 2 * time.Hour, 1.01, 1},
 		"new text is not cached":      {[]call{cached, cached}, Plan{Session: 1, InputBytes: 12 * million}, 0, 2.1, 2.1},
 		"a new session has no cache":  {[]call{plain, cached, cached}, Plan{Session: 2, InputBytes: 4 * million}, 0, 1.1, 1},
+		"a stranger's one film":       {[]call{{1, 40, pricing.Usage{Input: million}, 1}}, Plan{Session: 2, InputBytes: 40}, 0, 1, 0.00001},
 		"images are not multiplied":   {[]call{{1, 40, pricing.Usage{Input: million}, 1}}, Plan{Session: 1, InputBytes: 40_040}, 0, 1.01, 1.01},
 		"a discount carries over":     {[]call{{1, 4 * million, pricing.Usage{Input: million}, 0.5}}, Plan{Session: 1, InputBytes: 8 * million}, 0, 1, 1},
 		"a search's fee counts once":  {[]call{{1, 40, pricing.Usage{Input: 10}, 0.01}}, Plan{Session: 1, InputBytes: 4*million + 40}, 0, 1.01, 1.01},

@@ -105,7 +105,7 @@ func (h *Holds) Admit(call *Forecast, pots []Pot, left func(pot int) pricing.Nan
 	lefts := room[:0]
 	for i := range pots {
 		lefts = append(lefts, left(i))
-		if lefts[i] <= 0 || call.Least > lefts[i] {
+		if call.exceeds(pots[i], lefts[i]) {
 			answer = Admission{Outcome: TooDear, Pot: i, Left: max(lefts[i], 0)}
 		}
 	}
