@@ -79,7 +79,7 @@ func ReadTimeline(history History, service string, now int64) *Timeline {
 		for i := range day.Hours {
 			if h := &day.Hours[i]; h.Hour >= t.start && h.Hour <= t.hour {
 				t.costs[h.Hour-t.start] = t.costs[h.Hour-t.start].Plus(h.Cost)
-				t.first = min(t.first, max(day.First, h.Hour.Start()))
+				t.noteCalls(h, day.First)
 			}
 		}
 	})
@@ -94,6 +94,14 @@ func ReadTimeline(history History, service string, now int64) *Timeline {
 		}
 	}
 	return t
+}
+
+// noteCalls takes an hour whose calls were all withdrawn for no history. The proxy's service has only such hours
+// when its apps trace their calls too, and what is still on its way to them would look like a surge.
+func (t *Timeline) noteCalls(h *Hourly, firstOfDay int64) {
+	if h.Totals != (pricing.Totals{}) {
+		t.first = min(t.first, max(firstOfDay, h.Hour.Start()))
+	}
 }
 
 // Last returns the latest surge, or nil.

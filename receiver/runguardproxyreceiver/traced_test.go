@@ -105,6 +105,19 @@ func TestACallThatTheAppTracesTooCountsOnceUnderTheAppsName(t *testing.T) {
 	}
 }
 
+func TestSpendOnItsWayToTheAppsServiceIsNoSurgeOfTheProxys(t *testing.T) {
+	// One call's cost stands for all that a busy service spends while its spans are being exported.
+	a := &app{agent: newAgent(newRig(t, func(r *rig) { r.settings.Detectors.SpendSurge.MinUSD = chatWire.usd / 2 }), chatWire, "Go.")}
+	for hour := range 6 {
+		require.True(t, a.step(topics[hour], func(object, *time.Time, *time.Time) {
+			a.settle()
+			a.report(a.engine.Sweep())
+		}))
+		a.wait(time.Hour)
+	}
+	assert.Empty(t, a.trips)
+}
+
 func TestALoopThatTheAppTracesTooIsStoppedOnTimeAndCanBeExempted(t *testing.T) {
 	a := &app{agent: newAgent(newRig(t), chatWire, "Go.")}
 	repeat := func(int) bool { return a.step("q", func(object, *time.Time, *time.Time) {}) }
