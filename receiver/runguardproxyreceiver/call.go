@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -56,7 +57,7 @@ func (p *proxy) serve(w http.ResponseWriter, r *http.Request) {
 		p.noSuchUpstream().write(w, to.route.API)
 		return
 	}
-	if !isUpgrade(r) {
+	if !isWebSocket(r) {
 		c.work = p.calls.begin()
 		defer c.work.Done()
 	}
@@ -115,7 +116,7 @@ func (c *call) prepare(r *http.Request, to *address) *answer {
 func (c *call) readRequest(r *http.Request) *provider.Request {
 	unread := &provider.Request{Route: c.route, History: provider.History{Earlier: c.route.Fetches}}
 	switch {
-	case isUpgrade(r):
+	case isWebSocket(r):
 		c.miss(webSocket)
 		return unread
 	case c.route.Free || c.route.Fetches != "":
@@ -211,6 +212,6 @@ func (p *proxy) survive(work func()) (done bool) {
 	return true
 }
 
-func isUpgrade(r *http.Request) bool {
-	return r.Method == http.MethodGet && r.Header.Get("Upgrade") != ""
+func isWebSocket(r *http.Request) bool {
+	return r.Method == http.MethodGet && strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 }

@@ -384,8 +384,11 @@ func TestABackgroundReplyIsChargedOnceWhenItIsFetched(t *testing.T) {
 	for _, body := range []object{queued, queued, done, done} {
 		reply(body)
 		r.settle()
-		assert.Equal(t, marshal(body), r.do(r.request(http.MethodGet, "/model/v1/responses/resp_1", nil)).body)
+		// Java's client offers this upgrade with each call.
+		fetch := r.request(http.MethodGet, "/model/v1/responses/resp_1", nil, "Connection: Upgrade", "Upgrade: h2c")
+		assert.Equal(t, marshal(body), r.do(fetch).body)
 	}
+	assert.Empty(t, r.unguarded())
 	assert.InEpsilon(t, responsesWire.usd, r.onlySession().USD, 1e-6)
 	assert.Equal(t, 1, r.onlySession().ModelCalls)
 }

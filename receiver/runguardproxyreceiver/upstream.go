@@ -79,7 +79,7 @@ func (c *call) rewrite(r *httputil.ProxyRequest) {
 			delete(out.Header, name)
 		}
 	}
-	if !isUpgrade(r.In) {
+	if !isWebSocket(r.In) {
 		// Java's client offers h2c with each call, which would take the rest of the connection out of sight.
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")
