@@ -208,6 +208,19 @@ groups:
           runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#spans-lack-something'
           sessions_url: *service_sessions
 
+      # These series start at zero, so increase() sees their first calls. A few, such as uploads or a slow moment, are no fault.
+      - alert: RunGuardProxyUnguarded
+        expr: |
+          sum by (job, instance, reason) (increase({__name__=~"otelcol_receiver_runguard_proxy_unguarded_calls(_total)?"}[1h])) >= 5
+            >= on (job, instance) group_left ()
+          0.1 * sum by (job, instance) (increase({__name__=~"otelcol_receiver_runguard_proxy_calls(_total)?"}[1h]))
+        labels: {severity: ticket}
+        annotations:
+          summary: "The proxy at {{ $labels.instance }} passes calls unguarded, for the reason {{ $labels.reason }}"
+          description: It got no verdict on them, or could not read them. They may not be stopped or charged.
+          runbook_url: '{{ query "runguard:links" | first | label "runbook" }}#the-proxy-passes-calls-unguarded'
+          sessions_url: *all_sessions
+
       # A call without a model is mostly waiting for an ancestor to name it.
       - alert: RunGuardModelUnpriced
         expr: sum by (service, model) (sum_over_time(runguard:counter:gain{counter="cost_usd", source=~"fallback|family", model!=""}[1h])) >= 1

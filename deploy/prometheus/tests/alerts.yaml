@@ -378,6 +378,30 @@ tests:
               budgets_url: http://localhost:4391/budgets?name=
       - {alertname: RunGuardBudgetSpent, eval_time: 7m}
 
+  - name: a proxy that guards little is a ticket, and a few calls or a small share are none
+    interval: 1m
+    input_series:
+      - series: 'otelcol_receiver_runguard_proxy_calls_total{job="otelcol", instance="a", outcome="passed"}'
+        values: 0+1x30 30x90
+      - series: 'otelcol_receiver_runguard_proxy_unguarded_calls_total{job="otelcol", instance="a", reason="gate"}'
+        values: 0+1x30 30x90
+      - series: 'otelcol_receiver_runguard_proxy_calls{job="otelcol", instance="b", outcome="passed"}'
+        values: 0+100x120
+      - series: 'otelcol_receiver_runguard_proxy_unguarded_calls{job="otelcol", instance="b", reason="path"}'
+        values: 0+5x120
+    alert_rule_test:
+      - {alertname: RunGuardProxyUnguarded, eval_time: 3m}
+      - alertname: RunGuardProxyUnguarded
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: otelcol, instance: a, reason: gate}
+            exp_annotations:
+              summary: The proxy at a passes calls unguarded, for the reason gate
+              description: It got no verdict on them, or could not read them. They may not be stopped or charged.
+              runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#the-proxy-passes-calls-unguarded
+              sessions_url: http://localhost:4391/
+      - {alertname: RunGuardProxyUnguarded, eval_time: 100m}
+
   - name: a request that is turned away is a ticket for half an hour, unless it was an operator's or another program's
     interval: 1m
     input_series:
