@@ -44,7 +44,8 @@ func (c *tally) ConsumeTraces(_ context.Context, traces ptrace.Traces) error {
 func startSmall(t testing.TB, telemetry component.TelemetrySettings, next consumer.Traces) (p processor.Traces, stop func()) {
 	factory := runguardprocessor.NewFactory()
 	config := factory.CreateDefaultConfig()
-	limits := map[string]any{"max_sessions": 1000, "max_traces": 1000, "max_spans": 25_000}
+	// Only the memory bounds the rows of closed traces, and the days of spend.
+	limits := map[string]any{"max_sessions": 1000, "max_traces": 1000, "max_spans": 25_000, "max_memory_mib": 40}
 	require.NoError(t, confmap.NewFromStringMap(map[string]any{"limits": limits}).Unmarshal(config))
 	p, err := factory.CreateTraces(t.Context(), processor.Settings{ID: component.NewID(factory.Type()), TelemetrySettings: telemetry}, config, next)
 	require.NoError(t, err)
@@ -80,6 +81,12 @@ func TestMemoryLevelsOffAndEverySpanPasses(t *testing.T) {
 	}
 	// A trace's memory rises and falls each time that it fills, so the last third is held against the peak before it.
 	const parts, slackMB, mostMB = 12, 1.5, 30
+	// The first use loads what a process then keeps, such as the prices.
+	first, stop := startSmall(t, componenttest.NewNopTelemetrySettings(), &tally{})
+	for request := range floods[0].requests(0, 1) {
+		require.NoError(t, first.ConsumeTraces(t.Context(), request))
+	}
+	stop()
 	for _, f := range floods {
 		t.Run(f.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -124,7 +124,7 @@ var floods = []flood{
 			s.asTool("read", strconv.Itoa(i), "Error: "+strconv.Itoa(i%2))
 		}
 	}},
-	{"distinct tools and services", 1_000_000, 90_000, 1000, "tools", func(s span, i int) {
+	{"distinct tools and services", 1_000_000, 90_000, 1000, "max_memory_mib", func(s span, i int) {
 		s.asTool(fmt.Sprint("tool", i), "{}", "ok")
 		s.resource.PutStr("service.name", fmt.Sprint("service", i/10))
 	}},
