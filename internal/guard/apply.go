@@ -87,11 +87,6 @@ func (b *batch) follow(from cause) {
 func (b *batch) holdSessions() {
 	held := b.steps.sessions
 	slices.SortFunc(held, func(a, b *heldSession) int { return cmp.Compare(a.key.Hash, b.key.Hash) })
-	b.hashes = b.hashes[:0]
-	for _, s := range held {
-		b.hashes = append(b.hashes, s.key.Hash)
-	}
-	b.g.tables.Sessions.Prefetch(b.hashes)
 	for _, s := range held {
 		s.take(b.g.tables.Sessions.Hold(b, s.key))
 		s.Own.Data.Memory.Reserve(s.coming, b.news.CallWindow)

@@ -37,9 +37,7 @@ type batch struct {
 	tools   queue[toolhealth.ID, toolWork]
 	charges queue[budget.ID, *ledger.Charge]
 	// tally is what the sessions were given, for the spend history.
-	tally surge.Tally
-	// hashes is room for those of the records that are about to be held.
-	hashes []uint64
+	tally  surge.Tally
 	streak [detect.MaxStreak]detect.ToolFailure
 	news   detect.View
 	// finals are the details of spans whose session can no longer change.

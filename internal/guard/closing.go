@@ -93,7 +93,10 @@ func (b *batch) shrink(id detect.TraceID, t, closed *Trace) {
 func (b *batch) putClosed(id detect.TraceID, t *Trace, owner state.Owner, used int64, changedFor state.Readers) {
 	e := b.g.closed.HoldOrAdd(id)
 	e.Value = *t
-	b.g.closed.Put(e, b.standing(&e.Value, owner, used), changedFor)
+	standing := b.standing(&e.Value, owner, used)
+	// A late span brings its own resource.
+	standing.Bytes -= e.Value.packed.dropOrigins()
+	b.g.closed.Put(e, standing, changedFor)
 }
 
 // continueTrace replaces a full tree, so that the trace's spend is still counted.

@@ -18,6 +18,13 @@ type packedTrace struct {
 	extraBytes int
 }
 
+// dropOrigins lets go of all but the bytes, and returns about how much memory that was.
+func (p *packedTrace) dropOrigins() (bytes int) {
+	bytes = 8*cap(p.origins) + p.extraBytes
+	p.origins, p.extraBytes = nil, 0
+	return bytes
+}
+
 var detailBytes = int(reflect.TypeFor[ledger.Detail]().Size())
 
 func (t *Trace) isPacked() bool { return t.packed.bytes != "" }

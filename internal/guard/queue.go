@@ -56,15 +56,11 @@ func (q *queue[ID, Work]) addToLastTargets(work Work, from cause) {
 func inTurn[ID, Data, Work any](b *batch, table *replica.Table[ID, Data], q *queue[ID, Work], do func(*replica.Entry[ID, Data], Work, cause)) {
 	// Sorting plain numbers is several times faster than sorting targets.
 	index := uint64(1)<<bits.Len(uint(len(q.targets))) - 1
-	q.order, b.hashes = q.order[:0], b.hashes[:0]
+	q.order = q.order[:0]
 	for i := range q.targets {
 		q.order = append(q.order, q.targets[i].hash&^index|uint64(i))
 	}
 	slices.Sort(q.order)
-	for _, place := range q.order {
-		b.hashes = append(b.hashes, q.targets[place&index].hash)
-	}
-	table.Prefetch(slices.Compact(b.hashes))
 	for rest := q.order; len(rest) > 0; q.due.Clear() {
 		first := &q.targets[rest[0]&index]
 		for ; len(rest) > 0 && q.targets[rest[0]&index].hash == first.hash; rest = rest[1:] {

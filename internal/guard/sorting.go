@@ -14,7 +14,6 @@ type traceSorter struct {
 	room reuse.List[traceWork]
 	// spans is in the batch's order, so a trace's first stretch of it needs no copy.
 	spans reuse.List[*tracetree.Span]
-	ids   reuse.List[detect.TraceID]
 }
 
 func (s *traceSorter) workFor(id detect.TraceID) *traceWork {
@@ -30,7 +29,6 @@ func (s *traceSorter) clear() {
 	s.all.Clear()
 	s.room.Clear()
 	s.spans.Clear()
-	s.ids.Clear()
 	clear(s.byID)
 }
 
@@ -52,15 +50,6 @@ func (b *batch) sortIntoTraces() {
 			w.spans = append(w.spans, s.spans[from:to]...)
 		}
 	}
-	for _, w := range s.all {
-		s.ids = append(s.ids, w.id)
-	}
-	for i := range b.in.Ordinary {
-		if i == 0 || b.in.Ordinary[i].Trace != b.in.Ordinary[i-1].Trace {
-			s.ids = append(s.ids, b.in.Ordinary[i].Trace)
-		}
-	}
-	b.g.traces.Prefetch(s.ids)
 	var known *traceWork
 	for i := range b.in.Ordinary {
 		if id := &b.in.Ordinary[i].Trace; i == 0 || *id != b.in.Ordinary[i-1].Trace {

@@ -24,6 +24,8 @@ type Book struct {
 	saved int
 	// index is made for the few books that have duplicates, estimates or forgiven rows.
 	index *index
+	// lastCall is the newest row of a model call, from 1.
+	lastCall int32
 	// manySenders is set if any row could be another's duplicate, and forgives if one could pass on its forgiveness.
 	manySenders, forgives bool
 	// yields is set if a row is marked Elsewhere.
@@ -175,7 +177,10 @@ func (b *Book) Add(row *Row, place *Place) {
 // note brings what follows from the rows up to date with a new one.
 func (b *Book) note(i int) {
 	row := &b.Rows[i]
-	b.manySenders = b.manySenders || !b.sameSender(row, &b.Rows[0])
+	if !row.is(OfRun) {
+		b.manySenders = b.manySenders || b.lastCall != 0 && !b.sameSender(row, &b.Rows[b.lastCall-1])
+		b.lastCall = int32(i + 1)
+	}
 	b.forgives = b.forgives || row.is(Forgiven)
 	b.yields = b.yields || row.is(Elsewhere)
 	if b.index != nil {

@@ -2,7 +2,6 @@ package records
 
 import (
 	"iter"
-	"slices"
 	"strconv"
 
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -21,9 +20,6 @@ const (
 
 // cheapDayUSD is the cost under which a day is too small to raise what a surge is held against.
 const cheapDayUSD = 1
-
-// prefetchedDays is how many are brought into the CPU's cache together.
-const prefetchedDays = 64
 
 var dayKind = replica.Kind[spend.ID, spend.Data]{
 	Name: replica.DayKind, Hash: spend.ID.Hash, Keep: spend.Keep, Rebased: spend.Rebased, Appraise: appraiseDay,
@@ -65,13 +61,10 @@ func (d dayReader) Read(id spend.ID, use func(*spend.Record)) {
 func (d dayReader) All() iter.Seq[*spend.Record] {
 	return func(yield func(*spend.Record) bool) {
 		more := true
-		for hashes := range slices.Chunk(slices.Collect(d.table.Hashes()), prefetchedDays) {
-			d.table.Prefetch(hashes)
-			for _, hash := range hashes {
-				d.table.Read(d.times, hash, func(r *spend.Record, _ int64) { more = yield(r) })
-				if !more {
-					return
-				}
+		for hash := range d.table.Hashes() {
+			d.table.Read(d.times, hash, func(r *spend.Record, _ int64) { more = yield(r) })
+			if !more {
+				return
 			}
 		}
 	}

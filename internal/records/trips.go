@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// MaxTrips is how many the history keeps, each for TripLifetime.
-	MaxTrips     = 10_000
+	// MaxTrips is how many the history keeps.
+	MaxTrips = 10_000
+	// TripLifetime is how long it keeps each.
 	TripLifetime = 7 * 24 * time.Hour
 )
 

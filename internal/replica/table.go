@@ -120,9 +120,6 @@ func (k *Table[ID, Data]) HashesIn(tiers ...int) (hashes []uint64) {
 	return hashes
 }
 
-// Prefetch is for records that are about to be held.
-func (k *Table[ID, Data]) Prefetch(hashes []uint64) { k.table.Prefetch(hashes) }
-
 // Hold returns a record, which is empty if it is new or has expired. It must be Put.
 func (k *Table[ID, Data]) Hold(w Work, id ID) *Entry[ID, Data] { return k.HoldAt(w, id, k.Hash(id)) }
 

@@ -10,7 +10,7 @@ const (
 	// large is the part of a limit above which an owner gives up its own records. Smaller owners count as one,
 	// or a flood in which each record has its own owner would be paid for by everyone else.
 	large = 0.1
-	// slotBytes and ownerBytes are about what a slot of the index and an owner take.
+	// slotBytes and ownerBytes are about what a slot of the map and an owner take.
 	slotBytes, ownerBytes = 48, 320
 )
 
@@ -36,7 +36,7 @@ type holding[K comparable, V any] struct {
 
 type shard[K comparable, V any] struct {
 	sync.Mutex
-	entries     index[K, V]
+	entries     map[K]*Entry[K, V]
 	byName      map[Owner]*holding[K, V]
 	owners      byLoad[K, V]
 	tiers       tiers[K, V]
@@ -48,7 +48,7 @@ type shard[K comparable, V any] struct {
 
 func newShard[K comparable, V any](limit Size, readers Readers) *shard[K, V] {
 	return &shard[K, V]{
-		entries: newIndex[K, V](), byName: map[Owner]*holding[K, V]{}, limit: limit, tiers: tiers[K, V]{link: inShard},
+		entries: map[K]*Entry[K, V]{}, byName: map[Owner]*holding[K, V]{}, limit: limit, tiers: tiers[K, V]{link: inShard},
 		entryBytes: int(reflect.TypeFor[Entry[K, V]]().Size()) + slotBytes,
 		readers:    readers, changed: map[Readers]map[K]struct{}{Storage: {}, Peers: {}, Urgent: {}},
 	}
@@ -61,7 +61,7 @@ func (s *shard[K, V]) add(key K) *Entry[K, V] {
 	if s.readers&Storage != 0 {
 		_, e.stored = s.changed[Storage][key]
 	}
-	s.entries.add(e)
+	s.entries[key] = e
 	return e
 }
 
@@ -70,7 +70,7 @@ func (s *shard[K, V]) remove(e *Entry[K, V]) {
 		s.unlink(e)
 		s.reweigh(owner)
 	}
-	s.entries.remove(e)
+	delete(s.entries, e.Key)
 	e.gone = true
 	s.markGone(e)
 }

@@ -13,8 +13,6 @@ import (
 
 const (
 	maxShards = 16
-	// prefetchedKeys is how many are fetched together, with a bit for each in a word.
-	prefetchedKeys = 64
 	// Each shard has an equal part of a limit, so it must be large enough to fill evenly and to hold the largest record.
 	leastRecords, leastSpans, leastBytes = 2048, 40_000, 8 << 20
 )
@@ -81,12 +79,10 @@ func NewTable[K comparable, V any](limit Size, readers Readers, hash func(K) uin
 	return t
 }
 
-func (t *Table[K, V]) shardNumber(key K) uint64 {
+func (t *Table[K, V]) shardOf(key K) *shard[K, V] {
 	number, _ := bits.Mul64(t.hash(key), uint64(len(t.shards)))
-	return number
+	return t.shards[number]
 }
-
-func (t *Table[K, V]) shardOf(key K) *shard[K, V] { return t.shards[t.shardNumber(key)] }
 
 // Hold waits for the key's entry, or returns nil if there is none. A held entry
 // is never evicted. The hold ends with Release, Put or Drop.
@@ -98,7 +94,7 @@ func (t *Table[K, V]) HoldOrAdd(key K) *Entry[K, V] { return t.hold(key, true) }
 func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 	for s := t.shardOf(key); ; {
 		s.Lock()
-		e := s.entries.get(key)
+		e := s.entries[key]
 		if e == nil {
 			if add {
 				e = s.add(key)
@@ -113,29 +109,6 @@ func (t *Table[K, V]) hold(key K, add bool) *Entry[K, V] {
 			return e
 		}
 		e.mu.Unlock()
-	}
-}
-
-// Prefetch brings the keys' entries into the CPU's cache, which is faster for many together
-// than for one after another. It gains most on keys in order of hash.
-func (t *Table[K, V]) Prefetch(keys []K) {
-	own := make([]K, 0, prefetchedKeys)
-	for some := range slices.Chunk(keys, prefetchedKeys) {
-		var byShard [maxShards]uint64
-		for i, key := range some {
-			byShard[t.shardNumber(key)] |= 1 << i
-		}
-		for i, s := range t.shards {
-			own = own[:0]
-			for chosen := byShard[i]; chosen != 0; chosen &= chosen - 1 {
-				own = append(own, some[bits.TrailingZeros64(chosen)])
-			}
-			if len(own) > 1 {
-				s.Lock()
-				s.entries.prefetch(own)
-				s.Unlock()
-			}
-		}
 	}
 }
 
@@ -186,7 +159,7 @@ func (t *Table[K, V]) Has(key K) bool {
 	s := t.shardOf(key)
 	s.Lock()
 	defer s.Unlock()
-	return s.entries.get(key) != nil
+	return s.entries[key] != nil
 }
 
 // Len returns the number of records.
@@ -224,7 +197,7 @@ func (t *Table[K, V]) UsedBy(tier int, time int64) []K {
 // Keys yields every key. Nothing is held meanwhile.
 func (t *Table[K, V]) Keys() iter.Seq[K] {
 	return t.keys(func(s *shard[K, V], keys []K) []K {
-		for key := range s.entries.keys() {
+		for key := range s.entries {
 			keys = append(keys, key)
 		}
 		return keys

@@ -30,10 +30,13 @@ func (t *Tree) Pack(c *compact.Codec) []*Origin {
 	return t.origins
 }
 
-// Unpack returns a copy of the tree that was packed.
+// Unpack returns a copy of the tree that was packed. The origins may be left out.
 func Unpack(c *compact.Codec, id detect.TraceID, origins []*Origin) *Tree {
 	t := &Tree{ID: id, origins: slices.Clip(origins)}
 	packer{c}.tree(t)
+	for i := 0; origins == nil && i < len(t.Nodes); i++ {
+		t.Nodes[i].origin = 0
+	}
 	t.rebuild()
 	return t
 }
