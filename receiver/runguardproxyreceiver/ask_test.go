@@ -97,7 +97,7 @@ func TestOneSessionsDearCallsRefuseNoOtherSession(t *testing.T) {
 	r := newRig(t)
 	// Each has a film or a book to read, which its size does not show.
 	r.answerWith(func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `{"model":"gpt-4o","choices":[],"usage":{"prompt_tokens":2400000,"completion_tokens":10}}`)
+		_, _ = io.WriteString(w, `{"model":"gpt-4o","choices":[],"usage":{"prompt_tokens":2400000,"completion_tokens":10}}`)
 	})
 	for _, id := range []string{"a", "b", "c", "d"} {
 		answer := r.post(dearPath, `{"model":"gpt-4o","messages":[{"role":"user","content":"Sum it up."}]}`, "X-RunGuard-Session: "+id)
