@@ -144,7 +144,7 @@ func replayFiles(config *guard.Config, files []*input.File, progress progress) (
 			hasGenAI[file] = true
 		}
 	}
-	found := &report.Replay{}
+	found := &report.Replay{TraceURL: config.TraceURL}
 	if found.Result, err = r.Finish(); err != nil {
 		return nil, err
 	}

@@ -57,8 +57,7 @@ Tripped sessions, by spend after the first trip
   SESSION  SERVICE  FIRST TRIP (UTC)      COST  AFTER TRIP
   s1       shop     2026-01-01 00:00:04  $0.10     $0.0600
     tool_storm/repeat (block): Tool "search" was called 4 times in a row with the same arguments and the same result;
-      the agent is not making progress. After the trip such calls were made 6 more times, over 6.6s, up to the session's
-      last one.
+      the agent is not making progress.
       # If this was a false alarm, add under the runguard processor:
       overrides:
         - services: [shop]

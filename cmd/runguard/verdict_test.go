@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,22 +77,31 @@ func TestAPageOfALongerListIsNoAllClear(t *testing.T) {
 	assert.NotContains(t, prose(runReplay(first+`{"next_cursor": null, "data": []}`)), partial)
 }
 
-func TestATripSaysWhetherItsLoopWentOn(t *testing.T) {
-	rounds := func(n int) st.Node { return st.Times(n, st.Chat(1, 1).Costing(0.001), st.Tool("search", "{}", "same")) }
-	progress := st.Each(3, func(i int) st.Node {
-		return st.Sequence(st.Chat(1, 1).Costing(0.001), st.Tool("search", fmt.Sprint(i), "new"))
-	})
-	for words, run := range map[string]st.Node{
-		"After the trip such calls were made 95 more times, over 1m 45s, up to the session's last one.":               rounds(99),
-		"After the trip such calls were made 1 more time, over 1.1s. Then it ended, and 3 other tool calls followed.": st.Sequence(rounds(5), progress),
-		"It ended there, and 3 other tool calls followed.":                                                            st.Sequence(rounds(4), progress),
-	} {
-		assert.Contains(t, prose(runReplay(jsonLines(t, st.NewApp("shop", start).Trace(st.Agent("agent", run).Session("s"))...))), words)
-	}
+func TestTheSavingIsSplitByDetectorAndByWhetherItIsStopped(t *testing.T) {
+	loop := st.Agent("agent", st.Times(10, st.Chat(1, 1).Costing(0.1), st.Tool("search", "{}", "same"))).Session("loop")
+	dear := st.Agent("agent", st.Chat(1, 1).Costing(6), st.Chat(1, 1).Costing(2)).Session("dear")
+	got := prose(runReplay(jsonLines(t, st.NewApp("shop", start).Trace(loop, dear)...), "--config", "yaml:processors::runguard::detectors::budget::action: alert"))
+	assert.Contains(t, got, "would have saved $2.60")
+	assert.Contains(t, got, "would have stopped only $0.60 of it")
+	assert.Contains(t, got, "the saving is: budget $2.00, tool_storm $0.60.")
 }
 
-func TestALoopWithNoisyResultsSaysHowLongItWentOn(t *testing.T) {
-	assert.Regexp(t, `no_progress/calls \(warn\): [^:]* such calls were made \d+ more times`, prose(runReplay("", "../../testdata/runs/langgraph/noisy_loop.jsonl.gz")))
+func TestThePageMarksInvalidRepliesAndLinksTraces(t *testing.T) {
+	const recording, key = "../../testdata/traces/pydantic-ai/cascade_diverging.jsonl", "yaml:processors::runguard::trace_url: "
+	path := filepath.Join(t.TempDir(), "report.html")
+	runReplay("", recording, "--html", path, "--config", key+"https://traces.test/{trace_id}?span={span_id}")
+	page, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Regexp(t, `href="https://traces.test/[0-9a-f]{32}\?span=[0-9a-f]{16}"`, string(page))
+	var order string
+	for _, step := range regexp.MustCompile(`<td>(model|validation)<`).FindAllSubmatch(page, -1) {
+		order += string(step[1][:1])
+	}
+	assert.Equal(t, "mvmvmvmvm", order, "the first four replies are invalid, and the fifth is not")
+
+	for _, wrong := range []string{"https://traces.test/", "javascript:alert(1)//{trace_id}", "traces.test/{trace_id}", "https://me:pw@traces.test/{trace_id}"} {
+		assert.Contains(t, runReplay("", recording, "--config", key+wrong).stderr, "trace_url: must", wrong)
+	}
 }
 
 func TestAWarningAndTheBlockThatFollowsAreBothTold(t *testing.T) {

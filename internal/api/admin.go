@@ -10,6 +10,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/spend"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 // Admin shows operators the sessions, budgets and trips, and takes their orders.
@@ -24,8 +25,9 @@ type Admin struct {
 	// Token, if set, is what an action needs. While it is empty, every action is refused.
 	Token *string
 	// Started is when the collector did, and Durable whether its state outlasts it.
-	Started time.Time
-	Durable bool
+	Started  time.Time
+	Durable  bool
+	TraceURL tracelink.Template
 }
 
 // Handler serves the admin routes and the live page.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -47,9 +48,9 @@ func (a Admin) allBudgets(unknown string) *report.LiveBudgets {
 
 func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, typed string, after *position) *report.LiveBudget {
 	page := &report.LiveBudget{Live: a.live(), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, Search: typed}
-	find := search{fold(typed), report.Unescaped(chosen.Spell(typed))}
+	find := search{fold(typed), names.Unescaped(chosen.Spell(typed))}
 	listed := newExcerpt(pageRows, after, func(b *budget.Balance) position {
-		if find.is(report.Unescaped(b.Key)) {
+		if find.is(names.Unescaped(b.Key)) {
 			return position{Value: math.MaxInt64, ID: b.Key}
 		}
 		return position{Value: int64(b.Totals.Cost), ID: b.Key}
@@ -59,7 +60,7 @@ func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, typed stri
 			continue
 		}
 		page.Periods[b.Window] = page.Periods[b.Window].With(&b)
-		if b.Window == period && find.in(report.Unescaped(b.Key)) {
+		if b.Window == period && find.in(names.Unescaped(b.Key)) {
 			listed.add(&b)
 		}
 	}

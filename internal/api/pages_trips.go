@@ -11,6 +11,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -63,6 +64,6 @@ func (a Admin) trips(q report.TripQuery, after *position) *report.LiveTrips {
 }
 
 func (f search) inTrip(t *guard.Trip) bool {
-	return f.in(t.Tool) || t.Session != nil && f.in(t.Session.ID) || t.Budget != nil && f.in(report.Unescaped(t.Budget.Key)) ||
+	return f.in(t.Tool) || t.Session != nil && f.in(t.Session.ID) || t.Budget != nil && f.in(names.Unescaped(t.Budget.Key)) ||
 		f.folded == hex.EncodeToString(t.Span.Trace[:])
 }

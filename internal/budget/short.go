@@ -1,10 +1,10 @@
 package budget
 
 import (
-	"cmp"
 	"fmt"
-	"net/url"
 	"time"
+
+	"github.com/otel-runguard/runguard/internal/names"
 )
 
 // ShortKnown reports whether a call that does not fit would be no news.
@@ -37,9 +37,6 @@ func (b *Balance) Describe() string {
 	return fmt.Sprintf("budget %q%s, which renews at %s", b.Name, key, b.renewal())
 }
 
-func (b *Balance) shownKey() string {
-	key, _ := url.PathUnescape(b.Key)
-	return cmp.Or(key, b.Key)
-}
+func (b *Balance) shownKey() string { return names.Unescaped(b.Key) }
 
 func (b *Balance) renewal() string { return time.Unix(0, b.End).In(b.Budget.zone).Format(time.RFC3339) }

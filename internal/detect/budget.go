@@ -29,7 +29,12 @@ func CheckBudgetAction(a Action) error {
 }
 
 // CheckUSD refuses an amount that no budget can be.
-func CheckUSD(key string, usd float64) error { return between(key, usd, 0.000001, maxUSD) }
+func CheckUSD(key string, usd float64) error {
+	if between(key, usd, 0.000001, maxUSD) != nil {
+		return fmt.Errorf("%s must be between 0.000001 and %.0f, not %v", key, float64(maxUSD), usd)
+	}
+	return nil
+}
 
 var budgetRule = Rule{
 	Detector: Budget,

@@ -11,6 +11,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 const (
@@ -30,6 +31,8 @@ type Config struct {
 	Breaker   BreakerConfig     `mapstructure:"breaker"`
 	Pricing   pricing.Config    `mapstructure:"pricing"`
 	Limits    LimitsConfig      `mapstructure:"limits"`
+	// TraceURL links the trace ids on pages to the user's tracing tool.
+	TraceURL tracelink.Template `mapstructure:"trace_url"`
 }
 
 // SessionConfig says what makes spans one session.

@@ -6,6 +6,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/records"
+	"github.com/otel-runguard/runguard/internal/replica"
 )
 
 // Budgets returns those that are configured, for reading only.
@@ -16,7 +17,7 @@ func (v *View) Balances() iter.Seq[budget.Balance] {
 	return func(yield func(budget.Balance) bool) {
 		t := v.from.Times()
 		for hash := range v.tables.Spend.Hashes() {
-			if balance := v.tables.Balance(t, hash); balance.Budget != nil && (balance.Totals != pricing.Totals{} || balance.Raised) && !yield(balance) {
+			if balance := v.shown(t, hash); balance.Budget != nil && (balance.Totals != pricing.Totals{} || balance.Raised) && !yield(balance) {
 				return
 			}
 		}
@@ -25,8 +26,16 @@ func (v *View) Balances() iter.Seq[budget.Balance] {
 
 // Balance returns the spend under an ID, if there is any.
 func (v *View) Balance(id budget.ID) (budget.Balance, bool) {
-	balance := v.tables.Balance(v.from.Times(), id.Hash())
+	balance := v.shown(v.from.Times(), id.Hash())
 	return balance, balance.Budget != nil
+}
+
+func (v *View) shown(t replica.Times, hash uint64) budget.Balance {
+	balance := v.tables.Balance(t, hash)
+	if balance.Budget != nil && balance.End <= t.At {
+		v.tables.Spend.Read(t, hash, func(r *budget.Record, _ int64) { balance = balance.Budget.AsItWas(r) })
+	}
+	return balance
 }
 
 // CountKeys returns, for each budget with a limit, how many keys are near it and how many have spent it.

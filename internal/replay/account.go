@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -13,6 +14,8 @@ type account struct {
 	hash    uint64
 	session *Session
 	trips   []*Reported
+	// block is the first of them that blocks, or nil.
+	block *Reported
 	// turns has the cost of each turn, and turnAt its place there.
 	turns  []turn
 	turnAt map[uint64]int
@@ -39,6 +42,9 @@ func (a *account) addTrip(trip *Reported) {
 	}
 	trip.SessionID, trip.Scope = a.session.ID, a.session.Scope
 	a.trips = append(a.trips, trip)
+	if a.block == nil && trip.Action == detect.Block {
+		a.block = trip
+	}
 	a.session.Loops = a.session.Loops || showsLoop(trip)
 	a.teller.addTrip(trip)
 }
@@ -47,6 +53,9 @@ func (a *account) addSpan(d *tracetree.Detail) {
 	s := a.session
 	if s.Start == 0 || d.Start < s.Start {
 		s.Service, s.Start = d.Service, d.Start
+	}
+	if len(s.Traces) == 0 {
+		s.First = d.Span
 	}
 	s.End = max(s.End, d.End)
 	s.Totals.Add(d.Totals)
@@ -61,6 +70,9 @@ func (a *account) addSpan(d *tracetree.Detail) {
 	if before := sort.Search(len(a.trips), func(i int) bool { return !a.trips[i].Precedes(d) }); before > 0 {
 		a.trips[before-1].CostAfter += d.Totals.Cost
 		s.AfterTrip.add(cost)
+	}
+	if a.block != nil && a.block.Precedes(d) {
+		s.AfterBlock.add(cost)
 	}
 	isEvidence := a.teller != nil && a.teller.addSpan(d)
 	if d.Turn == 0 {

@@ -7,12 +7,13 @@ import (
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// Aftermath tells a loop that went on after its trip from one that ended.
+// Aftermath bounds how far a pattern can have gone after its trip, so that an override spares all of it.
+// It is no verdict on whether the loop went on, which only a detector could give.
 type Aftermath struct {
 	// Known is set if later calls can be compared with the evidence.
 	Known bool
-	// Repeats counts the later calls that were like the evidence, of which the last ended at Until. Others counts those since.
-	Repeats, Others, Until int64
+	// Repeats counts the later calls that were like the evidence.
+	Repeats int64
 	// Replies counts the later model calls.
 	Replies int64
 	// Deepest is the session's deepest level of agents.
@@ -36,8 +37,8 @@ func (a *Aftermath) follow(trip *Reported, d *tracetree.Detail) {
 	switch {
 	case trip.Detector == detect.ValidationCascade:
 		a.Known = true
-		if trip.Precedes(d) && !cited && (d.Invalid || d.Reply) {
-			a.count(d.Invalid, d.End)
+		if trip.Precedes(d) && !cited && d.Invalid {
+			a.Repeats++
 		}
 	case !showsLoop(trip) || trip.Detector == detect.Recursion:
 	case cited || a.asked && !trip.Precedes(d):
@@ -45,15 +46,11 @@ func (a *Aftermath) follow(trip *Reported, d *tracetree.Detail) {
 		a.Known = slices.ContainsFunc(a.evidence, func(use tracetree.ToolUse) bool { return use.Arguments != 0 || use.Failure != 0 })
 	case trip.Precedes(d):
 		for _, use := range d.Tools {
-			a.count(slices.ContainsFunc(a.evidence, func(earlier tracetree.ToolUse) bool {
+			if slices.ContainsFunc(a.evidence, func(earlier tracetree.ToolUse) bool {
 				return use.Name == earlier.Name && (use.Arguments != 0 && use.Arguments == earlier.Arguments || use.Failure != 0 && use.Failure == earlier.Failure)
-			}), d.End)
+			}) {
+				a.Repeats++
+			}
 		}
-	}
-}
-
-func (a *Aftermath) count(repeats bool, end int64) {
-	if a.Others++; repeats {
-		a.Repeats, a.Others, a.Until = a.Repeats+1, 0, end
 	}
 }

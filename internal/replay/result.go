@@ -28,10 +28,12 @@ type Session struct {
 	Turns, Trips       int64
 	// Start and End are in Unix nanoseconds.
 	Start, End int64
-	// AfterTrip is the part of Spend that came after the first trip.
-	Spend, AfterTrip Spend
+	// AfterTrip is the part of Spend that came after the first trip, and AfterBlock after the first that blocks.
+	Spend, AfterTrip, AfterBlock Spend
 	// Loops is set if a detector of loops tripped.
-	Loops  bool
+	Loops bool
+	// First is its earliest span.
+	First  detect.SpanRef
 	Traces []detect.TraceID
 	Tools  []string
 }
@@ -63,6 +65,8 @@ type Repeated struct {
 	*Reported
 	Times     int64
 	Aftermath Aftermath
+	// Later has up to MaxNames of the others.
+	Later []*Reported
 }
 
 // PatternCount says how often a pattern tripped.
@@ -83,8 +87,8 @@ type Result struct {
 	BlockedSessions int64
 	// Start and End are in Unix nanoseconds.
 	Start, End int64
-	// AfterTrips is the part of Spend that came after each session's first trip.
-	Spend, AfterTrips Spend
+	// AfterTrips is the part of Spend that came after each session's first trip, and AfterBlocks after its first block.
+	Spend, AfterTrips, AfterBlocks Spend
 	// UnjudgedCost is the spend of the sessions in which a loop would have gone unseen.
 	UnjudgedCost pricing.Nanos
 	// Patterns has the most trips first.
@@ -221,10 +225,11 @@ func (r *Result) addAccount(a *account, policies *policy.Set) {
 	}
 	a.addOverrides(story, policies)
 	r.TrippedSessions++
-	if slices.ContainsFunc(a.trips, func(t *Reported) bool { return t.Action == detect.Block }) {
+	if a.block != nil {
 		r.BlockedSessions++
 	}
 	r.AfterTrips.add(s.AfterTrip)
+	r.AfterBlocks.add(s.AfterBlock)
 	patterns := map[*PatternCount]bool{}
 	for _, trip := range a.trips {
 		r.addTrip(trip)

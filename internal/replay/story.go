@@ -71,6 +71,7 @@ func newTeller(s *Session) *teller {
 func (t *teller) addTrip(trip *Reported) {
 	if i := slices.IndexFunc(t.Trips, trip.isLike); i >= 0 {
 		t.Trips[i].Times++
+		t.Trips[i].Later = withName(t.Trips[i].Later, trip)
 		return
 	}
 	if len(t.Trips) == maxKinds {

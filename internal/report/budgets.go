@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -32,7 +33,7 @@ func keyName(b *budget.Budget, key string) cell {
 	case key == "":
 		return cell{Aside: "unattributed"}
 	default:
-		return plain(Unescaped(key))
+		return plain(names.Unescaped(key))
 	}
 }
 

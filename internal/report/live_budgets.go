@@ -10,6 +10,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
@@ -200,7 +201,7 @@ func (p *LiveKey) Write(w io.Writer) error {
 	}
 	heading := "Budget " + b.Name
 	if now.Key != "" {
-		heading = Unescaped(now.Key) + " in budget " + b.Name
+		heading = names.Unescaped(now.Key) + " in budget " + b.Name
 		parts.Lines = append(parts.Lines, cell{Text: "All keys of this budget", Link: budgetLink(b.Name, "")})
 	}
 	t := balanceTable("periods", "Periods", columnOf("Period", timeColumn), all, func(balance *budget.Balance) cell {

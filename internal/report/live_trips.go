@@ -7,6 +7,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/names"
 )
 
 var tripsPage = livePage("live_trips.html")
@@ -102,6 +103,6 @@ func subjectOf(trip *guard.Trip) cell {
 	case trip.Budget.Key == "":
 		return cell{Text: trip.Budget.Name, Link: budgetLink(trip.Budget.Name, ""), Aside: "budget"}
 	default:
-		return cell{Text: Unescaped(trip.Budget.Key), Link: budgetLink(trip.Budget.Name, trip.Budget.Key), Aside: "in budget " + trip.Budget.Name}
+		return cell{Text: names.Unescaped(trip.Budget.Key), Link: budgetLink(trip.Budget.Name, trip.Budget.Key), Aside: "in budget " + trip.Budget.Name}
 	}
 }

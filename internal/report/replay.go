@@ -1,10 +1,15 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/replay"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 // Replay is a finished replay, ready to be written in any format.
@@ -16,6 +21,7 @@ type Replay struct {
 	Partial bool
 	// Problems names the input that could not be read, and Notes the files that added nothing.
 	Problems, Notes []string
+	TraceURL        tracelink.Template
 }
 
 // Period says when the spans were recorded.
@@ -95,7 +101,30 @@ func (r *Replay) saving() string {
 	if after.Unpriced > 0 {
 		text += fmt.Sprintf(" It leaves out %s without token counts.", plural(after.Unpriced, "model call"))
 	}
-	return text
+	if r.AfterBlocks.Cost < after.Cost {
+		text += " As configured, the gate would have stopped only " + amount(r.AfterBlocks) + " of it, which came after a block."
+	}
+	return text + r.savingByDetector()
+}
+
+// savingByDetector keeps a budget that is too tight from passing for a loop that was caught.
+func (r *Replay) savingByDetector() string {
+	saved := map[detect.Detector]replay.Spend{}
+	for _, p := range r.Patterns {
+		if sum := saved[p.Detector]; p.After.Cost > 0 {
+			saved[p.Detector] = replay.Spend{Cost: sum.Cost + p.After.Cost, Guessed: sum.Guessed + p.After.Guessed, Unpriced: sum.Unpriced + p.After.Unpriced}
+		}
+	}
+	if len(saved) < 2 {
+		return ""
+	}
+	var parts []string
+	for _, detector := range slices.SortedFunc(maps.Keys(saved), func(a, b detect.Detector) int {
+		return cmp.Or(cmp.Compare(saved[b].Cost, saved[a].Cost), cmp.Compare(a, b))
+	}) {
+		parts = append(parts, string(detector)+" "+amount(saved[detector]))
+	}
+	return " By the detector that tripped first, the saving is: " + strings.Join(parts, ", ") + "."
 }
 
 // amount marks spend that is not certain, as Key explains.

@@ -95,18 +95,24 @@ func (v replayView) stories() *table {
 	for i, story := range v.Stories {
 		line := &t.Rows[i]
 		line.Words, line.Detail = sessionWords(story.Session), func() detail { return storyDetail(story) }
-		for j, trip := range story.Trips {
-			line.Words += "\n" + tripWords(trip.Reported)
-			placeNote(&line.Notes[j], trip.Reported)
+		for j := len(story.Trips) - 1; j >= 0; j-- {
+			v.place(line, j, story.Trips[j])
 		}
 	}
 	t.Foot = cutShort(len(t.Rows), v.TrippedSessions)
 	return t
 }
 
-func placeNote(note *cell, trip *replay.Reported) {
-	note.Badges[0].Text = strings.TrimSuffix(note.Badges[0].Text, ":")
-	note.Aside = fmt.Sprintf("%s UTC, trace %x", when(fromNanos(trip.Time)), trip.Span.Trace)
+// place follows a row's note on a kind of trip with when and where each was, and has the filter find those.
+func (v replayView) place(line *row, note int, kind replay.Repeated) {
+	label := &line.Notes[note].Badges[0]
+	label.Text = strings.TrimSuffix(label.Text, ":")
+	var places []cell
+	for _, trip := range append([]*replay.Reported{kind.Reported}, kind.Later...) {
+		line.Words += "\n" + tripWords(trip)
+		places = append(places, traceNote(when(fromNanos(trip.Time))+" UTC, trace", v.TraceURL, trip.Span))
+	}
+	line.Notes = slices.Insert(line.Notes, note+1, places...)
 }
 
 func tripWords(trip *replay.Reported) string {
@@ -125,16 +131,16 @@ func (v replayView) outages() *table {
 	t, untold := v.outageTable(replay.MaxOutages), v.OutageTrips
 	for i, outage := range v.Outages {
 		line := &t.Rows[i]
-		placeNote(&line.Notes[0], outage.Reported)
+		v.place(line, 0, outage.Repeated)
 		calls := &table{Columns: []column{
 			columnOf("Session", idColumn), columnOf("Ended (UTC)", timeColumn), columnOf("Trace", idColumn), columnOf("Span", idColumn),
 		}}
-		line.Words, line.Detail, untold = tripWords(outage.Reported), func() detail { return detail{Title: "The calls that failed", Table: calls} }, untold-outage.Times
+		line.Detail, untold = func() detail { return detail{Title: "The calls that failed", Table: calls} }, untold-outage.Times
 		for _, f := range outage.Failures {
 			trace := fmt.Sprintf("%x", f.Span.Trace)
 			line.Words += "\n" + f.SessionID + "\n" + trace
 			calls.Rows = append(calls.Rows, row{Cells: []cell{
-				sessionCell("#", f.SessionID, f.Scope), plain(when(fromNanos(f.End))), plain(trace), plain(fmt.Sprintf("%016x", f.Span.Span)),
+				sessionCell("#", f.SessionID, f.Scope), plain(when(fromNanos(f.End))), traceCell(v.TraceURL, f.Span), plain(fmt.Sprintf("%016x", f.Span.Span)),
 			}})
 		}
 	}
@@ -155,6 +161,7 @@ func (v replayView) sessions(tripped *table) *table {
 	for i, s := range listed {
 		line := &t.Rows[i]
 		line.Cells = slices.Insert(line.Cells, tokensAt, number(s.Totals.InputTokens))
+		line.Notes = []cell{traceNote("From "+when(fromNanos(s.Start))+" UTC, trace", v.TraceURL, s.First)}
 		line.Words = cmp.Or(words[line.Key], sessionWords(s))
 	}
 	t.Foot = cutShort(len(listed), v.SessionCount)

@@ -47,7 +47,7 @@ func (r *Replay) serviceTable(all *spend.Summary, most int) (t *table, timelines
 func (v replayView) surges() *table {
 	t := v.surgeTable(listedServices)
 	for i := range t.Rows {
-		placeNote(&t.Rows[i].Notes[0], v.Surges[i])
+		v.place(&t.Rows[i], 0, replay.Repeated{Reported: v.Surges[i]})
 	}
 	t.Foot = cutShort(len(t.Rows), int64(len(v.Surges)))
 	return t

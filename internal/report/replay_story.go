@@ -109,7 +109,7 @@ func (t timeline) stepRow(step *replay.Step) row {
 		name.Aside += " in session " + step.Home
 	}
 	switch {
-	case step.Invalid:
+	case step.Invalid && !retries(step):
 		name.Aside += " invalid"
 	case step.Failed:
 		name.Aside += " failed"
@@ -124,7 +124,7 @@ func (t timeline) mark(step *replay.Step) string {
 			return fmt.Sprintf("%s, %d of %d", trip.Path[i], int(trip.Observed)-len(trip.Path)+i+1, int(trip.Observed))
 		}
 	}
-	if step.Evidence && !slices.ContainsFunc(step.Tools, t.namedByStorm(step)) {
+	if step.Evidence && !t.namedByCascade(step) && !slices.ContainsFunc(step.Tools, t.namedByStorm(step)) {
 		return "evidence"
 	}
 	return ""
@@ -139,10 +139,26 @@ func (t timeline) namedByStorm(step *replay.Step) func(tracetree.ToolUse) bool {
 	}
 }
 
-// quotedRows are the tool calls that have no span, and are known from a model call's messages.
+// retries tells a model call whose messages say that an earlier reply was invalid. Its own may be right.
+func retries(step *replay.Step) bool { return step.Invalid && step.Kind == genai.ModelCall }
+
+func (t timeline) namedByCascade(step *replay.Step) bool {
+	return retries(step) && slices.ContainsFunc(t.Trips, func(trip replay.Repeated) bool {
+		return trip.Detector == detect.ValidationCascade && slices.Contains(trip.Evidence, step.Span)
+	})
+}
+
+// quotedRows are the failed validation and the tool calls that have no span, and are known from a model call's messages.
 func (t timeline) quotedRows(step *replay.Step) (rows []row) {
 	if step.Kind != genai.ModelCall {
 		return nil
+	}
+	if retries(step) {
+		class, name := "validation", cell{Text: "the reply before was invalid", Aside: "from the messages", Indent: min(step.Depth, deepestStep)}
+		if t.namedByCascade(step) {
+			class, name.Badges = "validation evidence", []badge{{"", "evidence"}}
+		}
+		rows = append(rows, t.row(class, "validation", name, step.Start, step.Start, replay.Spend{}))
 	}
 	for _, use := range step.Tools {
 		class, name := "tool", cell{Text: use.Name, Aside: "from the messages", Indent: min(step.Depth, deepestStep)}

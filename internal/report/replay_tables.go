@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/replay"
@@ -58,27 +57,12 @@ func (r *Replay) trippedTable(most int) *table {
 
 func patternOf(f *detect.Finding) string { return string(f.Detector) + "/" + f.Pattern }
 
-// aftermath says how long a pattern went on after its trip, and whether it ended.
+// aftermath adds the depth that a recursion's trip could not know yet.
 func aftermath(trip replay.Repeated) string {
-	a, again, others := &trip.Aftermath, "such calls were made", "other tool call"
-	if trip.Detector == detect.ValidationCascade {
-		again, others = "validation failed", "other reply"
+	if deepest := trip.Aftermath.Deepest; trip.Detector == detect.Recursion && float64(deepest) > trip.Observed {
+		return fmt.Sprintf(" Once all their spans had arrived, they were %d levels deep.", deepest)
 	}
-	wentOn := fmt.Sprintf(" After the trip %s %s, over %s", again, plural(a.Repeats, "more time"), brief(time.Duration(a.Until-trip.Time)))
-	switch {
-	case trip.Detector == detect.Recursion && float64(a.Deepest) > trip.Observed:
-		return fmt.Sprintf(" Once all their spans had arrived, they were %d levels deep.", a.Deepest)
-	case !a.Known || a.Repeats+a.Others == 0:
-		return ""
-	case a.Repeats == 0:
-		return " It ended there, and " + plural(a.Others, others) + " followed."
-	case a.Others == 0 && trip.Detector == detect.ValidationCascade:
-		return wentOn + "." // A call tells of the reply before it, so the last reply may have been right.
-	case a.Others == 0:
-		return wentOn + ", up to the session's last one."
-	default:
-		return wentOn + ". Then it ended, and " + plural(a.Others, others) + " followed."
-	}
+	return ""
 }
 
 func tripNote(trip replay.Repeated) cell {

@@ -1,8 +1,13 @@
 package report
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
+
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 // table is what every page, and the terminal, lists things in. Its text is made printable when it is drawn.
@@ -62,8 +67,8 @@ type detail struct {
 type cell struct {
 	Badges     []badge
 	Text, Link string
-	// Aside follows in a quieter colour.
-	Aside string
+	// Lead comes before the text and Aside after it, in a quieter colour.
+	Lead, Aside string
 	// Paste is lines of config that follow as a block. Only a note has any.
 	Paste []string
 	// Indent is in levels.
@@ -95,7 +100,7 @@ func (c cell) String() string {
 	for _, b := range c.Badges {
 		parts = append(parts, b.Text)
 	}
-	return Printable(strings.TrimSpace(strings.Join(append(parts, c.Text, c.Aside), " ")))
+	return Printable(strings.TrimSpace(strings.Join(append(parts, strings.TrimSpace(c.Lead+" "+c.Text), c.Aside), " ")))
 }
 
 // link is how every page links: start, which ends in "?" or "#", and the pairs of name and value that are not empty.
@@ -114,15 +119,19 @@ func link(start string, pairs ...string) string {
 func sessionCell(start, id, scope string) cell {
 	c := cell{Text: id, Link: link(start, "id", id, "scope", scope)}
 	if scope != "" {
-		c.Aside = "in " + Unescaped(scope)
+		c.Aside = "in " + names.Unescaped(scope)
 	}
 	return c
 }
 
-// Unescaped is a scope or a budget's key as its attributes spelt it.
-func Unescaped(key string) string {
-	if text, err := url.PathUnescape(key); err == nil {
-		return text
-	}
-	return key
+// traceCell names a span's trace, and links to it if there is a template.
+func traceCell(template tracelink.Template, span detect.SpanRef) cell {
+	return cell{Text: fmt.Sprintf("%x", span.Trace), Link: template.For(span)}
+}
+
+// traceNote is a line that ends in a trace.
+func traceNote(lead string, template tracelink.Template, span detect.SpanRef) cell {
+	c := traceCell(template, span)
+	c.Lead = lead
+	return c
 }

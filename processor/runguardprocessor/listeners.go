@@ -55,12 +55,13 @@ func (e *engine) startGate(ctx context.Context, host component.Host, config *con
 
 func (e *engine) startAdmin(ctx context.Context, host component.Host, config *confighttp.ServerConfig) error {
 	admin := api.Admin{
-		Guard:   e.guard,
-		Logger:  e.settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return unsampled{core} })),
-		Started: e.guard.Now(),
-		Durable: e.config.Storage != nil || e.config.SharedState != nil,
-		Hosts:   hostNames(config),
-		AnyHost: config.TLS.HasValue() || config.Auth.HasValue(),
+		Guard:    e.guard,
+		Logger:   e.settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return unsampled{core} })),
+		Started:  e.guard.Now(),
+		Durable:  e.config.Storage != nil || e.config.SharedState != nil,
+		TraceURL: e.config.TraceURL,
+		Hosts:    hostNames(config),
+		AnyHost:  config.TLS.HasValue() || config.Auth.HasValue(),
 	}
 	if !config.Auth.HasValue() {
 		admin.Token = (*string)(e.config.AdminToken)

@@ -170,13 +170,17 @@ func TestReplayPageBuildsOnlyWhatIsAskedFor(t *testing.T) {
 	assert.Equal(t, "session-1949", harness.Evaluate[string](browser, "document.activeElement.textContent"), "focus moves to the first new row")
 
 	browser.Emulate("print", 718, 900)
-	assert.Len(t, pageShown(browser, "#tripped .notes > td > p"), sessions, "every trip's reason is printed")
+	assert.Len(t, pageShown(browser, "#tripped .notes > td > p:has(.badge)"), sessions, "every trip's reason is printed")
 	browser.Emulate("screen", 1280, 900)
 
 	replayFilter(browser, "session-0000")
 	browser.Click("#tripped tbody:not([hidden]) summary")
 	pageAwait(t, browser, ".evidence", "search")
-	assert.Equal(t, "#id=session-0000", harness.Evaluate[string](browser, "location.hash"))
+	assert.True(t, harness.Evaluate[bool](browser, `document.querySelector("#tripped").getBoundingClientRect().top < innerHeight`), "the result is in view")
+	browser.Click("#sessions th button")
+	assert.Equal(t, "#q=session-0000&sessions=0.up", harness.Evaluate[string](browser, "location.hash"))
+	harness.Evaluate[any](browser, `location.hash = "sessions=0.down"; 0`)
+	pageAwait(t, browser, "#sessions tbody:first-of-type", "session-1999")
 }
 
 func TestReplayPageShowsSpendByKey(t *testing.T) {

@@ -1,12 +1,12 @@
 "use strict";
 
-// The address holds the view: #q=WORDS filters, and #id=ID&scope=SCOPE shows one session.
+// The address holds the view: #q=WORDS filters, and #id=ID&scope=SCOPE shows one session. &TABLE=COLUMN.DIRECTION sorts.
 const PAGE_SIZE = 50;
 const filter = document.getElementById("filter");
 const notice = document.getElementById("filtered");
 const patterns = document.querySelectorAll(".patterns button");
 const collator = new Intl.Collator("en", { numeric: true });
-const fold = (text) => text.normalize("NFKC").toLowerCase();
+const fold = (text) => text.normalize("NFKD").replace(/[\p{Mn}\p{Cf}]/gu, "").toLowerCase();
 const count = (n) => n.toLocaleString("en");
 
 function element(tag, properties) {
@@ -25,7 +25,7 @@ function describe(body) {
 }
 
 const lists = [...document.querySelectorAll(".listed")].map((table) => {
-  const list = { table, rows: [...table.tBodies].map(describe), room: PAGE_SIZE };
+  const list = { table, name: table.closest("section").id, rows: [...table.tBodies].map(describe), room: PAGE_SIZE };
   list.status = element("span", { className: "muted" });
   list.more = element("button", { className: "more", textContent: "Show more", onclick: () => showMore(list) });
   table.after(element("p", { className: "shown" }));
@@ -33,7 +33,7 @@ const lists = [...document.querySelectorAll(".listed")].map((table) => {
   // Paper has room for every trip.
   list.status.classList.toggle("screen", !table.closest("#sessions"));
   for (const heading of table.tHead.rows[0].cells) {
-    heading.replaceChildren(element("button", { textContent: heading.textContent, onclick: () => sort(list, heading) }));
+    heading.replaceChildren(element("button", { textContent: heading.textContent, onclick: () => sortBy(list, heading) }));
   }
   return list;
 });
@@ -61,9 +61,20 @@ function showMore(list) {
   next.body.querySelector("a, summary")?.focus();
 }
 
-function sort(list, heading) {
+function sortBy(list, heading) {
+  const descending = heading.ariaSort ? heading.ariaSort === "ascending" : heading.classList.contains("n");
+  remember({ [list.name]: `${heading.cellIndex}.${descending ? "down" : "up"}` });
+  sort(list, heading, descending);
+}
+
+// remember changes a part of the address, and keeps the rest. An empty value takes its name out.
+function remember(changes) {
+  const all = Object.entries({ ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))), ...changes });
+  history.replaceState(null, "", `#${new URLSearchParams(all.filter(([, value]) => value))}`);
+}
+
+function sort(list, heading, descending) {
   const numeric = heading.classList.contains("n");
-  const descending = heading.ariaSort ? heading.ariaSort === "ascending" : numeric;
   const amount = (text) => (/\d/.test(text) ? Number(text.replace(/[^\d.]/g, "")) : -1);
   const compare = numeric ? (a, b) => amount(a) - amount(b) : collator.compare;
   list.rows.sort((a, b) => (descending ? -1 : 1) * compare(a.cells[heading.cellIndex], b.cells[heading.cellIndex]));
@@ -76,9 +87,10 @@ function sort(list, heading) {
 function apply(address) {
   const session = sessionOf(address);
   const query = new URLSearchParams(address.slice(1)).get("q") ?? "";
-  const words = fold(query).split(/\s+/);
+  const words = fold(query).split(/\s+/).map((word) => word.replace(/^["'`“‘«(]+|["'`”’»).,;:]+$/g, "") || word);
   wanted = session ? (row) => row.session === session : (row) => words.every((word) => row.words.includes(word));
   lists.forEach(show);
+  for (const list of lists) list.table.closest("section").classList.toggle("unmatched", list.matches.length === 0);
   if (filter.value !== query) filter.value = query;
   for (const button of patterns) button.ariaPressed = button.value === query;
 
@@ -107,13 +119,19 @@ function open(details) {
 }
 
 function filterBy(query) {
-  history.replaceState(null, "", `#${query ? new URLSearchParams({ q: query }) : ""}`);
+  remember({ q: query, id: "", scope: "" });
   apply(location.hash);
+  if (query) notice.scrollIntoView();
 }
 
 function follow() {
+  for (const list of lists) {
+    const [column, direction] = new URLSearchParams(location.hash.slice(1)).get(list.name)?.split(".") ?? [];
+    const heading = direction && list.table.tHead.rows[0].cells.item(column);
+    if (heading) sort(list, heading, direction === "down");
+  }
   apply(location.hash);
-  (sessionOf(location.hash) ? notice : document.getElementById(location.hash.slice(1)))?.scrollIntoView();
+  (notice.hidden ? document.getElementById(location.hash.slice(1)) : notice)?.scrollIntoView();
 }
 
 if (filter) {
@@ -126,7 +144,13 @@ if (filter) {
   document.addEventListener("toggle", (event) => build(event.target), true);
   document.addEventListener("click", (event) => {
     const key = event.target.closest("summary")?.closest("[data-key]")?.dataset.key;
-    if (key && !event.target.closest("details").open) history.replaceState(null, "", key);
+    if (key && !filter.value && !event.target.closest("details").open) remember({ scope: "", ...Object.fromEntries(new URLSearchParams(key.slice(1))) });
+    // Going to a section keeps the filter and the order.
+    const section = event.target.closest("nav a");
+    if (section && location.hash.includes("=") && !sessionOf(location.hash)) {
+      event.preventDefault();
+      document.querySelector(section.hash).scrollIntoView();
+    }
     // A link to the address that is already shown raises no hashchange.
     if (location.hash && event.target.closest("a")?.hash === location.hash) follow();
   });
