@@ -634,9 +634,9 @@ components:
                 tool_repeats: {type: integer}
                 max_depth: {type: integer}
                 cost_drift_ratio: {type: number}
-            budget:
+            budget: &period_budget
               type: object
-              description: The period budget that is the cause, when the pattern is `period` or `would_exceed`.
+              description: The period budget that is spent, or has no room for a call.
               required: [name, key, limit_usd, spent_usd, renews_at]
               properties:
                 name: {type: string}
@@ -651,13 +651,19 @@ components:
         - $ref: "#/components/schemas/Breaker"
         - type: object
           required:
-            [id, scope, service, mode, total_cost_usd, budget_usd, turns, model_calls, tool_calls, input_tokens,
+            [id, scope, service, mode, decision, total_cost_usd, budget_usd, turns, model_calls, tool_calls, input_tokens,
              output_tokens, last_seen]
           properties:
             id: {type: string}
             scope: {type: string}
             service: {type: string, description: The outermost service. Empty before the first span.}
             mode: {type: string, enum: [enforce, observe]}
+            decision:
+              type: string
+              enum: [allow, refuse, would_refuse]
+              description: The gate's answer to a request that names only this session. A spent period budget or a surge makes `breaker_state` open, as there.
+            budget: *period_budget
+            stopped_short: {type: string, description: "Why a call did not fit in a budget that has had no more room since. A smaller one still may."}
             blocked_until: {type: string, format: date-time}
             exempt_until: {type: string, format: date-time}
             past_budgets: {type: boolean, description: Set if the exemption holds for period budgets too.}
@@ -727,8 +733,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Span"
         - type: object
-          required: [time, detector, pattern, action, session_id, service, reason, observed, threshold, cost_after_trip_usd]
+          required: [id, time, detector, pattern, action, session_id, service, reason, observed, threshold, cost_after_trip_usd]
           properties:
+            id: {type: string, description: "The trip's page is `/trip?id=` and this."}
             time: {type: string, format: date-time}
             detector: {type: string}
             pattern: {type: string}
@@ -754,6 +761,7 @@ components:
       type: object
       required: [name, key, period_start, period_end, spent_usd, limit_usd, level, model_calls, input_tokens, output_tokens]
       properties:
+        note: {type: string, description: "After a raise, set if the key is still at its limit or has spent nothing."}
         name: {type: string}
         key: {type: string}
         unattributed: {type: boolean, description: These calls lack one of the budget's attributes.}

@@ -57,7 +57,7 @@ func (a Admin) exempt(w http.ResponseWriter, r *http.Request) {
 
 func (a Admin) ordered(w http.ResponseWriter, r *http.Request, action string, session query.Summary, fields ...zap.Field) {
 	a.log(r, action, &session, fields...)
-	writeJSON(w, http.StatusOK, newSessionView(&session))
+	writeJSON(w, http.StatusOK, newSessionView(new(a.Guard.Standing(session))))
 }
 
 // readTimed reads an order that holds timed, and answers the request itself if that fails.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/report"
 	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/tracelink"
 )
@@ -45,7 +46,7 @@ func (a Admin) routes() routes {
 		"GET /v1/spend":                 a.listSpend(&pager[*spend.Row]{}),
 		"POST /v1/surges/accept":        requireJSON(a.acceptSurge),
 		"GET /v1/blind-spots":           a.listBlindSpots,
-		"GET /v1/trips":                 a.listTrips(&pager[*guard.Trip]{}),
+		"GET /v1/trips":                 a.listTrips(&pager[*report.KeptTrip]{}),
 		"GET /v1/sessions/{id}":         a.show,
 		"POST /v1/sessions/{id}/reset":  requireJSON(a.reset),
 		"POST /v1/sessions/{id}/block":  requireJSON(a.block),
@@ -69,7 +70,7 @@ func (a Admin) show(w http.ResponseWriter, r *http.Request) {
 		a.writeUnknown(w)
 		return
 	}
-	writeJSON(w, http.StatusOK, newEvidenceView(&evidence, a.Guard.Policies()))
+	writeJSON(w, http.StatusOK, newEvidenceView(&evidence, new(a.Guard.Standing(evidence.Summary)), a.Guard.Policies()))
 }
 
 func (a Admin) writeUnknown(w http.ResponseWriter) {

@@ -11,7 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/pricing"
 )
 
 type balanceView struct {
@@ -29,6 +31,8 @@ type balanceView struct {
 	ModelCalls   int64        `json:"model_calls"`
 	InputTokens  int64        `json:"input_tokens"`
 	OutputTokens int64        `json:"output_tokens"`
+	// Note is set if a raise may not do what was meant.
+	Note string `json:"note,omitempty"`
 }
 
 func newBalanceView(b *budget.Balance) balanceView {
@@ -117,6 +121,18 @@ func (a Admin) raise(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, http.StatusBadRequest, err.Error())
 	default:
 		a.logAction(r, "raise", zap.String("budget", balance.Name), zap.String("key", balance.Key), zap.Float64("limit_usd", order.LimitUSD))
-		writeJSON(w, http.StatusOK, newBalanceView(&balance))
+		view := newBalanceView(&balance)
+		view.Note = raiseNote(&balance)
+		writeJSON(w, http.StatusOK, view)
 	}
+}
+
+func raiseNote(b *budget.Balance) string {
+	switch {
+	case b.Level == budget.Spent:
+		return "The key has spent " + detect.Dollars(b.Totals.Cost.USD()) + ", so it is still at its limit."
+	case b.Totals == pricing.Totals{}:
+		return "The key has spent nothing in this period, so check its spelling."
+	}
+	return ""
 }

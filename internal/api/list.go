@@ -2,7 +2,6 @@ package api
 
 import (
 	"fmt"
-	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,9 +24,9 @@ type filter struct {
 	search string
 }
 
-func (f *filter) passes(s *query.Summary) bool {
+func (f *filter) passes(s *query.Standing) bool {
 	return (f.service == "" || s.Service == f.service) && (f.scope == "" || s.Scope == f.scope) &&
-		(f.state == "" || s.Breaker.State == f.state) && strings.Contains(s.ID, f.search)
+		(f.state == "" || s.State() == f.state) && strings.Contains(s.ID, f.search)
 }
 
 type sessionPage struct {
@@ -48,7 +47,7 @@ func (a Admin) list(kept *pager[position]) http.HandlerFunc {
 			return
 		}
 		names, more := kept.page(p, func(yield func(position, position) bool) {
-			for s := range a.sessions() {
+			for s := range a.Guard.Standings() {
 				if at := orders[p.sort](s); f.passes(s) && !yield(at, at) {
 					return
 				}
@@ -56,22 +55,14 @@ func (a Admin) list(kept *pager[position]) http.HandlerFunc {
 		})
 		page := sessionPage{[]sessionView{}, more}
 		for _, name := range names {
-			if s, known := a.Guard.Session(name.Scope, name.ID); known && f.passes(&s.Summary) {
-				page.Sessions = append(page.Sessions, newSessionView(&s.Summary))
+			evidence, known := a.Guard.Session(name.Scope, name.ID)
+			if !known {
+				continue
+			}
+			if s := a.Guard.Standing(evidence.Summary); f.passes(&s) {
+				page.Sessions = append(page.Sessions, newSessionView(&s))
 			}
 		}
 		writeJSON(w, http.StatusOK, page)
-	}
-}
-
-// sessions yields each session in the same variable, so that a pass over all of them allocates nothing for each.
-func (a Admin) sessions() iter.Seq[*query.Summary] {
-	return func(yield func(*query.Summary) bool) {
-		var s query.Summary
-		for s = range a.Guard.Sessions() {
-			if !yield(&s) {
-				return
-			}
-		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -21,6 +20,7 @@ const (
 func (a Admin) servePages(mux *http.ServeMux) {
 	mux.HandleFunc("GET /{$}", a.overviewPage)
 	mux.HandleFunc("GET /session", a.sessionPage)
+	mux.HandleFunc("GET /trip", a.tripPage)
 	mux.HandleFunc("GET /trips", a.tripsPage)
 	mux.HandleFunc("GET /spend", a.spendPage)
 	mux.HandleFunc("GET /spend.csv", a.spendCSV)
@@ -30,7 +30,10 @@ func (a Admin) servePages(mux *http.ServeMux) {
 }
 
 func (a Admin) live() report.Live {
-	return report.Live{Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable, Services: a.Guard.Services(), Policies: a.Guard.Policies()}
+	return report.Live{
+		Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable,
+		Services: a.Guard.Services(), Policies: a.Guard.Policies(), TraceURL: a.TraceURL,
+	}
 }
 
 func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
@@ -42,16 +45,16 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusSeeOther)
 		return
 	}
-	page := report.LiveSession{Live: a.live()}
+	page := report.LiveSession{Live: a.live(), History: a.latestTrips(a.ofSession(scope, id))}
 	if page.Evidence, page.Known = a.Guard.Session(scope, id); page.Known {
-		_, atGate := a.Guard.Decide(query.Query{Scope: scope, SessionIDs: []string{id}, Looking: true})
-		page.Spent, page.Surge, page.Services = atGate.Spent, atGate.Surge, a.services(page.Service)
+		page.AtGate = a.Guard.Standing(page.Summary)
+		page.Balances, page.Services = a.Guard.BalancesOf(&page.AtGate), a.services(page.Service)
 		a.writePage(w, http.StatusOK, page.Write)
 		return
 	}
 	page.ID, page.Scope, page.NeedsScope = id, scope, a.Guard.Scoped() && scope == ""
 	namesakes, stored := newExcerpt(excerptRows, nil, byLastSpan), a.Guard.KeyOf("", id).ID
-	for s := range a.sessions() {
+	for s := range a.Guard.Standings() {
 		if s.ID == stored {
 			namesakes.add(s)
 		}

@@ -1,13 +1,14 @@
 package api
 
 import (
-	"math"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/names"
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -31,7 +32,11 @@ func (a Admin) budgetsPage(w http.ResponseWriter, r *http.Request) {
 		if err != nil {
 			at = a.Guard.Now() // The page names the period that it shows.
 		}
-		page := a.oneBudget(chosen, chosen.WindowAt(at.UnixNano()), strings.TrimSpace(p.Get("search")), decodePosition(p.Get("after")))
+		q := report.KeyQuery{Search: strings.TrimSpace(p.Get("search")), ByShare: p.Get("sort") == "used"}
+		if level := budget.Level(p.Get("level")); level == budget.Near || level == budget.Spent {
+			q.Level = level
+		}
+		page := a.oneBudget(chosen, chosen.WindowAt(at.UnixNano()), q, decodePosition(p.Get("after")))
 		a.writePage(w, http.StatusOK, page.Write)
 	}
 }
@@ -46,21 +51,35 @@ func (a Admin) allBudgets(unknown string) *report.LiveBudgets {
 	return page
 }
 
-func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, typed string, after *position) *report.LiveBudget {
-	page := &report.LiveBudget{Live: a.live(), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, Search: typed}
-	find := search{fold(typed), names.Unescaped(chosen.Spell(typed))}
-	listed := newExcerpt(pageRows, after, func(b *budget.Balance) position {
-		if find.is(names.Unescaped(b.Key)) {
-			return position{Value: math.MaxInt64, ID: b.Key}
-		}
-		return position{Value: int64(b.Totals.Cost), ID: b.Key}
-	})
+func spent(b *budget.Balance) int64 { return int64(b.Totals.Cost) }
+
+// used is in millionths of the limit.
+func used(b *budget.Balance) int64 {
+	if b.Limit == 0 {
+		return -1
+	}
+	return int64(min(1e6*b.Totals.Cost.USD()/b.Limit.USD(), 1e18))
+}
+
+func (f search) keysBy(value func(*budget.Balance) int64) func(*budget.Balance) position {
+	return func(b *budget.Balance) position {
+		return f.first(names.Unescaped(b.Key), position{value(b), b.Key, b.Name})
+	}
+}
+
+func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, q report.KeyQuery, after *position) *report.LiveBudget {
+	page := &report.LiveBudget{Live: a.live(), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, KeyQuery: q}
+	find, value := newSearch(q.Search, names.Unescaped(chosen.Spell(q.Search))), spent
+	if q.ByShare {
+		value = used
+	}
+	listed := newExcerpt(pageRows, after, find.keysBy(value))
 	for b := range a.Guard.Balances() {
 		if b.Budget != chosen {
 			continue
 		}
 		page.Periods[b.Window] = page.Periods[b.Window].With(&b)
-		if b.Window == period && find.in(names.Unescaped(b.Key)) {
+		if b.Window == period && (q.Level == "" || b.Level == q.Level) && find.in(names.Unescaped(b.Key)) {
 			listed.add(&b)
 		}
 	}
@@ -78,17 +97,37 @@ func (a Admin) oneKey(chosen *budget.Budget, key string) *report.LiveKey {
 			page.Others = append(page.Others, b)
 		}
 	}
+	costliest := newExcerpt(excerptRows, nil, byTotalCost)
+	for s := range a.Guard.Standings() {
+		if !s.SpentUnder(chosen, key) {
+			continue
+		}
+		costliest.add(s)
+		if s.Decision == query.Refuse && (s.Spent == nil || s.Spent.ID != page.Current.ID || s.Breaker.State == breaker.Open) {
+			page.RefusedOtherwise++
+			if s.Spent != nil && s.Spent.ID != page.Current.ID {
+				page.RefusedBy = &s.Spent.ID
+			}
+		}
+	}
+	page.Sessions, page.Trips = costliest.list(), a.latestTrips(a.ofKey(chosen.Name, key))
 	return page
 }
 
-// budgetsCSV takes the filters of /v1/budgets, but gives every period unless one is asked for.
+// budgetsCSV takes the filters of /v1/budgets, but searches as the page does and gives every period unless one is asked for.
+// from and to are the days on which periods start, in their budget's time zone.
 func (a Admin) budgetsCSV(w http.ResponseWriter, r *http.Request) {
-	request, err := parsePage(r.URL.RawQuery, []string{"spent"}, "name", "key", "search", "period")
+	request, err := parsePage(r.URL.RawQuery, []string{"spent"}, "name", "key", "search", "period", "from", "to")
 	var passes func(*budget.Balance) bool
+	var inDays func(time.Time) bool
+	if err == nil {
+		inDays, err = readDays(request.Values)
+	}
 	if err == nil {
 		if request.Get("period") == "" {
 			request.Set("period", "all")
 		}
+		request.Del("search")
 		passes, err = a.balanceFilter(request)
 	}
 	if err != nil {
@@ -96,8 +135,9 @@ func (a Admin) budgetsCSV(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var balances []budget.Balance
+	find := a.search(r.URL.Query().Get("search"))
 	for b := range a.Guard.Balances() {
-		if passes(&b) {
+		if passes(&b) && inDays(utc(b.Start).In(b.Budget.Zone())) && find.in(names.Unescaped(b.Key)) {
 			balances = append(balances, b)
 		}
 	}

@@ -35,7 +35,7 @@ func TestBudgetPagesLeadFromAllBudgetsToOneKeysPast(t *testing.T) {
 	r.play(customerSpends("R&D team", 3), customerSpends("near", 1.7), spending("nameless", 0.25))
 
 	all := r.get("/budgets").text
-	assert.Regexp(t, `daily</a><td class="n">\$4.95<td class="n">2<td class="n">1<td class="n">1<`, all)
+	assert.Regexp(t, `daily</a><td class="n">\$4.95<td class="n">2<td class="n"><a[^>]*>1</a><td class="n"><a[^>]*>1<`, all)
 	assert.Regexp(t, `total</a><td class="n">\$6.45<`, all)
 
 	daily := r.get(linkIn(t, all, "daily"))
@@ -78,8 +78,8 @@ func TestAKeyStaysTextInASpreadsheet(t *testing.T) {
 		got = append(got, row[1])
 	}
 	assert.ElementsMatch(t, want, got)
-	assert.Equal(t, `name,key,unattributed,period_start,period_end,spent_usd,limit_usd,model_calls,input_tokens,output_tokens
-daily,acme,false,2026-03-01T00:00:00+09:00,2026-03-02T00:00:00+09:00,1.25,2,1,100,10
+	assert.Equal(t, `name,key,unattributed,period_start,period_end,spent_usd,limit_usd,model_calls,input_tokens,output_tokens,day,guessed_usd
+daily,acme,false,2026-03-01T00:00:00+09:00,2026-03-02T00:00:00+09:00,1.25,2,1,100,10,2026-03-01,0
 `, r.get("/budgets.csv?name=daily&key=acme").text)
 	assert.Equal(t, http.StatusBadRequest, r.get("/budgets.csv?budget=daily").status)
 }
@@ -104,7 +104,7 @@ func TestThePageOfTripsFiltersAndOutlastsSessions(t *testing.T) {
 	assert.Contains(t, r.get("/trips?detector=recursion").text, "No trip matches, of the 53 kept.")
 	assert.Contains(t, r.get("/trips?service=_other").text, "so those of all services are shown")
 
-	assert.Contains(t, r.get("/").text, "Warned</dt><dd>1<")
+	assert.Contains(t, r.get("/").text, `Warned</dt><dd><a href="./?only=warned">1<`)
 	assert.Contains(t, r.get("/session?id=morning").text, "The gate allows this session, with a warning")
 }
 

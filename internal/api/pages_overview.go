@@ -3,13 +3,12 @@ package api
 import (
 	"cmp"
 	"maps"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
-	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
@@ -22,18 +21,21 @@ const (
 var (
 	pageOrders = map[string]order{"": byTotalCost, "cost": byTotalCost, "last_span": byLastSpan, "id": byID}
 	// pageLists is the values of ?only=.
-	pageLists = map[string]func(*query.Summary) bool{
-		"":        func(*query.Summary) bool { return true },
-		"open":    isOpen,
-		"exempt":  func(s *query.Summary) bool { return s.Breaker.Exempt },
-		"tripped": trippedLately,
+	pageLists = map[string]func(*query.Standing) bool{
+		"":          func(*query.Standing) bool { return true },
+		"open":      isOpen,
+		"exempt":    func(s *query.Standing) bool { return s.Breaker.Exempt },
+		"tripped":   trippedLately,
+		"short":     func(s *query.Standing) bool { return s.Short != nil },
+		"warned":    func(s *query.Standing) bool { return s.Breaker.Warning != nil },
+		"half_open": func(s *query.Standing) bool { return s.State() == breaker.HalfOpen },
 	}
 )
 
-func isOpen(s *query.Summary) bool { return s.Breaker.State == breaker.Open }
+func isOpen(s *query.Standing) bool { return s.State() == breaker.Open }
 
 // trippedLately is listed because the cooldown is usually over by the time that someone follows an alert.
-func trippedLately(s *query.Summary) bool { return s.LastTrip != nil && !isOpen(s) }
+func trippedLately(s *query.Standing) bool { return s.LastTrip != nil && !isOpen(s) && s.Short == nil }
 
 func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 	p := r.URL.Query()
@@ -64,11 +66,13 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 	overview := &report.LiveOverview{Live: a.live(), Surges: a.Guard.Surges(), Query: q}
 	overview.Services = a.services(q.Service)
 	wanted, find := pageLists[q.Only], a.search(q.Search)
-	listed := newExcerpt(pageRows, after, find.exactFirst(pageOrders[q.Sort]))
+	listed := newExcerpt(pageRows, after, func(s *query.Standing) position { return find.first(s.ID, pageOrders[q.Sort](s)) })
+	short, services := newExcerpt(excerptRows, nil, byTotalCost), map[string]bool{}
 	exempt, tripped, open := newExcerpt(excerptRows, nil, byTotalCost), newExcerpt(excerptRows, nil, byLastTrip), openByService{}
-	// Totals cannot overflow.
-	var spend pricing.Totals
-	for s := range a.sessions() {
+	for s := range a.Guard.Standings() {
+		if s.Service != "" {
+			services[s.Service] = true
+		}
 		if q.Service != "" && s.Service != q.Service {
 			if isOpen(s) {
 				overview.OpenElsewhere++
@@ -76,7 +80,7 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 			continue
 		}
 		overview.Sessions++
-		spend.Add(pricing.Totals{Cost: s.Totals.Cost})
+		overview.Spend.Add(s.Totals)
 		if wanted(s) && find.in(s.ID) {
 			listed.add(s)
 		}
@@ -86,41 +90,62 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 		if trippedLately(s) {
 			tripped.add(s)
 		}
-		switch {
-		case s.Breaker.Exempt:
+		if s.Breaker.Exempt {
 			exempt.add(s)
-		case s.Breaker.State == breaker.HalfOpen:
+		}
+		if s.State() == breaker.HalfOpen {
 			overview.HalfOpen++
+		}
+		switch {
 		case isOpen(s):
 			open.add(s)
+		case s.Short != nil:
+			short.add(s)
 		}
 	}
-	overview.Spend, overview.Listed = spend.Cost, listed.list()
+	overview.Listed, overview.Short, overview.Offered = listed.list(), short.list(), slices.Sorted(maps.Keys(services))
 	overview.Open, overview.Exempt, overview.Tripped = open.list(), exempt.list(), tripped.list()
+	if q.Search != "" && after == nil {
+		overview.Found = a.findOthers(find, overview.Offered)
+	}
 	return overview
 }
 
-func (f search) exactFirst(rest order) order {
-	return func(s *query.Summary) position {
-		p := rest(s)
-		if f.is(s.ID) {
-			p.Value = math.MaxInt64
+// findOthers searches for all but sessions.
+func (a Admin) findOthers(find search, services []string) report.Found {
+	found := report.Found{Trips: a.latestTrips(find.inTrip)}
+	named := newExcerpt(excerptRows, nil, func(name *string) position { return find.first(*name, position{ID: *name}) })
+	for _, service := range services {
+		if find.in(service) {
+			named.add(&service)
 		}
-		return p
 	}
+	for _, b := range a.Guard.Budgets() {
+		if find.in(b.Name) {
+			found.Budgets = append(found.Budgets, b)
+		}
+	}
+	keys, now := newExcerpt(excerptRows, nil, find.keysBy(spent)), a.Guard.Now().UnixNano()
+	for b := range a.Guard.Balances() {
+		if b.Has(now) && find.in(names.Unescaped(b.Key)) {
+			keys.add(&b)
+		}
+	}
+	found.Services, found.Keys = named.list(), keys.list()
+	return found
 }
 
 // openByService keeps one service's many open breakers from hiding another's.
-type openByService map[string]*excerpt[query.Summary]
+type openByService map[string]*excerpt[query.Standing]
 
-func (o openByService) add(s *query.Summary) {
+func (o openByService) add(s *query.Standing) {
 	if o[s.Service] == nil {
 		o[s.Service] = newExcerpt(shownOpen, nil, byTotalCost)
 	}
 	o[s.Service].add(s)
 }
 
-func (o openByService) list() (all report.List[query.Summary]) {
+func (o openByService) list() (all report.List[query.Standing]) {
 	worstFirst := slices.SortedFunc(maps.Keys(o), func(a, b string) int { return cmp.Or(cmp.Compare(o[b].Total, o[a].Total), cmp.Compare(a, b)) })
 	for i, service := range worstFirst {
 		if all.Total += o[service].Total; i < shownServices {

@@ -62,7 +62,7 @@ func TestAnAlertsSessionIsListedAfterItsCooldownAndIfItOnlyAlerted(t *testing.T)
 
 	section := sectionOf(r.get("/?service=shop"), "tripped")
 	assert.Equal(t, []string{"alerted", "cooled"}, sessionsIn(section))
-	assert.Regexp(t, `half-open.*2026-03-01 12:00:00.*tool_storm`, section)
+	assert.Regexp(t, `half-open.*2026-03-01 12:00:04.*tool_storm`, section)
 }
 
 func TestTheFrontPageIsBoundedAndSaysWhatItLeavesOut(t *testing.T) {
@@ -101,10 +101,9 @@ func TestSearchFindsAnIdHoweverItIsTyped(t *testing.T) {
 	r := newRig(t)
 	long := strings.Repeat("x", 300)
 	r.play(storm("Caf\u00e9"), storm(long), spending("other", 1).In("lab"))
-	for _, typed := range []string{"CAFE\u0301", " caf\u00e9 ", long} {
+	for _, typed := range []string{"CAFE\u0301", " caf\u00e9 ", "cafe", `"Café".`, "“Ca\u200bfé”", long} {
 		page := r.get("/?service=lab&search=" + url.QueryEscape(typed)).text
 		assert.Len(t, sessionsIn(page), 1, typed)
-		assert.Contains(t, page, "Open breakers</dt><dd>2<")
 	}
 	page := r.get("/?search=nobody").text
 	assert.Contains(t, page, "No session on this collector matches.")

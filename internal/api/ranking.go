@@ -35,14 +35,14 @@ func decodePosition(text string) *position {
 }
 
 // order gives a session's position.
-type order func(*query.Summary) position
+type order func(*query.Standing) position
 
-func byCost(s *query.Summary) position      { return position{int64(s.Spend), s.ID, s.Scope} }
-func byTotalCost(s *query.Summary) position { return position{int64(s.Totals.Cost), s.ID, s.Scope} }
-func byLastSeen(s *query.Summary) position  { return position{s.LastSeen.UnixNano(), s.ID, s.Scope} }
-func byLastSpan(s *query.Summary) position  { return position{s.LastSpan.UnixMicro(), s.ID, s.Scope} }
-func byLastTrip(s *query.Summary) position  { return position{s.LastTrip.At.UnixNano(), s.ID, s.Scope} }
-func byID(s *query.Summary) position        { return position{0, s.ID, s.Scope} }
+func byCost(s *query.Standing) position      { return position{int64(s.Spend), s.ID, s.Scope} }
+func byTotalCost(s *query.Standing) position { return position{int64(s.Totals.Cost), s.ID, s.Scope} }
+func byLastSeen(s *query.Standing) position  { return position{s.LastSeen.UnixNano(), s.ID, s.Scope} }
+func byLastSpan(s *query.Standing) position  { return position{s.LastSpan.UnixMicro(), s.ID, s.Scope} }
+func byLastTrip(s *query.Standing) position  { return position{s.LastTrip.At.UnixNano(), s.ID, s.Scope} }
+func byID(s *query.Standing) position        { return position{0, s.ID, s.Scope} }
 
 // excerpt keeps one page of any number of rows, in memory for two. Pages refresh too often to sort them all each time.
 type excerpt[T any] struct {

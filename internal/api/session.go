@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"time"
@@ -12,14 +13,18 @@ import (
 )
 
 type sessionView struct {
-	ID      string      `json:"id"`
-	Scope   string      `json:"scope"`
-	Service string      `json:"service"`
-	Mode    policy.Mode `json:"mode"`
+	ID       string         `json:"id"`
+	Scope    string         `json:"scope"`
+	Service  string         `json:"service"`
+	Mode     policy.Mode    `json:"mode"`
+	Decision query.Decision `json:"decision"`
 	breakerView
-	BlockedUntil time.Time `json:"blocked_until,omitzero"`
-	ExemptUntil  time.Time `json:"exempt_until,omitzero"`
-	PastBudgets  bool      `json:"past_budgets,omitempty"`
+	// Budget is the period budget that is spent or has no room.
+	Budget       *spentView `json:"budget,omitempty"`
+	StoppedShort string     `json:"stopped_short,omitempty"`
+	BlockedUntil time.Time  `json:"blocked_until,omitzero"`
+	ExemptUntil  time.Time  `json:"exempt_until,omitzero"`
+	PastBudgets  bool       `json:"past_budgets,omitempty"`
 	// CostUSD is since the last reset, as at the gate and in trips.
 	CostUSD      float64   `json:"cost_usd"`
 	TotalCostUSD float64   `json:"total_cost_usd"`
@@ -77,12 +82,19 @@ type turnView struct {
 	CostUSD    float64   `json:"cost_usd"`
 }
 
-func newSessionView(s *query.Summary) sessionView {
+func newSessionView(s *query.Standing) sessionView {
 	view := sessionView{
-		ID: s.ID, Scope: s.Scope, Service: s.Service, Mode: s.Mode, breakerView: newBreakerView(s),
+		ID: s.ID, Scope: s.Scope, Service: s.Service, Mode: s.Mode, Decision: s.Decision, breakerView: newBreakerView(&s.Summary),
 		CostUSD: s.Spend.USD(), TotalCostUSD: s.Totals.Cost.USD(), BudgetUSD: s.Budget.USD(),
 		Turns: s.Turns, ModelCalls: s.Totals.ModelCalls, ToolCalls: s.Totals.ToolCalls,
 		InputTokens: s.Totals.InputTokens, OutputTokens: s.Totals.OutputTokens, LastSeen: s.LastSeen.UTC(),
+	}
+	period := s.Spent
+	if s.Short != nil {
+		view.StoppedShort, period = s.Short.Reason, s.Short.Period
+	}
+	if period != nil {
+		view.Budget = newSpentView(period)
 	}
 	if s.Breaker.Blocked {
 		view.BlockedUntil = utc(s.Breaker.Until)
@@ -92,9 +104,9 @@ func newSessionView(s *query.Summary) sessionView {
 	return view
 }
 
-func newEvidenceView(e *query.Evidence, policies *policy.Set) evidenceView {
+func newEvidenceView(e *query.Evidence, s *query.Standing, policies *policy.Set) evidenceView {
 	return evidenceView{
-		sessionView: newSessionView(&e.Summary),
+		sessionView: newSessionView(s),
 		Trips: viewAll(e.Trips, func(trip *breaker.Report) tripView {
 			view := newTripView(trip)
 			view.Override = policies.Sparing(e.Service, &trip.Finding, trip.Action, 0)
@@ -112,7 +124,7 @@ func newEvidenceView(e *query.Evidence, policies *policy.Set) evidenceView {
 func newTripView(trip *breaker.Report) tripView {
 	f := &trip.Finding
 	return tripView{
-		Time: utc(trip.At), Detector: f.Detector, Pattern: f.Pattern, Action: trip.Action, Lifted: trip.Lifted, Reason: f.Reason,
+		Time: utc(cmp.Or(f.Time, trip.At)), Detector: f.Detector, Pattern: f.Pattern, Action: trip.Action, Lifted: trip.Lifted, Reason: f.Reason,
 		Observed: f.Observed, Threshold: f.Threshold, Agent: f.Agent, Tool: f.Tool, Fields: f.Fields, Path: f.Path,
 		spanView: newSpanView(&f.Span), Evidence: viewAll(f.Evidence, newSpanView),
 	}

@@ -8,10 +8,12 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
+	"github.com/otel-runguard/runguard/internal/report"
 )
 
 // pastTripView has the keys of a replay's trips.
 type pastTripView struct {
+	ID        string          `json:"id"`
 	Detector  detect.Detector `json:"detector"`
 	Pattern   string          `json:"pattern"`
 	Action    detect.Action   `json:"action"`
@@ -32,9 +34,9 @@ type pastTripView struct {
 	Override     string   `json:"override,omitempty"`
 }
 
-func newPastTripView(t *guard.Trip) pastTripView {
+func newPastTripView(t *report.KeptTrip) pastTripView {
 	view := pastTripView{
-		Detector: t.Detector, Pattern: t.Pattern, Action: t.Action, Service: t.Service, Agent: t.Agent, Tool: t.Tool,
+		ID: t.ID(), Detector: t.Detector, Pattern: t.Pattern, Action: t.Action, Service: t.Service, Agent: t.Agent, Tool: t.Tool,
 		Reason: t.Reason, Observed: t.Observed, Threshold: t.Threshold, Time: utc(t.Time), spanView: newSpanView(&t.Parent),
 	}
 	if t.Session != nil {
@@ -71,7 +73,7 @@ func tripFilter(r *pageRequest) (passes func(*guard.Trip) bool, err error) {
 	}, nil
 }
 
-func (a Admin) listTrips(orders *pager[*guard.Trip]) http.HandlerFunc {
+func (a Admin) listTrips(orders *pager[*report.KeptTrip]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request, err := parsePage(r.URL.RawQuery, []string{"time"}, "service", "detector", "pattern", "action", "scope", "search", "since")
 		var passes func(*guard.Trip) bool
@@ -82,14 +84,14 @@ func (a Admin) listTrips(orders *pager[*guard.Trip]) http.HandlerFunc {
 			WriteError(w, http.StatusBadRequest, err.Error())
 			return
 		}
-		trips, more := orders.page(request, func(yield func(position, *guard.Trip) bool) {
-			for id, trip := range a.Guard.History() {
-				if passes(&trip) && !yield(position{Value: trip.Time, ID: fmt.Sprintf("%016x", id)}, &trip) {
+		trips, more := orders.page(request, func(yield func(position, *report.KeptTrip) bool) {
+			for trip := range a.keptTrips() {
+				if passes(&trip.Trip) && !yield(position{Value: trip.Time, ID: trip.ID()}, new(*trip)) {
 					return
 				}
 			}
 		})
-		writeJSON(w, http.StatusOK, tripPage{viewAll(trips, func(t **guard.Trip) pastTripView {
+		writeJSON(w, http.StatusOK, tripPage{viewAll(trips, func(t **report.KeptTrip) pastTripView {
 			view := newPastTripView(*t)
 			view.Override = (*t).Override(a.Guard.Policies())
 			if key := (*t).Session; key != nil {

@@ -115,10 +115,8 @@ func refusal(reason, detail string) *problem {
 
 func newBreakerView(s *query.Summary) breakerView {
 	cause := s.Cause()
-	view := breakerView{State: s.Breaker.State, Detector: cause.Detector, Pattern: cause.Pattern, Reason: cause.Reason}
-	if report := s.Breaker.Warning; s.Surge != nil || s.Spent != nil {
-		view.State = breaker.Open
-	} else if report != nil {
+	view := breakerView{State: s.State(), Detector: cause.Detector, Pattern: cause.Pattern, Reason: cause.Reason}
+	if report := s.Breaker.Warning; report != nil && s.Surge == nil && s.Spent == nil {
 		id := fmt.Sprintf("%016x", xxh3.HashStringSeed(s.ID, uint64(report.At)))
 		view.Warning = &warningView{id, string(report.Finding.Detector), report.Finding.Pattern, report.Finding.Warning()}
 	}

@@ -115,7 +115,7 @@ func (v *View) Summarise(t replica.Times, s session.Session, used int64) Summary
 	}
 	if record != nil && len(record.Reports) > 0 {
 		last := slices.MaxFunc(record.Reports, byTime)
-		summary.LastTrip = &LastTrip{time.Unix(0, last.At), last.Finding.Detector, last.Finding.Reason}
+		summary.LastTrip = &LastTrip{time.Unix(0, cmp.Or(last.Finding.Time, last.At)), last.Finding.Detector, last.Finding.Reason}
 	}
 	until := status.Until
 	if status.Blocked {

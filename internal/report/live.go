@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/blindspot"
-	"github.com/otel-runguard/runguard/internal/breaker"
-	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/policy"
-	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 // Live is what every page of the admin listener says about the collector.
@@ -23,6 +21,7 @@ type Live struct {
 	ForgotAt time.Time
 	Services []blindspot.Service
 	Policies *policy.Set
+	TraceURL tracelink.Template
 }
 
 // liveView is the data of a live page's template.
@@ -39,6 +38,9 @@ type liveView struct {
 
 // recentStart is for how long a start without state is a notice, and not just a footnote.
 const recentStart = time.Hour
+
+// GuessKey explains the mark on amounts.
+func (*liveView) GuessKey() string { return guessKey }
 
 // JustStarted reports whether the pages should open with what a restart has lost.
 func (v *liveView) JustStarted() bool { return !v.Durable && v.Now.Sub(v.Started) < recentStart }
@@ -73,29 +75,6 @@ func timeCell(t time.Time) cell {
 	return plain(when(t))
 }
 
-func stateCell(s *query.Summary) cell {
-	c := cell{Badges: []badge{{string(s.Breaker.State), string(s.Breaker.State)}}}
-	switch {
-	case s.Breaker.Exempt:
-		c.Badges = []badge{{"", "exempt"}}
-	case s.Breaker.Warning != nil:
-		c.Badges = []badge{{string(detect.Warn), "warned"}}
-	case s.Breaker.State == breaker.HalfOpen:
-		c.Badges[0].Text = "half-open"
-	case s.Breaker.State == breaker.Open && s.Mode == policy.Observe:
-		c.Badges = append(c.Badges, badge{"", "not enforced"})
-	}
-	return c
-}
-
-// until says when a session's state ends.
-func (l Live) until(s *query.Summary) string {
-	if s.Remaining == 0 {
-		return "until it is reset, or expires at " + l.moment(s.Expires) + " if it stays idle"
-	}
-	return "until " + l.moment(l.Now.Add(s.Remaining))
-}
-
 func (l Live) moment(t time.Time) string {
 	return when(t) + " UTC (in " + brief(t.Sub(l.Now).Round(time.Second)) + ")"
 }
@@ -118,6 +97,17 @@ type List[T any] struct {
 type option struct {
 	Value, Text string
 	Chosen      bool
+}
+
+// excerpt says that a table holds only the first few of the list, and where all are if a page has them.
+func (p Paging) excerpt(t *table, whole string) *table {
+	if shown := int64(len(t.Rows)); shown < p.Total {
+		t.Foot = "Showing " + count(shown) + " of " + count(p.Total) + "."
+		if whole != "" {
+			t.Links = append(t.Links, cell{Text: "List them all", Link: whole})
+		}
+	}
+	return t
 }
 
 // finish says which part of the list a table holds. address returns the link to a cursor's page.

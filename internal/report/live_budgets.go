@@ -12,6 +12,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/query"
 )
 
 var budgetsPage = livePage("live_budgets.html")
@@ -52,8 +53,39 @@ type budgetParts struct {
 
 func budgetLink(name, key string) string { return link("budgets?", "name", name, "key", key) }
 
-func csvLink(name, key string) cell {
-	return cell{Text: "Download every period as CSV", Link: link("budgets.csv?", "name", name, "key", key)}
+// keyCell names a key together with its budget.
+func keyCell(id budget.ID) cell {
+	if id.Key == "" {
+		return cell{Text: id.Name, Link: budgetLink(id.Name, ""), Aside: "budget"}
+	}
+	return cell{Text: names.Unescaped(id.Key), Link: budgetLink(id.Name, id.Key), Aside: "in budget " + id.Name}
+}
+
+// keyTable lists keys of any budgets.
+func keyTable(id, title string, balances []budget.Balance) *table {
+	return balanceTable(id, title, columnOf("Key", idColumn), balances, func(b *budget.Balance) cell { return keyCell(b.ID) })
+}
+
+// KeyQuery picks and orders the keys of a period.
+type KeyQuery struct {
+	Search string
+	// Level is empty for any.
+	Level   budget.Level
+	ByShare bool
+}
+
+// link is to the current period if that is empty.
+func (q KeyQuery) link(name, period, cursor string) string {
+	sort := ""
+	if q.ByShare {
+		sort = "used"
+	}
+	return link("budgets?", "name", name, "period", period, "search", q.Search, "level", string(q.Level), "sort", sort, "after", cursor)
+}
+
+// levelFigure counts the keys at a level, and leads to them.
+func levelFigure(title, name, period string, level budget.Level, keys int64) figure {
+	return countOf(title, keys, KeyQuery{Level: level, ByShare: true}.link(name, period, "")+"#keys")
 }
 
 // LiveBudgets is the page that lists all budgets.
@@ -68,14 +100,16 @@ type LiveBudgets struct {
 
 // Write writes the page.
 func (p *LiveBudgets) Write(w io.Writer) error {
-	t := &table{ID: "budgets", Title: "The current period of each", Links: []cell{csvLink("", "")}, Columns: []column{
+	t := &table{ID: "budgets", Title: "The current period of each", Columns: []column{
 		columnOf("Budget", idColumn), columnOf("Spend", numberColumn), columnOf("Keys", numberColumn), columnOf("Near the limit", numberColumn),
 		columnOf("At the limit", numberColumn), columnOf("Renews", nameColumn),
 	}}
 	for _, b := range p.Budgets {
 		sum := p.Current[b.Name]
+		near, spent := levelFigure("", b.Name, "", budget.Near, sum.Near), levelFigure("", b.Name, "", budget.Spent, sum.Spent)
 		t.Rows = append(t.Rows, row{Key: b.Name, Notes: []cell{{Aside: terms(b)}}, Cells: []cell{
-			{Text: b.Name, Link: budgetLink(b.Name, "")}, plain(usd(sum.All.Cost)), number(sum.Keys), number(sum.Near), number(sum.Spent),
+			{Text: b.Name, Link: budgetLink(b.Name, "")}, plain(cost(&sum.All)), number(sum.Keys),
+			{Text: near.Value, Link: near.Link}, {Text: spent.Value, Link: spent.Link},
 			plain(p.moment(fromNanos(b.WindowAt(p.Now.UnixNano()).End))),
 		}})
 	}
@@ -93,9 +127,9 @@ type LiveBudget struct {
 	Live
 	Budget  *budget.Budget
 	Periods map[budget.Window]PeriodSum
-	// Period is the one whose keys are Listed, as far as they contain Search.
+	// Period is the one whose keys are Listed, as far as they pass the KeyQuery.
 	Period budget.Window
-	Search string
+	KeyQuery
 	Listed List[budget.Balance]
 }
 
@@ -106,7 +140,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	parts := budgetParts{Name: b.Name, Search: p.Search, Lines: []cell{plain(terms(b) + " It renews at " + p.moment(fromNanos(current.End)) + ".")}}
 	bars, choices := map[budget.Window]bar{}, map[budget.Window]bool{current: true, p.Period: true}
 	for window, sum := range p.Periods {
-		bars[window], choices[window] = bar{Cost: sum.All.Cost, Marked: sum.Spent > 0}, true
+		bars[window], choices[window] = bar{Cost: sum.All.Cost, Amount: cost(&sum.All), Marked: sum.Spent > 0}, true
 	}
 	parts.Chart = periodChart(b, bars, current)
 	var chosen string
@@ -129,17 +163,25 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		}
 		return name
 	})
-	if t.Empty = "Nothing was spent in this period, or it is no longer kept."; p.Search != "" {
+	if t.Empty = "Nothing was spent in this period, or it is no longer kept."; p.Search != "" || p.Level != "" {
 		t.Empty = "No key in this period matches."
 	}
-	p.Listed.finish(t, func(cursor string) string {
-		return link("budgets?", "name", b.Name, "period", chosen, "search", p.Search, "after", cursor)
-	})
-	t.Links = append(t.Links, csvLink(b.Name, ""))
+	p.Listed.finish(t, func(cursor string) string { return p.link(b.Name, chosen, cursor) })
+	if p.Level != "" {
+		t.Title += map[budget.Level]string{budget.Near: " that are near the limit", budget.Spent: " that are at the limit"}[p.Level]
+		t.Links = append(t.Links, cell{Text: "All keys", Link: KeyQuery{}.link(b.Name, chosen, "")})
+	}
+	for at, byShare := range map[int]bool{1: false, 3: true} {
+		t.Columns[at].Link = KeyQuery{p.Search, p.Level, byShare}.link(b.Name, chosen, "") + "#keys"
+		if byShare == p.ByShare {
+			t.Columns[at].Sorted = "descending"
+		}
+	}
 	return budgetsPage(w, &liveView{
 		Live: p.Live, Tab: "budgets", Title: b.Name + " - RunGuard", Heading: "Budget " + b.Name, Own: parts, Tables: []*table{t}, Figures: []figure{
-			{"Spend in " + periodName(b, p.Period), usd(sum.All.Cost)}, {"Unattributed", usd(sum.Unattributed.Cost)},
-			{"Keys", count(sum.Keys)}, {"Near the limit", count(sum.Near)}, {"At the limit", count(sum.Spent)},
+			figureOf("Spend in "+periodName(b, p.Period), cost(&sum.All)), figureOf("Unattributed", cost(&sum.Unattributed)),
+			figureOf("Keys", count(sum.Keys)), levelFigure("Near the limit", b.Name, chosen, budget.Near, sum.Near),
+			levelFigure("At the limit", b.Name, chosen, budget.Spent, sum.Spent),
 		},
 	})
 }
@@ -155,8 +197,8 @@ func balanceTable(id, title string, first column, balances []budget.Balance, nam
 		if b.Limit > 0 {
 			used = plain(percent(b.Totals.Cost, b.Limit))
 		}
-		t.Rows = append(t.Rows, row{Key: b.Key + "/" + strconv.FormatInt(b.Start, 10), Cells: []cell{
-			name(b), plain(usd(b.Totals.Cost)), limitCell(b.Limit), used, levelCell(b), number(b.Totals.ModelCalls),
+		t.Rows = append(t.Rows, row{Key: b.Name + "/" + b.Key + "/" + strconv.FormatInt(b.Start, 10), Cells: []cell{
+			name(b), plain(cost(&b.Totals)), limitCell(b.Limit), used, levelCell(b), number(b.Totals.ModelCalls),
 		}})
 	}
 	return t
@@ -183,6 +225,12 @@ type LiveKey struct {
 	Others  []budget.Balance
 	// Observing is set if the mode is observe for any service.
 	Observing bool
+	// Sessions has its costliest that are still held. RefusedOtherwise counts those that more than this budget
+	// refuses, and RefusedBy is another budget's key that refuses one, or nil.
+	Sessions         List[query.Standing]
+	RefusedOtherwise int64
+	RefusedBy        *budget.ID
+	Trips            List[KeptTrip]
 }
 
 // Write writes the page.
@@ -192,9 +240,9 @@ func (p *LiveKey) Write(w io.Writer) error {
 	slices.SortFunc(all, func(a, b budget.Balance) int { return cmp.Compare(b.Start, a.Start) })
 	bars := map[budget.Window]bar{}
 	for _, balance := range all {
-		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Marked: balance.Level == budget.Spent}
+		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Amount: cost(&balance.Totals), Marked: balance.Level == budget.Spent}
 	}
-	parts := budgetParts{Name: b.Name, Key: now.Key, Chart: periodChart(b, bars, now.Window), Lines: []cell{p.state(), {Aside: terms(b)}}}
+	parts := budgetParts{Name: b.Name, Key: now.Key, Chart: periodChart(b, bars, now.Window), Lines: append(p.state(), cell{Aside: terms(b)})}
 	parts.Chart.Limit = now.Limit
 	if now.Limit > 0 {
 		parts.Limit = strconv.FormatFloat(now.Limit.USD(), 'f', -1, 64)
@@ -207,14 +255,27 @@ func (p *LiveKey) Write(w io.Writer) error {
 	t := balanceTable("periods", "Periods", columnOf("Period", timeColumn), all, func(balance *budget.Balance) cell {
 		return plain(periodName(b, balance.Window))
 	})
-	t.Intro, t.Links = "Past periods are held against today's settings.", []cell{csvLink(b.Name, now.Key)}
-	return budgetsPage(w, &liveView{Live: p.Live, Tab: "budgets", Title: heading + " - RunGuard", Heading: heading, Own: parts, Tables: []*table{t}})
+	t.Intro = "A past period shows the limit that it had if it came near it, and otherwise today's."
+	tables := []*table{p.sessions(), p.tripExcerpt("Its trips, and those of its sessions that are still held", p.Trips, TripQuery{Budget: b.Name, Key: now.Key}), t}
+	return budgetsPage(w, &liveView{Live: p.Live, Tab: "budgets", Title: heading + " - RunGuard", Heading: heading, Own: parts, Tables: tables})
 }
 
-func (p *LiveKey) state() cell {
+func (p *LiveKey) sessions() *table {
+	t := &table{ID: "sessions", Title: "Its costliest sessions", Intro: heldOnly, Empty: "None of its sessions is still held."}
+	sessionRows(t, p.Sessions, []column{columnOf("Spend", numberColumn), columnOf("Model calls", numberColumn)}, func(s *query.Standing) (_, notes []cell) {
+		// The page has already said what this key does to its sessions.
+		if s.Spent == nil || s.Spent.ID != p.Current.ID || s.Breaker.Spent || s.Breaker.Blocked {
+			notes = causeNotes(s)
+		}
+		return []cell{plain(cost(&s.Totals)), number(s.Totals.ModelCalls)}, notes
+	})
+	return p.Sessions.excerpt(t, "")
+}
+
+func (p *LiveKey) state() []cell {
 	now := &p.Current
 	c := levelCell(now)
-	if c.Text = "It has spent " + usd(now.Totals.Cost); now.Limit > 0 {
+	if c.Text = "It has spent " + cost(&now.Totals); now.Limit > 0 {
 		c.Text += " of " + usd(now.Limit)
 	}
 	c.Text += " in the current " + string(now.Budget.Period) + ", which ends at " + p.moment(fromNanos(now.End)) + "."
@@ -223,6 +284,17 @@ func (p *LiveKey) state() cell {
 		c.Text += " Until then the gate refuses its requests, but not for a service whose mode is observe."
 	case now.Refuses():
 		c.Text += " Until then the gate refuses its requests."
+	case now.Stopped && now.Budget.Action == detect.Block:
+		c.Text += " A call did not fit in what is left. A smaller one still may."
 	}
-	return c
+	lines := []cell{c}
+	if p.RefusedOtherwise > 0 {
+		lines = append(lines, cell{Text: "The gate refuses " + count(p.RefusedOtherwise) + " of its sessions for another reason, which a raise here does not change.", Link: "#sessions"})
+	}
+	if p.RefusedBy != nil {
+		other := keyCell(*p.RefusedBy)
+		other.Lead = "Also used up:"
+		lines = append(lines, other)
+	}
+	return lines
 }

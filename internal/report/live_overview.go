@@ -2,9 +2,10 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"io"
+	"slices"
 
+	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/spend"
@@ -15,7 +16,7 @@ var overviewPage = livePage("live_overview.html")
 // SessionQuery is the parameters of the front page.
 type SessionQuery struct {
 	Service, Search string
-	// Only is empty, or open, exempt or tripped.
+	// Only is empty, or a key of listTitles.
 	Only string
 	// Sort is cost, last_span or id.
 	Sort string
@@ -39,22 +40,40 @@ type LiveOverview struct {
 
 	// These are of the query's service, whatever else it asks for.
 	Sessions, HalfOpen, Warned int64
-	Spend                      pricing.Nanos
+	Spend                      pricing.Totals
 	// Tripped is the sessions that tripped last, of those whose breakers are not open.
-	Open, Exempt, Tripped List[query.Summary]
+	Open, Short, Exempt, Tripped List[query.Standing]
 	// Listed is the sessions that the query asks for.
-	Listed List[query.Summary]
+	Listed List[query.Standing]
+	// Offered is the services that have sessions.
+	Offered []string
+	Found   Found
+}
+
+// Found is what a search matches beside sessions.
+type Found struct {
+	Services List[string]
+	Budgets  budget.Budgets
+	Keys     List[budget.Balance]
+	Trips    List[KeptTrip]
+}
+
+type overviewParts struct {
+	Services []option
+	Links    []cell
 }
 
 // Write writes the page.
 func (o *LiveOverview) Write(w io.Writer) error {
-	view := &liveView{Live: o.Live, Tab: "./", Title: "RunGuard", Heading: o.Query.Service, Search: o.Query.Search, Figures: []figure{
-		{"Open breakers", count(o.Open.Total)}, {"Warned", count(o.Warned)}, {"Half-open", count(o.HalfOpen)}, {"Exempt", count(o.Exempt.Total)},
-		{"Sessions", count(o.Sessions)}, {"Their spend", usd(o.Spend)},
-	}}
+	view := &liveView{Live: o.Live, Tab: "./", Title: "RunGuard", Heading: o.Query.Service, Search: o.Query.Search}
 	if o.Open.Total > 0 {
 		view.Title = "(" + count(o.Open.Total) + ") RunGuard"
 	}
+	if o.Query.Search != "" {
+		view.Tables = o.foundTables()
+		return overviewPage(w, view)
+	}
+	view.Own, view.Figures = o.parts(), o.figures()
 	view.Notices = surgeNotices(o.Surges)
 	const outermost = "A session that crosses services belongs to the outermost."
 	if o.EmptyService != "" {
@@ -63,75 +82,112 @@ func (o *LiveOverview) Write(w io.Writer) error {
 	if o.OpenElsewhere > 0 {
 		view.Notices = append(view.Notices, cell{Text: "Other services have " + plural(o.OpenElsewhere, "open breaker") + ".", Link: "./", Aside: outermost})
 	}
-	if o.Query.Search == "" && o.Query.Only == "" && o.Listed.Before == 0 {
-		view.Tables = []*table{o.openTable(), o.exemptTable(), o.trippedTable(), o.protectionTable(), o.blindSpotTable()}
+	if o.Query.Only == "" && o.Listed.Before == 0 {
+		view.Tables = []*table{o.openTable(), o.shortTable(), o.exemptTable(), o.trippedTable(), o.protectionTable(), o.blindSpotTable()}
 	}
 	view.Tables = append(view.Tables, o.listTable())
 	return overviewPage(w, view)
 }
 
-// sessionRows starts each row with the session, its service and its breaker.
-func sessionRows(t *table, list List[query.Summary], columns []column, rest func(*query.Summary) (cells, notes []cell)) {
-	t.Columns = append([]column{columnOf("Session", idColumn), columnOf("Service", nameColumn), columnOf("Breaker", nameColumn)}, columns...)
-	for i := range list.Items {
-		s := &list.Items[i]
-		name := liveSessionCell(s.ID, s.Scope)
-		cells, notes := rest(s)
-		t.Rows = append(t.Rows, row{Key: name.Link, Cells: append([]cell{name, serviceCell(s.Service), stateCell(s)}, cells...), Notes: notes})
+func (o *LiveOverview) only(list string) string {
+	return SessionQuery{Service: o.Query.Service, Only: list}.link("")
+}
+
+func (o *LiveOverview) figures() []figure {
+	figures := []figure{countOf("Open breakers", o.Open.Total, o.only("open"))}
+	if o.Short.Total > 0 {
+		figures = append(figures, countOf("Stopped short", o.Short.Total, o.only("short")))
 	}
+	return append(figures,
+		countOf("Warned", o.Warned, o.only("warned")), countOf("Half-open", o.HalfOpen, o.only("half_open")), countOf("Exempt", o.Exempt.Total, o.only("exempt")),
+		countOf("Sessions", o.Sessions, o.only("")+"#list"), figureOf("Their spend", cost(&o.Spend)))
+}
+
+func (o *LiveOverview) parts() (parts overviewParts) {
+	if len(o.Offered) > 1 {
+		parts.Services = choose("", "", o.Query.Service, o.Offered[:min(len(o.Offered), menuServices)]...).Options
+	}
+	if o.Query.Service != "" {
+		parts.Links = serviceLinks(o.Query.Service)[1:]
+	}
+	return parts
+}
+
+// foundTables leaves out the kinds of which nothing matches, so that the result is the first thing on the page.
+func (o *LiveOverview) foundTables() []*table {
+	found := &o.Found
+	services := &table{ID: "services", Title: "Services", Columns: []column{columnOf("Service", idColumn)}}
+	for _, service := range found.Services.Items {
+		services.Rows = append(services.Rows, row{Key: service, Cells: []cell{serviceCell(service)}})
+	}
+	budgets := &table{ID: "budgets", Title: "Budgets", Columns: []column{columnOf("Budget", idColumn)}}
+	for _, b := range found.Budgets {
+		budgets.Rows = append(budgets.Rows, row{Key: b.Name, Cells: []cell{{Text: b.Name, Link: budgetLink(b.Name, "")}}, Notes: []cell{{Aside: terms(b)}}})
+	}
+	sessions := o.listTable()
+	tables := []*table{
+		found.Services.excerpt(services, ""), budgets, found.Keys.excerpt(keyTable("keys", "Budget keys, in their current period", found.Keys.Items), "budgets"),
+		sessions, o.tripExcerpt("Trips", found.Trips, TripQuery{Search: o.Query.Search}),
+	}
+	if slices.ContainsFunc(tables, func(t *table) bool { return len(t.Rows) > 0 }) {
+		sessions.Empty = ""
+	}
+	return tables
 }
 
 // excerpt is a table of the first few of a list that ?only= shows whole.
-func (o *LiveOverview) excerpt(only, title string, list List[query.Summary]) *table {
-	t := &table{ID: only, Title: title}
-	if shown := int64(len(list.Items)); shown < list.Total {
-		t.Foot = fmt.Sprintf("Showing %s of %s.", count(shown), count(list.Total))
-		t.Links = []cell{{Text: "List them all", Link: SessionQuery{Service: o.Query.Service, Only: only}.link("")}}
+func (o *LiveOverview) excerpt(only string, list List[query.Standing], last []column, rest func(*query.Standing) (cells, notes []cell)) *table {
+	t := &table{ID: only, Title: listTitles[only]}
+	sessionRows(t, list, append([]column{columnOf("Spend", numberColumn)}, last...), func(s *query.Standing) (_, _ []cell) {
+		cells, notes := rest(s)
+		return append([]cell{plain(cost(&s.Totals))}, cells...), notes
+	})
+	return list.excerpt(t, o.only(only))
+}
+
+func (o *LiveOverview) openTable() *table {
+	t := o.excerpt("open", o.Open, []column{columnOf("Stays open", nameColumn)}, func(s *query.Standing) (_, _ []cell) {
+		return []cell{plain(o.until(s))}, causeNotes(s)
+	})
+	if o.Short.Total == 0 {
+		t.Empty = "No breaker is open."
 	}
 	return t
 }
 
-func causeNote(s *query.Summary) []cell {
-	if cause := s.Cause(); cause.Reason != "" {
-		return []cell{{Badges: []badge{{"", cause.Detector + "/" + cause.Pattern}}, Text: cause.Reason}}
-	}
-	if w := s.Breaker.Warning; w != nil {
-		return []cell{{Badges: []badge{{"", patternOf(&w.Finding)}}, Text: w.Finding.Reason}}
-	}
-	return nil
-}
-
-func (o *LiveOverview) openTable() *table {
-	t := o.excerpt("open", "Open breakers", o.Open)
-	t.Empty = "No breaker is open."
-	sessionRows(t, o.Open, []column{columnOf("Spend", numberColumn), columnOf("Stays open", nameColumn)}, func(s *query.Summary) (_, _ []cell) {
-		return []cell{plain(usd(s.Totals.Cost)), plain(o.until(s))}, causeNote(s)
-	})
+func (o *LiveOverview) shortTable() *table {
+	t := o.excerpt("short", o.Short, nil, func(s *query.Standing) (_, _ []cell) { return nil, causeNotes(s) })
+	t.Intro = "A call did not fit in what was left. A smaller one still may."
 	return t
 }
 
 func (o *LiveOverview) exemptTable() *table {
-	t := o.excerpt("exempt", "Exempt sessions", o.Exempt)
-	sessionRows(t, o.Exempt, []column{columnOf("Spend", numberColumn), columnOf("Stays exempt", nameColumn)}, func(s *query.Summary) (_, _ []cell) {
-		return []cell{plain(usd(s.Totals.Cost)), plain(o.until(s))}, nil
+	return o.excerpt("exempt", o.Exempt, []column{columnOf("Stays exempt", nameColumn)}, func(s *query.Standing) (_, _ []cell) {
+		return []cell{plain("until " + o.moment(fromNanos(s.Breaker.Until)))}, nil
 	})
-	return t
 }
 
 func (o *LiveOverview) trippedTable() *table {
-	t := o.excerpt("tripped", "Tripped lately, and not open now", o.Tripped)
-	sessionRows(t, o.Tripped, []column{columnOf("Spend", numberColumn), columnOf("Tripped (UTC)", timeColumn)}, func(s *query.Summary) (_, _ []cell) {
-		note := cell{Badges: []badge{{"", string(s.LastTrip.Detector)}}, Text: s.LastTrip.Reason}
-		return []cell{plain(usd(s.Totals.Cost)), timeCell(s.LastTrip.At)}, []cell{note}
+	return o.excerpt("tripped", o.Tripped, []column{columnOf("Tripped (UTC)", timeColumn)}, func(s *query.Standing) (_, _ []cell) {
+		at := cell{Text: when(s.LastTrip.At), Link: TripQuery{Session: s.ID, Scope: s.Scope}.link("")}
+		return []cell{at}, []cell{{Badges: []badge{{"", string(s.LastTrip.Detector)}}, Text: s.LastTrip.Reason}}
 	})
-	return t
 }
 
-var listTitles = map[string]string{"": "Sessions", "open": "Open breakers", "exempt": "Exempt sessions", "tripped": "Tripped lately, and not open now"}
+const heldOnly = "Only sessions that the collector still holds are listed, each with its whole spend."
+
+var listTitles = map[string]string{
+	"": "Sessions", "open": "Open breakers", "exempt": "Exempt sessions",
+	"tripped": "Tripped lately, and not open now",
+	"short":   "Stopped short of a budget", "warned": "Warned sessions", "half_open": "Half-open breakers",
+}
 
 func (o *LiveOverview) listTable() *table {
 	q := o.Query
 	t := &table{ID: "list", Title: listTitles[q.Only], Empty: "No session on this collector matches."}
+	if q.Service != "" {
+		t.Intro = heldOnly
+	}
 	if q.Search != "" {
 		t.Title += " with “" + q.Search + "” in their id"
 	} else if o.Sessions == 0 {
@@ -140,14 +196,14 @@ func (o *LiveOverview) listTable() *table {
 	sessionRows(t, o.Listed, []column{
 		columnOf("Spend", numberColumn), columnOf("Budget", numberColumn), columnOf("Model calls", numberColumn),
 		columnOf("Tool calls", numberColumn), columnOf("Last span (UTC)", timeColumn),
-	}, func(s *query.Summary) (cells, notes []cell) {
+	}, func(s *query.Standing) (cells, notes []cell) {
 		if s.Spend != s.Totals.Cost {
-			notes = []cell{{Aside: usd(s.Spend) + " since its reset counts against the budget."}}
+			notes = []cell{{Aside: spendSinceReset(s) + " since its reset counts against the budget."}}
 		}
-		if q.Only != "" {
-			notes = append(notes, causeNote(s)...)
+		if q.Only != "" || q.Search != "" {
+			notes = append(notes, causeNotes(s)...)
 		}
-		return []cell{plain(usd(s.Totals.Cost)), plain(usd(s.Budget)), number(s.Totals.ModelCalls), number(s.Totals.ToolCalls), timeCell(s.LastSpan)}, notes
+		return []cell{plain(cost(&s.Totals)), plain(usd(s.Budget)), number(s.Totals.ModelCalls), number(s.Totals.ToolCalls), timeCell(s.LastSpan)}, notes
 	})
 	for _, by := range []struct {
 		column          int

@@ -1,16 +1,16 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/query"
 )
@@ -21,10 +21,14 @@ var sessionPage = livePage("live_session.html")
 type LiveSession struct {
 	Live
 	query.Evidence
-	Known bool
+	Known  bool
+	AtGate query.Standing
+	// Balances are those of its budget keys, and History has its trips, which outlast it.
+	Balances []budget.Balance
+	History  List[KeptTrip]
 	// NeedsScope is set if an order would have to guess the scope. Namesakes have the id in other scopes.
 	NeedsScope bool
-	Namesakes  List[query.Summary]
+	Namesakes  List[query.Standing]
 }
 
 type sessionParts struct {
@@ -44,54 +48,33 @@ func (s *LiveSession) Write(w io.Writer) error {
 	view := &liveView{Live: s.Live, Title: s.ID + " - RunGuard", Heading: strings.TrimSpace(name.Text + " " + name.Aside)}
 	if !s.Known {
 		t := &table{ID: "scopes", Title: "Sessions with this id in other scopes"}
-		sessionRows(t, s.Namesakes, []column{columnOf("Last span (UTC)", timeColumn)}, func(s *query.Summary) (_, _ []cell) {
+		sessionRows(t, s.Namesakes, []column{columnOf("Last span (UTC)", timeColumn)}, func(s *query.Standing) (_, _ []cell) {
 			return []cell{timeCell(s.LastSpan)}, nil
 		})
 		if int64(len(t.Rows)) < s.Namesakes.Total {
 			t.Links = []cell{{Text: "List all " + count(s.Namesakes.Total), Link: SessionQuery{Search: s.ID}.link("")}}
 		}
-		view.Own, view.Tables = sessionParts{LiveSession: s}, []*table{t}
+		view.Own, view.Tables = sessionParts{LiveSession: s}, []*table{t, s.tripExcerpt("Its trips", s.History, s.tripQuery())}
 		return sessionPage(w, view)
 	}
-	view.Own, view.Tables = sessionParts{s, s.state(), s.chart()}, []*table{s.trips(), s.calls()}
-	view.Figures = []figure{{"Spend", usd(s.Totals.Cost)}}
+	view.Own, view.Tables = sessionParts{s, s.state(), s.chart()}, []*table{s.trips(), keyTable("keys", "Its budget keys", s.Balances), s.calls()}
+	view.Figures = []figure{figureOf("Spend", cost(&s.Totals))}
 	if s.Spend != s.Totals.Cost {
-		view.Figures = append(view.Figures, figure{"Since its reset", usd(s.Spend)})
+		view.Figures = append(view.Figures, figureOf("Since its reset", spendSinceReset(&s.AtGate)))
 	}
 	view.Figures = append(view.Figures, []figure{
-		{"Budget", usd(s.Budget)}, {"Model calls", count(s.Totals.ModelCalls)}, {"Tool calls", count(s.Totals.ToolCalls)},
-		{"Input tokens", count(s.Totals.InputTokens)}, {"Output tokens", count(s.Totals.OutputTokens)},
+		figureOf("Budget", usd(s.Budget)), figureOf("Model calls", count(s.Totals.ModelCalls)), figureOf("Tool calls", count(s.Totals.ToolCalls)),
+		figureOf("Input tokens", count(s.Totals.InputTokens)), figureOf("Output tokens", count(s.Totals.OutputTokens)),
 	}...)
 	return sessionPage(w, view)
 }
 
 func (s *LiveSession) state() []cell {
-	state := stateCell(&s.Summary)
-	switch isOpen := s.Breaker.State == breaker.Open && (s.Spent == nil || s.Breaker.Blocked || s.Breaker.Spent); {
-	case isOpen && s.Mode == policy.Observe:
-		state.Text = "The gate allows this session, because the mode is observe. The breaker stays open " + s.until(&s.Summary) + "."
-	case isOpen:
-		state.Text = "The gate refuses this session " + s.until(&s.Summary) + "."
-	case s.Spent != nil && s.Mode == policy.Observe:
-		state.Text = "The gate allows this session although its budget is used up, because the mode is observe."
-	case s.Spent != nil:
-		state.Text, state.Link = "The gate refuses this session, because its key has used up budget "+s.Spent.Name+".", budgetLink(s.Spent.Name, s.Spent.Key)
-	case s.Surge != nil && s.Mode != policy.Observe:
-		state.Text, state.Link = "The gate refuses this session, because it is new and its service is surging.", spendLink(s.Surge.Service)
-	case s.Breaker.Warning != nil && s.Mode != policy.Observe:
-		state.Text = "The gate allows this session, with a warning for its model."
-	case s.Breaker.PastBudgets:
-		state.Text = "The gate allows this session, even past its period budgets, " + s.until(&s.Summary) + "."
-	case s.Breaker.Exempt:
-		state.Text = "The gate allows this session, whatever trips, " + s.until(&s.Summary) + "."
-	default:
-		state.Text = "The gate allows this session."
-	}
 	service := serviceCell(s.Service)
 	if !s.LastSpan.IsZero() && s.Service != "" {
 		service.Aside = "sent its last span at " + when(s.LastSpan) + " UTC."
 	}
-	return append(append([]cell{state}, causeNote(&s.Summary)...), service)
+	return slices.Concat([]cell{s.verdict(&s.AtGate)}, causeNotes(&s.AtGate), []cell{service})
 }
 
 func (s *LiveSession) chart() chart {
@@ -113,7 +96,7 @@ func (s *LiveSession) chart() chart {
 }
 
 // findingNotes is a trip's reason, what else it names, and the override that would have spared it.
-func findingNotes(f *detect.Finding, override string) []cell {
+func (l Live) findingNotes(f *detect.Finding, override string) []cell {
 	var names []string
 	if f.Tool != "" {
 		names = append(names, "Tool: "+f.Tool+".")
@@ -124,27 +107,32 @@ func findingNotes(f *detect.Finding, override string) []cell {
 	if len(f.Path) > 0 {
 		names = append(names, "Path: "+strings.Join(f.Path, " → ")+".")
 	}
-	names = append(names, fmt.Sprintf("Trace %x, span %016x.", f.Span.Trace, f.Span.Span))
-	return []cell{plain(f.Reason), cell{Aside: strings.Join(names, " ")}.withOverride(override)}
+	names = append(names, fmt.Sprintf("Span %016x of trace", f.Span.Span))
+	return []cell{plain(f.Reason), traceNote(strings.Join(names, " "), l.TraceURL, f.Span).withOverride(override)}
 }
 
 func actionCell(action detect.Action) cell {
 	return cell{Badges: []badge{{string(action), string(action)}}}
 }
 
+func (s *LiveSession) tripQuery() TripQuery { return TripQuery{Session: s.ID, Scope: s.Scope} }
+
 func (s *LiveSession) trips() *table {
 	t := &table{ID: "trips", Title: "Each detector's latest trips", Columns: []column{
 		columnOf("Pattern", idColumn), columnOf("Action", nameColumn), columnOf("Time (UTC)", timeColumn),
 	}}
-	t.Links = []cell{{Text: "All its trips", Link: link("trips?", "search", s.ID)}}
+	t.Links = []cell{{Text: "All its trips", Link: s.tripQuery().link("")}}
 	for _, trip := range slices.Backward(s.Trips) {
-		f, action := &trip.Finding, actionCell(trip.Action)
+		f, name, action := &trip.Finding, plain(patternOf(&trip.Finding)), actionCell(trip.Action)
+		if i := slices.IndexFunc(s.History.Items, func(kept KeptTrip) bool { return kept.Time == f.Time && kept.Reason == f.Reason }); i >= 0 {
+			name.Link, action = s.History.Items[i].link(), actionCell(s.History.Items[i].Action)
+		}
 		if trip.Lifted {
 			action.Aside = "no longer holds"
 		}
 		t.Rows = append(t.Rows, row{
-			Key: fmt.Sprint(f.Detector, trip.At), Notes: findingNotes(f, s.Policies.Sparing(s.Service, f, trip.Action, 0)),
-			Cells: []cell{plain(patternOf(f)), action, timeCell(fromNanos(trip.At))},
+			Key: fmt.Sprint(f.Detector, trip.At), Notes: s.findingNotes(f, s.Policies.Sparing(s.Service, f, trip.Action, 0)),
+			Cells: []cell{name, action, timeCell(fromNanos(cmp.Or(f.Time, trip.At)))},
 		})
 	}
 	return t
@@ -168,7 +156,7 @@ func (s *LiveSession) calls() *table {
 	for i := range s.Calls {
 		call := &s.Calls[i]
 		line := row{Key: fmt.Sprint(call.Span.Span, call.Quote), Cells: []cell{
-			plain(call.Tool), arguments.of(call.Arguments), outcomes.of(call.Outcome), timeCell(fromNanos(call.End)), plain(fmt.Sprintf("%x", call.Span.Trace)),
+			plain(call.Tool), arguments.of(call.Arguments), outcomes.of(call.Outcome), timeCell(fromNanos(call.End)), traceCell(s.TraceURL, call.Span),
 		}}
 		if call.Failed {
 			line.Cells[2].Badges = []badge{{"", "failed"}}

@@ -78,8 +78,8 @@ func (p *LiveSpend) Write(w io.Writer) error {
 	}
 	month := s.Month.Start.Format("January")
 	view.Figures = []figure{
-		{"In " + plural(int64(s.To-s.From)+1, "day"), cost(&s.Totals)}, {"Input from a cache", cmp.Or(part(s.Totals.CachedTokens, s.Totals.InputTokens), "unknown")},
-		{"Guessed", cmp.Or(part(s.Totals.Guessed, s.Totals.Cost), "0%")}, {month + " so far", cost(&s.Month.Spent)}, {month + " forecast", cost(&s.Month.Forecast)},
+		figureOf("In "+plural(int64(s.To-s.From)+1, "day"), cost(&s.Totals)), figureOf("Input from a cache", cmp.Or(part(s.Totals.CachedTokens, s.Totals.InputTokens), "unknown")),
+		figureOf("Guessed", cmp.Or(part(s.Totals.Guessed, s.Totals.Cost), "0%")), figureOf(month+" so far", cost(&s.Month.Spent)), figureOf(month+" forecast", cost(&s.Month.Forecast)),
 	}
 	parts.Chart, parts.Notes = dayChart(s, marked), []cell{{Aside: forecast(&s.Month)}}
 	if s.Totals.Guessed > 0 || s.Month.Forecast.Guessed > 0 {
@@ -100,7 +100,7 @@ func surgeNotices(surges map[string]*spend.Surge) (notices []cell) {
 		})
 	}
 	if more := len(services) - listedSurges; more > 0 {
-		notices = append(notices, cell{Text: "And " + plural(int64(more), "other surge") + ".", Link: link("trips?", "detector", string(detect.SpendSurge))})
+		notices = append(notices, cell{Text: "And " + plural(int64(more), "other surge") + ".", Link: TripQuery{Detector: string(detect.SpendSurge)}.link("")})
 	}
 	return notices
 }
@@ -160,7 +160,7 @@ func (p *LiveSpend) describe(parts *spendParts, marked map[spend.Day]bool) {
 	}
 	parts.State = append(parts.State,
 		cell{Text: "Its costliest sessions", Link: link("./?", "service", service) + "#list"},
-		cell{Text: "Its trips", Link: link("trips?", "service", service)})
+		cell{Text: "Its trips", Link: TripQuery{Service: service}.link("")})
 	parts.Budgets = new(suggestion(t, p.Policies))
 }
 

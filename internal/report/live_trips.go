@@ -1,13 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/guard"
-	"github.com/otel-runguard/runguard/internal/names"
 )
 
 var tripsPage = livePage("live_trips.html")
@@ -17,7 +16,18 @@ type TripQuery struct {
 	Service, Detector, Action, Search string
 	// Within is empty, or a duration such as 24h.
 	Within string
+	// From and To are days in UTC.
+	From, To string
+	// Session and Scope, and Budget and Key, must match exactly.
+	Session, Scope, Budget, Key string
 }
+
+func (q TripQuery) link(cursor string) string {
+	return link("trips?", "service", q.Service, "detector", q.Detector, "action", q.Action, "within", q.Within, "from", q.From, "to", q.To,
+		"search", q.Search, "session", q.Session, "scope", q.Scope, "budget", q.Budget, "key", q.Key, "after", cursor)
+}
+
+const tripsKept = "RunGuard keeps the last 10,000 trips, for up to 7 days."
 
 // LiveTrips is the page of the history.
 type LiveTrips struct {
@@ -25,12 +35,12 @@ type LiveTrips struct {
 	Query TripQuery
 	// EmptyService was asked for but has no trip, so all are shown.
 	EmptyService string
-	// Kept counts the whole history, which has these Services and Detectors.
-	Kept                int64
-	Services, Detectors []string
+	// Kept counts the whole history, which has the Offered services and these Detectors.
+	Kept               int64
+	Offered, Detectors []string
 	// ByAction counts the trips that pass the query.
 	ByAction map[detect.Action]int64
-	Listed   List[guard.Trip]
+	Listed   List[KeptTrip]
 }
 
 type choice struct {
@@ -54,13 +64,18 @@ func choose(name, label, chosen string, values ...string) choice {
 func (p *LiveTrips) Write(w io.Writer) error {
 	q := p.Query
 	view := &liveView{Live: p.Live, Tab: "trips", Title: "Trips - RunGuard", Heading: "Trips", Tables: []*table{p.table()}, Figures: []figure{
-		{"Blocks", count(p.ByAction[detect.Block])}, {"Warnings", count(p.ByAction[detect.Warn])}, {"Alerts", count(p.ByAction[detect.Alert])},
+		p.figure("Blocks", detect.Block), p.figure("Warnings", detect.Warn), p.figure("Alerts", detect.Alert),
 	}}
+	if q.Session != "" {
+		view.Heading += " of " + liveSessionCell(q.Session, q.Scope).String()
+	} else if q.Budget != "" {
+		view.Heading += " of " + keyCell(budget.ID{Name: q.Budget, Key: q.Key}).String()
+	}
 	view.Own = struct {
-		Search  string
+		TripQuery
 		Choices []choice
-	}{q.Search, []choice{
-		choose("service", "Service", q.Service, p.Services...), choose("detector", "Detector", q.Detector, p.Detectors...),
+	}{q, []choice{
+		choose("service", "Service", q.Service, p.Offered...), choose("detector", "Detector", q.Detector, p.Detectors...),
 		choose("action", "Action", q.Action, string(detect.Block), string(detect.Warn), string(detect.Alert)),
 		choose("within", "Within", q.Within, "1h", "12h", "24h", "72h"),
 	}}
@@ -70,25 +85,38 @@ func (p *LiveTrips) Write(w io.Writer) error {
 	return tripsPage(w, view)
 }
 
+func (p *LiveTrips) figure(name string, action detect.Action) figure {
+	q := p.Query
+	q.Action = string(action)
+	return countOf(name, p.ByAction[action], q.link(""))
+}
+
 func (p *LiveTrips) table() *table {
-	t := &table{ID: "trips", Title: "Newest first", Intro: "RunGuard keeps the last 10,000 trips, for up to 7 days.", Empty: "No trips are kept.", Columns: []column{
-		columnOf("Session, key or tool", idColumn), columnOf("Service", nameColumn), columnOf("Pattern", nameColumn), columnOf("Action", nameColumn),
-		columnOf("Time (UTC)", timeColumn),
-	}}
+	t := p.tripTable("Newest first", p.Listed.Items)
+	t.Intro, t.Empty = tripsKept, "No trips are kept."
 	if p.Kept > 0 {
 		t.Empty = "No trip matches, of the " + count(p.Kept) + " kept."
 	}
-	for i := range p.Listed.Items {
-		trip := &p.Listed.Items[i]
-		notes := findingNotes(&trip.Finding, trip.Override(p.Policies))
-		t.Rows = append(t.Rows, row{Key: fmt.Sprint(trip.Detector, trip.Action, trip.Time, trip.Span.Span), Notes: notes, Cells: []cell{
-			subjectOf(trip), serviceCell(trip.Service), plain(patternOf(&trip.Finding)), actionCell(trip.Action), timeCell(fromNanos(trip.Time)),
+	p.Listed.finish(t, p.Query.link)
+	return t
+}
+
+func (l Live) tripExcerpt(title string, trips List[KeptTrip], whole TripQuery) *table {
+	return trips.excerpt(l.tripTable(title, trips.Items), whole.link(""))
+}
+
+func (l Live) tripTable(title string, trips []KeptTrip) *table {
+	t := &table{ID: "trips", Title: title, Columns: []column{
+		columnOf("Session, key or tool", idColumn), columnOf("Service", nameColumn), columnOf("Trip", nameColumn), columnOf("Action", nameColumn),
+		columnOf("Time (UTC)", timeColumn),
+	}}
+	for i := range trips {
+		trip := &trips[i]
+		t.Rows = append(t.Rows, row{Key: trip.ID(), Notes: l.findingNotes(&trip.Finding, trip.Override(l.Policies)), Cells: []cell{
+			subjectOf(&trip.Trip), serviceCell(trip.Service), {Text: patternOf(&trip.Finding), Link: trip.link()}, actionCell(trip.Action),
+			timeCell(fromNanos(trip.Time)),
 		}})
 	}
-	q := p.Query
-	p.Listed.finish(t, func(cursor string) string {
-		return link("trips?", "service", q.Service, "detector", q.Detector, "action", q.Action, "within", q.Within, "search", q.Search, "after", cursor)
-	})
 	return t
 }
 
@@ -100,9 +128,7 @@ func subjectOf(trip *guard.Trip) cell {
 		return cell{Text: trip.Service, Link: spendLink(trip.Service), Aside: "service"}
 	case trip.Budget == nil:
 		return cell{Text: trip.Tool, Aside: "tool"}
-	case trip.Budget.Key == "":
-		return cell{Text: trip.Budget.Name, Link: budgetLink(trip.Budget.Name, ""), Aside: "budget"}
 	default:
-		return cell{Text: names.Unescaped(trip.Budget.Key), Link: budgetLink(trip.Budget.Name, trip.Budget.Key), Aside: "in budget " + trip.Budget.Name}
+		return keyCell(*trip.Budget)
 	}
 }

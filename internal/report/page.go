@@ -28,7 +28,17 @@ func styles() (template.CSS, error) {
 }
 
 // figure is one of the large numbers at the top of a page.
-type figure struct{ Name, Value string }
+type figure struct{ Name, Value, Link string }
+
+func figureOf(name, value string) figure { return figure{Name: name, Value: value} }
+
+// countOf is a figure that leads to the rows that it counts.
+func countOf(name string, n int64, rows string) figure {
+	if n == 0 {
+		rows = ""
+	}
+	return figure{name, count(n), rows}
+}
 
 // page returns the template in templates/name, which is parsed on first use. The
 // file defines "title", "head" and "content". Execute "base".

@@ -56,18 +56,18 @@ func (v replayView) Figures() []figure {
 	if v.SessionCount == 0 {
 		return nil
 	}
-	figures := []figure{{"Sessions", count(v.SessionCount)}, {"Tripped sessions", count(v.TrippedSessions)}}
+	figures := []figure{figureOf("Sessions", count(v.SessionCount)), figureOf("Tripped sessions", count(v.TrippedSessions))}
 	if v.OutageTrips > 0 {
-		figures = append(figures, figure{"Tool outage trips", count(v.OutageTrips)})
+		figures = append(figures, figureOf("Tool outage trips", count(v.OutageTrips)))
 	}
 	if len(v.Surges) > 0 {
-		figures = append(figures, figure{"Surge trips", count(int64(len(v.Surges)))})
+		figures = append(figures, figureOf("Surge trips", count(int64(len(v.Surges)))))
 	}
 	if v.BudgetTrips > 0 {
-		figures = append(figures, figure{"Period budget trips", count(v.BudgetTrips)})
+		figures = append(figures, figureOf("Period budget trips", count(v.BudgetTrips)))
 	}
-	if figures = append(figures, figure{"Spent", amount(v.Spend)}); v.TrippedSessions > 0 {
-		figures = append(figures, figure{"After a first trip", amount(v.AfterTrips)})
+	if figures = append(figures, figureOf("Spent", amount(v.Spend))); v.TrippedSessions > 0 {
+		figures = append(figures, figureOf("After a first trip", amount(v.AfterTrips)))
 	}
 	return figures
 }

@@ -29,7 +29,8 @@ func gateStatus(t *testing.T, c *harness.Collector, query url.Values) int {
 }
 
 func TestGatePageLeadsFromAnAlertToEvidenceAndActs(t *testing.T) {
-	c, b := harness.StartCollector(t, harness.Listeners, gateLongCooldown), harness.StartBrowser(t)
+	const traceURL = `processors: {runguard: {trace_url: "https://traces.test/{trace_id}"}}`
+	c, b := harness.StartCollector(t, harness.Listeners, gateLongCooldown, traceURL), harness.StartBrowser(t)
 	for _, name := range []string{
 		"budget_spent_slowly", "cascade_retries_exhausted", "cascade_diverging", "conversation_linear", "drift_growing_payloads", "recursion_unwinds",
 	} {
@@ -51,6 +52,12 @@ func TestGatePageLeadsFromAnAlertToEvidenceAndActs(t *testing.T) {
 	assert.Contains(t, pageText(b, "#trips"), "tool_storm/repeat")
 	assert.Equal(t, 4, strings.Count(pageText(b, "#calls .evidence"), "search_docs evidence\t#1\t#1"))
 	pageFits(t, b, "session")
+	pageAwait(t, b, "#trips td.id a", "tool_storm/repeat")
+	pageFollow(b, "#trips td.id a")
+	assert.Equal(t, "tool_storm/repeat in ticket 7", b.Text("h1"))
+	assert.Regexp(t, "^[0-9a-f]{32}$", b.Text(`a[href^="https://traces.test/"]`))
+	pageFits(t, b, "trip")
+	pageFollow(b, `a[href^="session?"]`)
 
 	for _, step := range []struct {
 		button, state string
@@ -89,7 +96,11 @@ func TestGatePageFollowsTheCollectorUnderAProxysPath(t *testing.T) {
 
 	c.Send(spantest.NewApp("shop", time.Now()).Trace(gateStorm("s", "search"))...)
 	pageAwait(t, b, "#open", "tool_storm")
-	pageFollow(b, "#open td.id a")
+	harness.Evaluate[any](b, `document.querySelector("#open td.id a").focus(); 0`)
+	harness.Fetch(t, http.MethodPost, "http://"+c.Admin+"/v1/sessions/s/reset", "application/json", nil)
+	pageAwait(t, b, "#tripped", "tool_storm")
+	assert.Equal(t, "s", harness.Evaluate[string](b, `document.activeElement.textContent`), "the focus follows its row")
+	pageFollow(b, "#tripped td.id a")
 	pageAct(b, "#reset")
 	pageAwait(t, b, "#outcome", "was accepted")
 	assert.Empty(t, pageText(b, "#stale"))
@@ -123,6 +134,7 @@ func TestGatePageUpdatesAroundItsReaderAndSaysWhenItCannot(t *testing.T) {
 
 	require.NoError(t, c.Signal(syscall.SIGSTOP))
 	pageAwait(t, b, "#stale", "has not answered yet")
+	assert.Equal(t, "RunGuard", harness.Evaluate[string](b, "document.title"), "the count may be wrong by now")
 	assert.True(t, harness.Evaluate[bool](b, `scrollY > 0 && document.getElementById("stale").getBoundingClientRect().top >= 0`), "the warning is in view")
 	require.NoError(t, c.Signal(syscall.SIGCONT))
 	harness.Await(t, "the warning to go", func() bool { return pageText(b, "#stale") == "" })
@@ -224,6 +236,15 @@ func TestGatePagesLeadFromABudgetsAlertToARaise(t *testing.T) {
 	c, b := harness.StartCollector(t, harness.Listeners, gateLongCooldown, gateBudgets(time.Now())), harness.StartBrowser(t)
 	c.Send(gateCustomers(time.Now())...)
 	customer := url.Values{"session": {"ticket-80"}}
+
+	b.Open("http://" + c.Admin + "/?search=acme")
+	pageFits(t, b, "search")
+	b.Emulate("screen", 390, 660)
+	assert.True(t, harness.Evaluate[bool](b, `document.querySelector("#keys tbody").getBoundingClientRect().bottom < innerHeight`), "a phone shows the result")
+	b.Open("http://" + c.Admin + "/session?id=ticket-80")
+	pageFits(t, b, "refused session")
+	pageAct(b, "#reset")
+	pageAwait(t, b, "#outcome", "The gate still refuses")
 
 	b.Open("http://" + c.Admin + "/budgets")
 	pageFits(t, b, "budgets")

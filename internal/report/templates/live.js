@@ -4,11 +4,15 @@ const REFRESH_MS = 4000;
 // Data that is older than this is called out of date, even while a request still hangs.
 const STALE_MS = 7000;
 const TIMEOUT_MS = 20000;
+// What an action has done may soon be undone by someone else, so its notice goes.
+const NOTICE_MS = 15000;
 const byId = (id) => document.getElementById(id);
 
 let fetchedAt = Date.now();
 let trouble = "";
 let refreshes = 0;
+let title = document.title;
+let noticeTimer = 0;
 
 // An address that is resolved against the document keeps any password that was typed into it, which fetch refuses.
 function request(address, options) {
@@ -23,6 +27,8 @@ function showAge() {
   const warning = cause && `${cause}, so this page is out of date.`;
   if (byId("stale").textContent !== warning) byId("stale").textContent = warning;
   byId("stale").hidden = !warning;
+  // A count that is not being refreshed is left out.
+  document.title = document.hidden || warning ? title.replace(/^\([\d,]+\) (?=RunGuard$)/, "") : title;
 }
 
 // The server draws everything, so no name from a span is ever put into markup here.
@@ -40,7 +46,7 @@ async function refresh() {
   if (mine !== refreshes) return;
   const fresh = page?.getElementById("live");
   if (fresh) {
-    [fetchedAt, trouble, document.title] = [Date.now(), "", page.title];
+    [fetchedAt, trouble, title] = [Date.now(), "", page.title];
     update(fresh);
   } else {
     trouble = status === 401 || status === 403 ? "You are signed out (reload to sign in)" : "The collector is not answering";
@@ -54,7 +60,9 @@ function update(fresh) {
   const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = getSelection();
   const selected = getSelection().toString();
   morph(byId("live"), fresh);
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  // A row that has gone to another table is a new one, with the same link.
+  const successor = focused.isConnected ? focused : [...byId("live").querySelectorAll("a")].find((link) => link.href === focused.href);
+  if (successor !== document.activeElement) successor?.focus({ preventScroll: true });
   const fits = (node, offset) => node.isConnected && offset <= (node.length ?? node.childNodes.length);
   if (!isCollapsed && getSelection().toString() !== selected && fits(anchorNode, anchorOffset) && fits(focusNode, focusOffset)) {
     getSelection().setBaseAndExtent(anchorNode, anchorOffset, focusNode, focusOffset);
@@ -115,19 +123,24 @@ function act(form) {
 
 async function send(address, body, name) {
   let failure = "";
+  let note = "";
+  clearTimeout(noticeTimer);
   byId("outcome").value = "Sending…";
   try {
     // A sign-in proxy may redirect to its login page, or answer with it.
     const response = await request(address, { method: "POST", headers: { "Content-Type": "application/json" }, body, redirect: "error" });
     const answer = await response.json();
     if (!response.ok) failure = `That failed: ${answer.error.message}.`;
+    else if (answer.decision === "refuse" && name !== "Block") note = `The gate still refuses the session. ${answer.reason}`;
+    else note = answer.note ?? "";
   } catch {
     failure = "The collector did not confirm that.";
   }
   await refresh();
   // This says only what was done. What holds now is on the page, which follows the collector.
-  byId("outcome").classList.toggle("failed", Boolean(failure));
-  byId("outcome").value = failure || `Your “${name}” was accepted at ${new Date().toISOString().slice(11, 19)} UTC. The state now is shown above.`;
+  byId("outcome").classList.toggle("failed", Boolean(failure || note));
+  byId("outcome").value = failure || `Your “${name}” was accepted at ${new Date().toISOString().slice(11, 19)} UTC. ${note || "The state now is shown above."}`;
+  if (!failure) noticeTimer = setTimeout(() => byId("outcome")?.replaceChildren(), NOTICE_MS);
 }
 
 document.addEventListener("submit", (event) => {
@@ -139,6 +152,8 @@ document.addEventListener("visibilitychange", () => {
   showAge();
   if (!document.hidden) refresh();
 });
+// Back may restore what was last chosen in a form, and not what this page shows.
+addEventListener("pageshow", () => byId("filters")?.reset());
 showAge();
 setInterval(showAge, 1000);
 setTimeout(keepFresh, REFRESH_MS);

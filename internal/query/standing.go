@@ -1,0 +1,121 @@
+package query
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/budget"
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/replica"
+	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/tracetree"
+)
+
+// Standing is the gate's answer to a request that names only one session: whether it is refused, why, and until when.
+type Standing struct {
+	Summary
+	Decision Decision
+	// Short is set if a call has not fitted in a budget that has had no more room since. A smaller one still may.
+	Short *Short
+	// SpendGuessed is the part of Spend that is a guess.
+	SpendGuessed pricing.Nanos
+
+	accounts ledger.Accounts
+}
+
+// Short is a budget that stops a session before it is spent.
+type Short struct {
+	// Period is nil for the session's own.
+	Period *budget.Balance
+	Reason string
+}
+
+// State is the breaker's as the gate gives it, which a spent period budget or a surge holds open too.
+func (s *Summary) State() breaker.State {
+	if s.decision(Allow) != Allow {
+		return breaker.Open
+	}
+	return s.Breaker.State
+}
+
+// Standing takes a held session's summary through the rest of Decide's steps.
+func (v *View) Standing(summary Summary) Standing {
+	t, key := v.from.Times(), v.KeyOf(summary.Scope, summary.ID)
+	s := Standing{Summary: summary}
+	v.tables.Sessions.Read(t, key.Hash, func(r *session.Record, _ int64) {
+		held := session.Session{Record: r}
+		s.accounts, s.SpendGuessed, s.Short = held.Accounts(), held.SpendGuessed(), ownShortfall(held.Breaker(), &summary)
+	})
+	v.holdAgainstBudgets(t, &s.Summary, &Query{}, s.accounts)
+	v.holdAgainstSurge(t, &s.Summary, &Query{}, []*tracetree.Key{key})
+	s.Decision = s.decision(Allow)
+	switch {
+	case s.Decision != Allow:
+		s.Short = nil
+	case s.Short == nil && !s.Breaker.PastBudgets:
+		s.Short = v.periodShortfall(t, s.accounts)
+	}
+	return s
+}
+
+func ownShortfall(record *breaker.Record, s *Summary) *Short {
+	if record == nil || s.Breaker.Exempt {
+		return nil
+	}
+	for i := range record.Reports {
+		if r := &record.Reports[i]; r.Finding.Pattern == WouldExceed && r.At > record.ResetAt && r.Finding.Threshold >= s.Budget.USD() {
+			return &Short{Reason: r.Finding.Reason}
+		}
+	}
+	return nil
+}
+
+func (v *View) periodShortfall(t replica.Times, accounts ledger.Accounts) *Short {
+	for _, b := range v.balancesOf(t, accounts) {
+		if b.Stopped && b.Budget.Action == detect.Block {
+			return &Short{&b, b.Finding().Reason}
+		}
+	}
+	return nil
+}
+
+// Standings is Sessions, each with its Standing. All are in the same variable.
+func (v *View) Standings() iter.Seq[*Standing] {
+	return func(yield func(*Standing) bool) {
+		var s Standing
+		for summary := range v.Sessions() {
+			if s = v.Standing(summary); !yield(&s) {
+				return
+			}
+		}
+	}
+}
+
+// BalancesOf returns the current balance of the key that the session last spent under, in each budget.
+func (v *View) BalancesOf(s *Standing) []budget.Balance {
+	return v.balancesOf(v.from.Times(), s.accounts)
+}
+
+func (v *View) balancesOf(t replica.Times, accounts ledger.Accounts) (balances []budget.Balance) {
+	for _, configured := range v.tables.Budgets {
+		id, fits := configured.ForLatest(accounts, t.At)
+		if !fits {
+			continue
+		}
+		if balance := v.tables.Balance(t, id.Hash()); balance.Budget != nil {
+			balances = append(balances, balance)
+		}
+	}
+	return balances
+}
+
+// SpentUnder reports whether the session has lately spent under a key of a budget.
+func (s *Standing) SpentUnder(b *budget.Budget, key string) bool {
+	return slices.ContainsFunc(s.accounts, func(account ledger.Account) bool {
+		own, fits := b.KeyOf(&account)
+		return fits && own == key
+	})
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/policy"
+	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/replay"
+)
+
+// Every page words the gate's answer with what is here.
+
+func stateCell(s *query.Standing) cell {
+	state := badge{string(s.State()), string(s.State())}
+	switch {
+	case s.Decision == query.WouldRefuse || s.Short != nil && s.Mode == policy.Observe:
+		return cell{Badges: []badge{stopBadge(s), {"", "not enforced"}}}
+	case s.Decision == query.Refuse || s.Short != nil:
+		state = stopBadge(s)
+	case s.Breaker.Exempt:
+		state = badge{"", "exempt"}
+	case s.Breaker.Warning != nil:
+		state = badge{string(detect.Warn), "warned"}
+	case s.Breaker.State == breaker.HalfOpen:
+		state.Text = "half-open"
+	}
+	return cell{Badges: []badge{state}}
+}
+
+func stopBadge(s *query.Standing) badge {
+	if s.Short != nil {
+		return badge{string(detect.Block), "stopped short"}
+	}
+	return badge{string(breaker.Open), string(breaker.Open)}
+}
+
+// verdict says what the gate does with the session's requests.
+func (l Live) verdict(s *query.Standing) cell {
+	c := stateCell(s)
+	switch {
+	case s.Decision == query.WouldRefuse:
+		c.Text = "The gate allows this session, because the mode is observe. It would refuse it " + l.until(s) + "."
+	case s.Decision == query.Refuse:
+		c.Text = "The gate refuses this session " + l.until(s) + "."
+	case s.Short != nil && s.Mode == policy.Enforce:
+		c.Text = "The gate refuses each call of this session that does not fit in what is left of its budget."
+	case s.Breaker.Warning != nil && s.Mode == policy.Enforce:
+		c.Text = "The gate allows this session, with a warning for its model."
+	case s.Breaker.Exempt:
+		c.Text = "The gate allows this session, whatever trips, " + l.until(s) + "."
+	default:
+		c.Text = "The gate allows this session."
+	}
+	return c
+}
+
+// until says when a session's state ends.
+func (l Live) until(s *query.Standing) string {
+	if s.Remaining == 0 {
+		return "until it is reset, or expires at " + l.moment(s.Expires) + " if it stays idle"
+	}
+	return "until " + l.moment(l.Now.Add(s.Remaining))
+}
+
+// causeNotes says why a session is stopped or warned, and leads to what a reset does not lift.
+func causeNotes(s *query.Standing) (notes []cell) {
+	period := s.Spent
+	switch cause, warning := s.Cause(), s.Breaker.Warning; {
+	case s.Short != nil:
+		notes, period = []cell{{Badges: []badge{{"", string(detect.Budget) + "/" + query.WouldExceed}}, Text: s.Short.Reason}}, s.Short.Period
+	case cause.Reason != "":
+		notes = []cell{{Badges: []badge{{"", cause.Detector + "/" + cause.Pattern}}, Text: cause.Reason}}
+	case warning != nil:
+		notes = []cell{{Badges: []badge{{"", patternOf(&warning.Finding)}}, Text: warning.Finding.Reason}}
+	}
+	if period != nil {
+		c := keyCell(period.ID)
+		c.Lead = "Its key has used up budget " + period.Name + ", which a reset does not change. Raise the limit of"
+		c.Aside = ""
+		notes = append(notes, c)
+	}
+	if s.Surge != nil {
+		notes = append(notes, cell{Lead: "It is stopped because it is new and its service is surging. See the spend of", Text: s.Surge.Service, Link: spendLink(s.Surge.Service)})
+	}
+	return notes
+}
+
+// sessionRows starts each row with the session, its service and its breaker.
+func sessionRows(t *table, list List[query.Standing], columns []column, rest func(*query.Standing) (cells, notes []cell)) {
+	t.Columns = append([]column{columnOf("Session", idColumn), columnOf("Service", nameColumn), columnOf("Breaker", nameColumn)}, columns...)
+	for i := range list.Items {
+		s := &list.Items[i]
+		name := liveSessionCell(s.ID, s.Scope)
+		cells, notes := rest(s)
+		t.Rows = append(t.Rows, row{Key: name.Link, Cells: append([]cell{name, serviceCell(s.Service), stateCell(s)}, cells...), Notes: notes})
+	}
+}
+
+func spendSinceReset(s *query.Standing) string {
+	return amount(replay.Spend{Cost: s.Spend, Guessed: s.SpendGuessed})
+}
