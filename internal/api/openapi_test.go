@@ -139,7 +139,7 @@ func TestEveryPropertyInTheSpecIsSent(t *testing.T) {
 	r.play(spantest.Agent("a", spantest.Chat(1, 1)).Session("warned"))
 	sent = append(sent, keyPaths(r.get("/v1/sessions/warned?scope=a").body, "")...)
 	r.play(billed("thrifty", "short", 18))
-	r.ask("?session=short&scope=a&call=c&model=gpt-4o&input_bytes=3200000&max_output_tokens=1")
+	r.ask("?session=short&scope=a&call=c&model=gpt-4o&input_bytes=8000000&max_output_tokens=1")
 	sent = slices.Concat(sent, keyPaths(r.get("/v1/sessions/rich?scope=a").body, ""), keyPaths(r.get("/v1/sessions/short?scope=a").body, ""))
 	late := r.app.Trace(spantest.Agent("a", spantest.Chat(1, 1).With(genai.GuessedSessionKey, "guessed")).Session("named"))
 	for _, span := range late {

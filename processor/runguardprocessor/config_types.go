@@ -6,6 +6,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/tracelink"
 )
 
 // The types in a Config, for programs that build one.
@@ -55,6 +56,9 @@ type (
 	PricingConfig = pricing.Config
 	// Rates is an item of pricing.models.
 	Rates = pricing.Rates
+
+	// TraceURL is the value of trace_url.
+	TraceURL = tracelink.Template
 )
 
 // The modes, actions and periods.
