@@ -362,3 +362,25 @@ func TestASignedRequestThatIsTurnedDownIsExplained(t *testing.T) {
 	r.post("/model"+conversePath, hello, "Authorization: AWS4-HMAC-SHA256 Credential=one/x")
 	assert.Equal(t, 1, r.logs.FilterMessageSnippet("signed for its host").Len())
 }
+
+// Mistral and Databricks have turned down stream_options.
+func TestAProviderThatTurnsDownWhatWeAddGetsTheRequestAsItCame(t *testing.T) {
+	r := newRig(t)
+	r.answerWith(func(w http.ResponseWriter, request *http.Request) {
+		if r.lastSeen().body != streaming {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			return
+		}
+		chatWire.saying(done, true)(w, request)
+	})
+	assert.Equal(t, http.StatusOK, r.post(chatPath, streaming).status)
+	assert.Equal(t, 1, r.onlySession().ModelCalls)
+	assert.Positive(t, r.onlySession().USD)
+
+	r.answerWith(failing(http.StatusBadRequest))
+	for body, sent := range map[string]int{streaming: 2, hello: 1} {
+		r.seen = nil
+		assert.Equal(t, http.StatusBadRequest, r.post(chatPath, body).status)
+		assert.Len(t, r.seen, sent)
+	}
+}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// resendWithin is how long a body is kept once it has been sent, in case its connection turns out to have been closing.
+// resendWithin is how long a body is kept once it has been sent, in case its connection turns out to have been closing, or our edit is turned down.
 // To keep it until the reply would fill the buffers with calls that only wait.
 const resendWithin = time.Second
 
@@ -19,6 +19,8 @@ type requestBody struct {
 	// rest is what there was no room for, and nil if the body is whole.
 	rest   io.Reader
 	edited bool
+	// encoding is the Content-Encoding that it came with.
+	encoding string
 
 	mutex        sync.Mutex
 	raw, decoded buffer
@@ -40,7 +42,8 @@ func (b *requestBody) read(r *http.Request) (string, gap) {
 		b.rest = failedReader{err}
 		return "", ""
 	}
-	return decode(b.raw.text(), encodingOf(r.Header), &b.decoded)
+	b.encoding = encodingOf(r.Header)
+	return decode(b.raw.text(), b.encoding, &b.decoded)
 }
 
 type failedReader struct{ err error }
@@ -70,6 +73,26 @@ func (b *requestBody) attach(out *http.Request) {
 	if b.edited {
 		out.Header.Del("Content-Encoding")
 	}
+}
+
+// unedited returns the request with its body as it came, or nil if that is what it has, or is no longer kept.
+func (b *requestBody) unedited(out *http.Request) *http.Request {
+	if b == nil || !b.edited {
+		return nil
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.pieces == nil {
+		return nil
+	}
+	original := out.Clone(out.Context())
+	// As in open, the reader lets go of the body once it is sent.
+	original.Body, original.GetBody = io.NopCloser(io.MultiReader(strings.NewReader(b.raw.text()))), nil
+	original.ContentLength = int64(len(b.raw.data))
+	if b.encoding != "" {
+		original.Header.Set("Content-Encoding", b.encoding)
+	}
+	return original
 }
 
 func (b *requestBody) open() (io.ReadCloser, error) {

@@ -59,7 +59,7 @@ func (c *call) forward(w http.ResponseWriter, r *http.Request) {
 		r = r.WithContext(ctx)
 	}
 	forwarder := httputil.ReverseProxy{
-		Transport: c.upstream.client.Transport, BufferPool: largeCopies, ErrorLog: silent,
+		Transport: c, BufferPool: largeCopies, ErrorLog: silent,
 		Rewrite: c.rewrite, ModifyResponse: c.receive, ErrorHandler: c.noResponse,
 	}
 	if c.route.Stream {
@@ -88,6 +88,22 @@ func (c *call) rewrite(r *httputil.ProxyRequest) {
 		out.Header.Set("Accept-Encoding", readableEncodings(out.Header, c.route.Stream))
 	}
 	c.body.attach(out)
+}
+
+// RoundTrip sends a request as it came if it is turned down with what we added, which not every provider takes.
+func (c *call) RoundTrip(out *http.Request) (*http.Response, error) {
+	transport := c.upstream.client.Transport
+	response, err := transport.RoundTrip(out)
+	if err != nil || response.StatusCode != http.StatusBadRequest && response.StatusCode != http.StatusUnprocessableEntity {
+		return response, err
+	}
+	original := c.body.unedited(out)
+	if original == nil {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	c.hidesUsage, c.warningID = false, ""
+	return transport.RoundTrip(original)
 }
 
 func (c *call) receive(response *http.Response) error {
