@@ -6,32 +6,17 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// cause is a change that waits to be applied, or is being. It is zero for what comes of a merge.
-type cause struct {
-	*tracetree.Change
-	trace *Trace
-	// number is its place in the batch.
-	number int
-}
+// cause is zero for what comes of a merge.
+type cause = traces.Cause
 
-func (c cause) compare(o cause) int {
-	if c.Time != o.Time {
-		return cmp.Compare(c.Time, o.Time)
-	}
-	return c.number - o.number
-}
-
-// apply gives the queued changes to their sessions, and then to tools and budgets. Each gets its own in order of time.
-func (b *batch) apply() {
-	defer b.builder.Clear()
-	defer b.clerk.Clear()
-	if len(b.causes) == 0 {
-		return
-	}
-	first, latest := len(b.trips), b.distribute()
+// Apply implements traces.Engine. It gives changes to their sessions, and then to tools and budgets. Each gets its own in order of time.
+func (b *batch) Apply(causes []cause, stamp int64) {
+	b.stamp = stamp
+	first, latest := len(b.trips), b.distribute(causes)
 	b.holdSessions()
 	steps := b.steps.inOrder()
 	b.each(len(steps), func(i int) {
@@ -54,14 +39,14 @@ func (b *batch) apply() {
 	b.chargeBudgets()
 	b.Survives(func() { b.g.surges.Post(b, &b.tally) })
 	slices.SortStableFunc(b.trips[first:], func(a, b Trip) int { return cmp.Compare(a.Found, b.Found) })
-	b.causes.Clear()
+	b.stamp = 0
 	b.steps.clear()
 }
 
 // distribute queues each change for its kind of record, and returns the latest.
-func (b *batch) distribute() (latest cause) {
-	b.each(len(b.causes), func(i int) {
-		from := b.causes[i]
+func (b *batch) distribute(causes []cause) (latest cause) {
+	b.each(len(causes), func(i int) {
+		from := causes[i]
 		if latest.Change == nil || from.Time >= latest.Time {
 			latest = from
 		}

@@ -2,14 +2,12 @@ package guard
 
 import (
 	"github.com/otel-runguard/runguard/internal/budget"
-	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
-	"github.com/otel-runguard/runguard/internal/reuse"
 	"github.com/otel-runguard/runguard/internal/surge"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
-	"github.com/otel-runguard/runguard/internal/tracetree"
+	"github.com/otel-runguard/runguard/internal/traces"
 )
 
 // keptSpans is the largest batch whose working memory is kept for the next.
@@ -25,14 +23,9 @@ type batch struct {
 	// stamp is set while traces are held.
 	stamp int64
 
-	in      *intake.Batch
-	builder tracetree.Builder
-	clerk   ledger.Clerk
-	traces  traceSorter
-	// twins has, for a span, those in other traces that may be the same call.
-	twins map[detect.SpanRef][]detect.SpanRef
-	// causes are the builder's changes that are to be applied. Each goes to one of the three below.
-	causes  reuse.List[cause]
+	in     *intake.Batch
+	traces *traces.Batch
+	// Each change goes to one of these three.
 	steps   stepSorter
 	tools   queue[toolhealth.ID, toolWork]
 	charges queue[budget.ID, *ledger.Charge]
@@ -40,26 +33,21 @@ type batch struct {
 	tally  surge.Tally
 	streak [detect.MaxStreak]detect.ToolFailure
 	news   detect.View
-	// finals are the details of spans whose session can no longer change.
-	finals []ledger.Detail
 
 	trips  []Trip
 	counts counts
 	// afterwards is what the engine's owner is told once nothing is held.
 	afterwards []func()
-	packer     compact.Codec
 }
 
 func newBatch(g *Guard) *batch {
 	b := &batch{
-		g:       g,
-		traces:  traceSorter{byID: map[detect.TraceID]*traceWork{}},
-		steps:   stepSorter{byHash: map[uint64]*heldSession{}},
-		builder: tracetree.Builder{CallWindow: g.runWindow, KeepsDetails: g.options.OnFinal != nil, Links: g.links},
-		news:    detect.View{CallWindow: g.sessionWindow},
+		g:     g,
+		steps: stepSorter{byHash: map[uint64]*heldSession{}},
+		news:  detect.View{CallWindow: g.sessionWindow},
 	}
 	b.in = g.intake.NewBatch(b.Panicked)
-	b.clerk = ledger.Clerk{Tree: &b.builder, ResetAt: b.resetAt, Price: g.pricer.Cost}
+	b.traces = g.traces.NewBatch(b)
 	return b
 }
 
@@ -67,6 +55,7 @@ func (g *Guard) begin() *batch {
 	b := g.batches.Get().(*batch)
 	times := g.times()
 	b.now, b.at = times.Now, times.At
+	b.traces.Begin(b.now)
 	return b
 }
 
@@ -103,7 +92,9 @@ func (b *batch) Panicked(cause any) {
 
 // end reports the counts, gives the working memory back, and returns the trips.
 func (b *batch) end() []Trip {
-	b.finishClosed()
+	b.followSpans = false
+	b.traces.Finish()
+	b.countTraces()
 	b.reportBlindSpots()
 	b.counts.report(b.g.options.Meter)
 	for _, tell := range b.afterwards {
@@ -111,9 +102,8 @@ func (b *batch) end() []Trip {
 	}
 	trips := b.trips
 	b.in.Clear()
-	b.traces.clear()
-	b.trips, b.afterwards, b.from, b.followSpans = nil, nil, Source{}, false
-	if max(cap(b.in.Spans), cap(b.in.Ordinary)/4, cap(b.causes)/4) <= keptSpans {
+	b.trips, b.afterwards, b.from = nil, nil, Source{}
+	if max(cap(b.in.Spans), cap(b.in.Ordinary)/4, b.traces.Room()/4) <= keptSpans {
 		b.g.batches.Put(b)
 	}
 	return trips

@@ -10,19 +10,8 @@ import (
 
 // sightings is what a batch has for the book of blind spots, apart from its spans.
 type sightings struct {
-	unnamed []unnamedCalls
 	// whileOpen has the model calls whose session's breaker was open.
 	whileOpen map[detect.SpanRef]blindspot.Opened
-}
-
-type unnamedCalls struct {
-	service string
-	calls   int64
-}
-
-// noteUnnamed is for model calls whose trace has turned out to name no session.
-func (b *batch) noteUnnamed(service string, calls int64) {
-	b.counts.seen.unnamed = append(b.counts.seen.unnamed, unnamedCalls{service, calls})
 }
 
 // noteSpend comes before a call's cost is added to its session.
@@ -71,7 +60,7 @@ func (b *batch) reportBlindSpots() {
 	for _, span := range b.in.Unread {
 		page.Unread(span.Service, span.Instrumentation)
 	}
-	for _, trace := range seen.unnamed {
-		page.WithoutSession(trace.service, trace.calls)
+	for _, trace := range b.traces.Unnamed {
+		page.WithoutSession(trace.Service, trace.Calls)
 	}
 }

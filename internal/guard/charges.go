@@ -49,8 +49,8 @@ func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
 	b.judge(s, from)
 }
 
-// resetAt is for the ledger, which asks before any session is held.
-func (b *batch) resetAt(key *tracetree.Key) (at int64) {
+// ResetAt implements traces.Engine. The ledger asks before any session is held.
+func (b *batch) ResetAt(key *tracetree.Key) (at int64) {
 	b.g.tables.Sessions.Read(b.Times(), key.Hash, func(r *session.Record, _ int64) { at = session.Session{Record: r}.ResetAt() })
 	return at
 }

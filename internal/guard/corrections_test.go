@@ -12,7 +12,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
 	st "github.com/otel-runguard/runguard/internal/spantest"
-	"github.com/otel-runguard/runguard/internal/state"
+	"github.com/otel-runguard/runguard/internal/traces"
 )
 
 // apart returns the spans that are not late, and those that are.
@@ -69,7 +69,7 @@ func TestABugInATreeCostsOneBatchOfOneTrace(t *testing.T) {
 	w, app := newWorld(t, func(_ *Config, o *Options) { o.OnPanic = func(any) { panics++ } }), appInOneSession()
 	spans := app.Trace(st.Agent("a", st.Times(3, callCosting(1))))
 	w.observe(spans[0])
-	w.guard.traces.With(spans.At(0).TraceID(), func(e *state.Entry[detect.TraceID, Trace]) { e.Value.Tree.Groups[0].Last = 99 })
+	w.guard.traces.With(spans.At(0).TraceID(), func(trace *traces.Trace) { trace.Tree.Groups[0].Last = 99 })
 	spans.At(1).SetEndTimestamp(spans.At(0).StartTimestamp())
 	w.observe(slices.Concat(spans[1:3], app.Trace(callCosting(0.5))).Batch())
 	require.Equal(t, 1, panics)

@@ -6,6 +6,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -30,11 +31,7 @@ func (b *batch) findCosts() {
 		}
 	}
 	for id, wanted := range calls {
-		b.g.traces.With(id, func(e *traceEntry) {
-			trace := e.Value
-			trace.unpack(id)
-			b.findCostsIn(trace.Book, wanted)
-		})
+		b.g.traces.With(id, func(trace *traces.Trace) { b.findCostsIn(trace.Book, wanted) })
 	}
 }
 

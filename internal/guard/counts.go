@@ -76,15 +76,22 @@ type counts struct {
 	seen      sightings
 }
 
-func (b *batch) countEviction(exceeded state.Size, limit int) {
+func (c *counts) addEviction(exceeded state.Size, limit int) {
 	switch {
 	case exceeded.Bytes > 0:
-		b.counts.limitHits[limitMemory]++
+		c.limitHits[limitMemory]++
 	case exceeded.Spans > 0:
-		b.counts.limitHits[limitSpans]++
+		c.limitHits[limitSpans]++
 	default:
-		b.counts.limitHits[limit]++
+		c.limitHits[limit]++
 	}
+}
+
+func (b *batch) countTraces() {
+	for _, exceeded := range b.traces.Evictions {
+		b.counts.addEviction(exceeded, limitTraces)
+	}
+	b.counts.limitHits[limitTraceSize] += b.traces.Filled
 }
 
 func (b *batch) countSpans() {

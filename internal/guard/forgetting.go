@@ -27,16 +27,16 @@ func (b *batch) Evicted(record any, limit state.Size) {
 	switch r := record.(type) {
 	case *session.Record:
 		s := session.Session{Record: r}
-		b.countEviction(limit, limitSessions)
+		b.counts.addEviction(limit, limitSessions)
 		b.noteForgotten(Forgotten{replica.SessionKind, s.ID.ID, s.Service(), s.ID.Scope, s.Spend(), s.Breaker().Ordered(b.at).At != 0})
 	case *budget.Record:
-		b.countEviction(limit, limitBudgetKeys)
+		b.counts.addEviction(limit, limitBudgetKeys)
 		b.noteForgotten(Forgotten{What: replica.BudgetKind, Name: r.ID.Name, Spend: r.Cost()})
 	case *spend.Record:
 		b.counts.limitHits[limitSpendHistory]++
 		b.g.forgotAt.Store(b.at)
 	case *toolhealth.Record:
-		b.countEviction(limit, limitTools)
+		b.counts.addEviction(limit, limitTools)
 	}
 }
 

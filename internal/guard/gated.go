@@ -10,6 +10,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/intake"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -19,7 +20,7 @@ import (
 const (
 	gateWait = int64(30 * time.Second)
 	// CallClaimLifetime outlasts the trace that could recognise the call.
-	CallClaimLifetime = time.Duration(traceLifetime)
+	CallClaimLifetime = time.Duration(traces.Lifetime)
 	maxCallClaims     = 50_000
 )
 
@@ -71,38 +72,17 @@ func claimable(span *tracetree.Span) bool {
 	return span.Gated && span.Kind == genai.ModelCall && span.Price > 0
 }
 
-// withoutGated returns the spans that this collector is to count now.
-func (b *batch) withoutGated(w *traceWork) []*tracetree.Span {
-	if !b.g.options.Synced || b.from.Gate {
-		return w.spans
+// postpone has an exported call wait for its claim, and reports false for a span that is not worth one.
+func (b *batch) postpone(trace detect.TraceID, span *tracetree.Span) bool {
+	// The claim of the gate's copy may be gone, and then winning one would show nothing.
+	if claimable(span) && span.End >= b.g.callClaims.lostAt.Load() {
+		// Without its run, the call can only add to the bill.
+		call := new(span.Link()).Span(span.ID)
+		call.Fact = genai.Fact{Kind: genai.ModelCall, Auxiliary: true, Model: span.Model, Usage: span.Usage, Cost: span.Cost}
+		call.Origin, call.Price, call.Source = span.Origin, span.Price, span.Source
+		b.queueClaims(CallClaim{Call: detect.SpanRef{Trace: trace, Span: span.ID}, due: b.now + gateWait, exported: call})
 	}
-	t := &w.entry.Value
-	var links []*tracetree.Span
-	spans := slices.DeleteFunc(w.spans, func(span *tracetree.Span) bool {
-		if !span.Gated {
-			return false
-		}
-		span.Arrival = tracetree.Resent
-		link := new(span.Link()).Span(span.ID)
-		switch {
-		case claimable(span) && span.End < b.g.callClaims.lostAt.Load():
-			// The claim of the gate's copy may be gone, so winning one would show nothing.
-		case claimable(span):
-			// Without its run, the call can only add to the bill.
-			link.Fact = genai.Fact{Kind: genai.ModelCall, Auxiliary: true, Model: span.Model, Usage: span.Usage, Cost: span.Cost}
-			link.Origin, link.Price, link.Source = span.Origin, span.Price, span.Source
-			b.queueClaims(CallClaim{Call: detect.SpanRef{Trace: w.id, Span: span.ID}, due: b.now + gateWait, exported: link})
-		case t.Gated:
-			// The gate's copy may come here, and a link would stand in its way.
-		default:
-			b.g.links.Put([]tracetree.Ordinary{{Trace: w.id, ID: span.ID, Link: span.Link()}})
-			if t.Tree != nil && t.Tree.Awaits(span.ID) {
-				links = append(links, link)
-			}
-		}
-		return true
-	})
-	return append(spans, links...)
+	return claimable(span)
 }
 
 // claimCounted queues the claims for the calls that have just come through the gate.
@@ -119,7 +99,7 @@ func (b *batch) claimCounted() {
 func (g *Guard) DueClaims(most int, stopping bool) (due []CallClaim) {
 	now := g.times().Now
 	// The trace that has the gate's copy must still be there to recognise the call, or to take it back.
-	g.callClaims.giveUpExported(func(c CallClaim) bool { return now-c.due > traceLifetime/2 })
+	g.callClaims.giveUpExported(func(c CallClaim) bool { return now-c.due > traces.Lifetime/2 })
 	g.callClaims.Lock()
 	defer g.callClaims.Unlock()
 	g.callClaims.waiting = slices.DeleteFunc(g.callClaims.waiting, func(c CallClaim) bool {
@@ -146,9 +126,9 @@ func (g *Guard) Claimed(claims []CallClaim, won []bool) []Trip {
 		if call := claims[i]; ours && call.exported != nil {
 			b.in.Spans = append(b.in.Spans, intake.Span{Span: *call.exported, Trace: call.Call.Trace})
 		} else if !ours && call.exported == nil {
-			b.disown(call.Call)
+			b.traces.Disown(call.Call)
 		}
 	}
-	b.addAll()
+	b.traces.Add(b.in, traces.Source{})
 	return b.end()
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/surge"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -77,17 +78,12 @@ type Guard struct {
 	intake  *intake.Reader
 	pricer  *pricing.Pricer
 	blind   *blindspot.Book
-	// runWindow and sessionWindow are how many tool calls are kept.
-	runWindow, sessionWindow int
+	// sessionWindow is how many tool calls a session keeps.
+	sessionWindow int
 
-	links      *tracetree.Links
-	finder     *ledger.Finder
+	traces     *traces.Table
 	holds      ledger.Holds
 	forecaster ledger.Forecaster
-	// closed has the ledger's rows for the traces that have left the other table.
-	traces, closed *state.Table[detect.TraceID, Trace]
-	// whole is held for reading by each batch, so that a save or a reset can wait for a moment between them.
-	whole sync.RWMutex
 
 	callClaims callClaims
 	forgotAt   atomic.Int64
@@ -111,7 +107,7 @@ func New(config *Config, options Options) (*Guard, error) {
 		return nil, err
 	}
 	g := &Guard{
-		options: options, config: *config, pricer: pricer, links: new(tracetree.Links),
+		options: options, config: *config, pricer: pricer,
 		blind: blindspot.NewBook(blindspot.Options{Replay: options.SpanTime, Shared: options.Synced, Meter: options.Meter}),
 	}
 	g.forecaster.Pricer = pricer
@@ -121,10 +117,6 @@ func New(config *Config, options Options) (*Guard, error) {
 	g.intake = intake.NewReader(intake.Settings{
 		SessionKeys: config.Session.Keys, ScopeKeys: config.Session.Scope, LabelKeys: labelKeys, Policies: g.tables.Policies, Pricer: pricer,
 	})
-	for _, own := range g.tables.Policies.All() {
-		run, sessions := own.Detectors.ToolStorm.Windows()
-		g.runWindow, g.sessionWindow = max(g.runWindow, run), max(g.sessionWindow, sessions)
-	}
 	g.View = query.New(query.Sources{
 		Tables: g.tables, BlindSpots: g.blind, Times: g.times, WithTree: g.withTree, SessionKeys: config.Session.Keys, ScopeKeys: config.Session.Scope,
 		Holds: &g.holds, Forecaster: &g.forecaster,
@@ -144,28 +136,41 @@ func (g *Guard) makeTables() {
 	if g.options.Saved {
 		settings.Readers = state.Storage
 	}
-	g.traces = state.NewTable[detect.TraceID, Trace](room.traces, settings.Readers, tracetree.HashTrace)
-	g.closed = state.NewTable[detect.TraceID, Trace](room.closed, settings.Readers, tracetree.HashTrace)
-	g.finder = ledger.NewFinder(room.responses)
+	runWindow := 0
+	for _, own := range settings.Policies.All() {
+		run, sessions := own.Detectors.ToolStorm.Windows()
+		runWindow, g.sessionWindow = max(runWindow, run), max(g.sessionWindow, sessions)
+	}
+	// Traces are saved, but never shared.
+	traceReaders := settings.Readers
 	if g.options.Synced {
 		settings.Readers |= state.Peers | state.Urgent
 	}
 	g.tables = records.New(settings, room.Room)
+	g.traces = traces.NewTable(traces.Settings{
+		Live: room.traces, Closed: room.closed, ResponseBytes: room.responses, Readers: traceReaders, IdleTimeout: settings.IdleTimeout,
+		CallWindow: runWindow, Stamps: &g.tables.Stamps, Pricer: g.pricer, OnFinal: g.options.OnFinal,
+	})
 }
 
 // Observe reads a batch whole and returns the trips that it completes. It
 // neither changes nor keeps the batch.
-func (g *Guard) Observe(traces ptrace.Traces, from Source) []Trip {
+func (g *Guard) Observe(request ptrace.Traces, from Source) []Trip {
 	b := g.begin()
 	b.from = from
-	b.in.Read(traces, b.at)
+	b.in.Read(request, b.at)
 	if g.options.SpanTime {
 		g.clock.advance(b.in.LatestEnd())
 		b.now, b.followSpans = g.clock.now, true
+		b.traces.Begin(b.now)
 	} else {
 		b.in.DateByArrival()
 	}
-	b.addAll()
+	source := traces.Source{Route: from.Route, Gate: from.Gate}
+	if g.options.Synced && !from.Gate {
+		source.Postpone = b.postpone
+	}
+	b.traces.Add(b.in, source)
 	b.endHolds()
 	b.claimCounted()
 	b.countSpans()
@@ -178,3 +183,7 @@ func (g *Guard) PricesDate() string { return g.pricer.Date() }
 
 // Intake returns what reads the spans.
 func (g *Guard) Intake() *intake.Reader { return g.intake }
+
+func (g *Guard) withTree(id detect.TraceID, use func(*tracetree.Tree)) {
+	g.traces.With(id, func(trace *traces.Trace) { use(trace.Tree) })
+}

@@ -49,8 +49,8 @@ func (g *Guard) order(scope, id string, duration time.Duration, order breaker.Or
 
 func (g *Guard) operate(scope, id string, change func(session.Session, int64)) query.Summary {
 	// No batch is under way, so each of the ledger's rows was entered either before this or after.
-	g.whole.Lock()
-	defer g.whole.Unlock()
+	resume := g.traces.Pause()
+	defer resume()
 	b := g.begin()
 	defer b.end()
 	e := g.tables.Sessions.Hold(b, g.KeyOf(scope, id))

@@ -11,7 +11,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/query"
 	st "github.com/otel-runguard/runguard/internal/spantest"
-	"github.com/otel-runguard/runguard/internal/state"
+	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 func TestAPackedTraceStillKnowsItsSpansAndItsSession(t *testing.T) {
@@ -22,9 +22,13 @@ func TestAPackedTraceStillKnowsItsSpansAndItsSession(t *testing.T) {
 		t.Helper()
 		decision, summary := w.guard.Decide(query.Query{Trace: trace})
 		assert.Equal(t, []any{want, "s", pricing.FromUSD(usd)}, []any{decision, summary.ID, summary.Spend})
-		require.True(t, w.guard.traces.With(trace, func(e *state.Entry[detect.TraceID, Trace]) {
-			assert.Equal(t, []bool{packed, packed}, []bool{e.Value.isPacked(), e.Value.Tree == nil})
-		}))
+		// Only a packed trace gives each reader a tree of its own.
+		var trees []*tracetree.Tree
+		for range 2 {
+			w.guard.withTree(trace, func(tree *tracetree.Tree) { trees = append(trees, tree) })
+		}
+		require.Len(t, trees, 2)
+		assert.Equal(t, packed, trees[0] != trees[1])
 	}
 	w.observe(others...)
 	w.wait(time.Minute)

@@ -69,7 +69,7 @@ func inTurn[ID, Data, Work any](b *batch, table *replica.Table[ID, Data], q *que
 				q.due = append(q.due, &q.jobs[i])
 			}
 		}
-		slices.SortStableFunc(q.due, func(a, b *job[Work]) int { return a.from.compare(b.from) })
+		slices.SortStableFunc(q.due, func(a, b *job[Work]) int { return a.from.Compare(b.from) })
 		e := table.HoldAt(b, first.id, first.hash)
 		b.each(len(q.due), func(i int) {
 			b.follow(q.due[i].from)

@@ -58,7 +58,7 @@ func (b *batch) move(old, s *heldSession, moved *tracetree.Moved, from cause) {
 // handOver follows any move of spans or money from one session to another.
 func (b *batch) handOver(old, s *heldSession, from cause) {
 	b.g.NoteMove(old.key, s.key)
-	s.TakeOverOrder(old.Session, from.trace.Began, b.at)
+	s.TakeOverOrder(old.Session, from.Trace.Began, b.at)
 	// Either breaker may have changed.
 	for _, changed := range [...]*heldSession{old, s} {
 		changed.entry.Value.Peers.Urgent = changed.entry.Value.Peers.Urgent || changed.Own.Data.Breaker != nil

@@ -56,6 +56,6 @@ func (b *batch) noteSource(peers *replica.PeerState, from cause, since int64) {
 	}
 	peers.NoteEvidence(since)
 	if from.Origin != nil {
-		peers.Origin, peers.Route = from.Origin, from.trace.route
+		peers.Origin, peers.Route = from.Origin, from.Trace.Route
 	}
 }

@@ -80,7 +80,7 @@ func (s *stepSorter) inOrder() []step {
 			next.session.next++
 		}
 	}
-	byTime := func(a, b step) int { return a.compare(b.cause) }
+	byTime := func(a, b step) int { return a.Compare(b.cause) }
 	for _, session := range s.sessions {
 		if !session.moves {
 			slices.SortFunc(s.ordered[session.next-session.steps:session.next], byTime)

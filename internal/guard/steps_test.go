@@ -23,7 +23,7 @@ func TestStepsGoSessionBySessionUnlessSpansMoveBetweenThem(t *testing.T) {
 			{What: spent, Session: key("helper"), Time: 8},
 			{What: spent, Session: key("a"), Time: 2},
 		} {
-			sorter.add(cause{Change: &change, number: number})
+			sorter.add(cause{Change: &change, Number: number})
 		}
 		var order []string
 		for _, step := range sorter.inOrder() {

@@ -15,7 +15,7 @@ func (b *batch) postCharge(s *heldSession, charge *ledger.Charge, from cause) {
 	before := s.Cost()
 	s.Post(charge)
 	if !b.g.options.SpanTime {
-		b.tally.Add(charge, s.Session, before, surge.Source{Origin: from.Origin, Route: cmp.Or(from.trace.route, b.from.Route)})
+		b.tally.Add(charge, s.Session, before, surge.Source{Origin: from.Origin, Route: cmp.Or(from.Trace.Route, b.from.Route)})
 	}
 }
 

@@ -22,7 +22,7 @@ func (b *batch) emit(trip Trip, service string, from cause, known *replica.PeerS
 	origin := known.Origin
 	trip.Parent, trip.Service, trip.Route = trip.Span, service, known.Route
 	if from.Change != nil {
-		trip.Found, trip.Route, origin = from.Time, cmp.Or(from.trace.route, b.from.Route), cmp.Or(from.Origin, origin)
+		trip.Found, trip.Route, origin = from.Time, cmp.Or(from.Trace.Route, b.from.Route), cmp.Or(from.Origin, origin)
 		if from.Tree.ID == trip.Span.Trace {
 			var own *tracetree.Origin
 			trip.Parent.Span, own = from.Tree.Locate(trip.Span.Span)

@@ -13,6 +13,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/store/wire"
+	"github.com/otel-runguard/runguard/internal/traces"
 )
 
 // Disk is a storage extension's client that can list its keys.
@@ -132,7 +133,7 @@ func (s *Saver) queue(record replica.Saved) {
 		}
 	}
 	for _, number := range pages {
-		if page := wire.EditedPage(record.Value.(*guard.Trace), number); page != nil {
+		if page := wire.EditedPage(record.Value.(*traces.Trace), number); page != nil {
 			s.unwritten[pageName(record.Name, number)] = encode(page)
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -72,9 +72,9 @@ const (
 	offersAuxiliary = 1 << 7
 )
 
-func migrateTrace(r *traceRecord) (*guard.Trace, error) {
+func migrateTrace(r *traceRecord) (*traces.Trace, error) {
 	migrateTree(r)
-	live := &guard.Trace{Tree: loadTree(r), Book: &ledger.Book{Credit: optional(r.Credit, loadTotals)}, Gated: r.Gated}
+	live := &traces.Trace{Tree: loadTree(r), Book: &ledger.Book{Credit: optional(r.Credit, loadTotals)}, Gated: r.Gated}
 	if err := live.Tree.Restore(); err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func migrateTree(r *traceRecord) {
 	}
 }
 
-func migrateRow(r *traceRecord, n tracetree.Ref, live *guard.Trace) (ledger.Row, ledger.Place) {
+func migrateRow(r *traceRecord, n tracetree.Ref, live *traces.Trace) (ledger.Row, ledger.Place) {
 	old := &r.Nodes[n]
 	place := ledger.Place{Seat: live.Tree.SeatOf(n), Model: old.Name}
 	row := ledger.Row{Span: old.ID, Node: n, Cost: old.Cost, Usage: pricing.Usage{Input: old.InputTokens, Output: old.OutputTokens}}

@@ -3,8 +3,8 @@ package wire
 import (
 	"errors"
 
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/ledger"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -22,7 +22,7 @@ func pageOf[T any](all []T, number, size int) []T {
 	return all[number*size : min(len(all), (number+1)*size)]
 }
 
-func pagesOf(trace *guard.Trace) (numbers []int) {
+func pagesOf(trace *traces.Trace) (numbers []int) {
 	for number := range trace.Tree.Pages() {
 		numbers = append(numbers, number)
 	}
@@ -44,7 +44,7 @@ func (r *Record) Pages() []int {
 }
 
 // EditedPage returns one of those records, or nil if it has not changed since it was saved.
-func EditedPage(trace *guard.Trace, number int) *Record {
+func EditedPage(trace *traces.Trace, number int) *Record {
 	switch {
 	case number >= firstRowPage && trace.Book.Edited(number-firstRowPage):
 		return &Record{Page: &page{Rows: each(pageOf(trace.Book.Rows, number-firstRowPage, ledger.PageRows), saveRow)}}

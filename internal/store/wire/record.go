@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/budget"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/session"
 	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/toolhealth"
+	"github.com/otel-runguard/runguard/internal/traces"
 )
 
 // Record is one stored value. Exactly one of its pointers is set.
@@ -30,7 +30,7 @@ type Record struct {
 func Save(value any, used int64) *Record {
 	r := &Record{Used: used}
 	switch v := value.(type) {
-	case *guard.Trace:
+	case *traces.Trace:
 		r.Trace = saveTrace(v)
 	case *session.Record:
 		r.Session = saveSession(v)

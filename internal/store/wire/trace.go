@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/genai"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/traces"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
@@ -36,7 +36,7 @@ type traceRecord struct {
 	oldTrace
 }
 
-func saveTrace(live *guard.Trace) *traceRecord {
+func saveTrace(live *traces.Trace) *traceRecord {
 	t := live.Tree
 	stored := &traceRecord{
 		ID: t.ID, Nodes: each(pageOf(t.Nodes, 0, tracetree.PageNodes), saveNode), Groups: each(t.Groups, saveGroup),
@@ -60,11 +60,11 @@ func loadTree(r *traceRecord) *tracetree.Tree {
 	}
 }
 
-func loadTrace(r *traceRecord) (*guard.Trace, error) {
+func loadTrace(r *traceRecord) (*traces.Trace, error) {
 	if r.Book == nil {
 		return migrateTrace(r)
 	}
-	live := &guard.Trace{Tree: loadTree(r), Book: loadBook(r.Book), Gated: r.Gated, Began: r.Began, Closed: r.Closed}
+	live := &traces.Trace{Tree: loadTree(r), Book: loadBook(r.Book), Gated: r.Gated, Began: r.Began, Closed: r.Closed}
 	if err := live.Tree.Restore(); err != nil {
 		return nil, err
 	}

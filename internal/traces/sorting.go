@@ -1,4 +1,4 @@
-package guard
+package traces
 
 import (
 	"github.com/otel-runguard/runguard/internal/detect"
@@ -33,10 +33,10 @@ func (s *traceSorter) clear() {
 }
 
 // sortIntoTraces lists the work for each trace that has agent spans, in this batch or before.
-func (b *batch) sortIntoTraces() {
+func (b *Batch) sortIntoTraces() {
 	// Links go in first. Another batch that makes their trace meanwhile then either finds them, or is found here.
-	b.g.links.Put(b.in.Ordinary)
-	s := &b.traces
+	b.table.links.Put(b.in.Ordinary)
+	s := &b.sorter
 	for i := range b.in.Spans {
 		s.spans = append(s.spans, &b.in.Spans[i].Span)
 	}
@@ -54,7 +54,7 @@ func (b *batch) sortIntoTraces() {
 	for i := range b.in.Ordinary {
 		if id := &b.in.Ordinary[i].Trace; i == 0 || *id != b.in.Ordinary[i-1].Trace {
 			known = s.byID[*id]
-			if known == nil && (b.g.traces.Has(*id) || b.g.closed.Has(*id)) {
+			if known == nil && (b.table.live.Has(*id) || b.table.closed.Has(*id)) {
 				known = s.workFor(*id)
 			}
 		}

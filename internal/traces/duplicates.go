@@ -1,17 +1,19 @@
-package guard
+package traces
 
 import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 )
 
-// addAll gives the batch's spans to their traces. It also holds the other traces that have one of their calls.
-func (b *batch) addAll() {
+// Add gives the batch's spans to their traces. It also holds the other traces that have one of their calls.
+func (b *Batch) Add(in *intake.Batch, from Source) {
+	b.in, b.from = in, from
 	b.sortIntoTraces()
 	if len(b.in.Spans) > 0 {
-		pairs, done := b.g.finder.Find(b.in.All)
+		pairs, done := b.table.finder.Find(b.in.All)
 		defer done()
 		for _, pair := range pairs {
 			b.noteTwin(pair.New, pair.Earlier)
@@ -19,7 +21,7 @@ func (b *batch) addAll() {
 			b.noteTwin(pair.Earlier, pair.New)
 		}
 	}
-	b.update(b.traces.all, b.addSpans)
+	b.update(b.sorter.all, b.addSpans)
 	namings := b.clerk.Namings
 	b.twins, b.clerk.Twins, b.clerk.Namings = nil, nil, nil
 	for i := range namings {
@@ -27,19 +29,19 @@ func (b *batch) addAll() {
 	}
 }
 
-func (b *batch) noteTwin(span, twin detect.SpanRef) {
+func (b *Batch) noteTwin(span, twin detect.SpanRef) {
 	if b.twins == nil {
 		b.twins, b.clerk.Twins = map[detect.SpanRef][]detect.SpanRef{}, b.twinsOf
 	}
 	if !slices.Contains(b.twins[span], twin) {
 		b.twins[span] = append(b.twins[span], twin)
 	}
-	b.traces.workFor(twin.Trace)
+	b.sorter.workFor(twin.Trace)
 }
 
-func (b *batch) twinsOf(span uint64) (twins []ledger.Twin) {
+func (b *Batch) twinsOf(span uint64) (twins []ledger.Twin) {
 	for _, twin := range b.twins[detect.SpanRef{Trace: b.builder.ID, Span: span}] {
-		if t := b.open(b.traces.byID[twin.Trace]); t.Tree != nil {
+		if t := b.open(b.sorter.byID[twin.Trace]); t.Tree != nil {
 			twins = append(twins, ledger.Twin{Tree: t.Tree, Book: t.Book, Span: twin.Span})
 		}
 	}
@@ -47,15 +49,15 @@ func (b *batch) twinsOf(span uint64) (twins []ledger.Twin) {
 }
 
 // correct changes a row of a trace that is held.
-func (b *batch) correct(w *traceWork, correction *ledger.Correction) {
+func (b *Batch) correct(w *traceWork, correction *ledger.Correction) {
 	b.build(w, nil, func() { b.clerk.Correct(w.entry.Value.Tree, correction) })
 	w.keeps, w.used = true, b.now
 }
 
-// disown takes back a call that another collector has counted.
-func (b *batch) disown(call detect.SpanRef) { b.holdAndCorrect(&ledger.Correction{Call: call}) }
+// Disown takes back a call that another collector has counted.
+func (b *Batch) Disown(call detect.SpanRef) { b.holdAndCorrect(&ledger.Correction{Call: call}) }
 
-func (b *batch) holdAndCorrect(correction *ledger.Correction) {
+func (b *Batch) holdAndCorrect(correction *ledger.Correction) {
 	b.update([]*traceWork{{id: correction.Call.Trace}}, func(w *traceWork) {
 		if t := b.open(w); t.Tree != nil {
 			b.correct(w, correction)

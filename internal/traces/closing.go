@@ -1,4 +1,4 @@
-package guard
+package traces
 
 import (
 	"time"
@@ -15,8 +15,8 @@ import (
 const (
 	// quietAfter is how long without a span a trace's turns count as finished.
 	quietAfter = int64(30 * time.Second)
-	// traceLifetime is how long a tree is kept once its root has come and its runs have ended.
-	traceLifetime = int64(10 * time.Minute)
+	// Lifetime is how long a tree is kept once its root has come and its runs have ended.
+	Lifetime = int64(10 * time.Minute)
 )
 
 // A trace's tier, in the order of eviction.
@@ -27,23 +27,23 @@ const (
 )
 
 // lifetime is how long after its last span a quiet trace of a tier is closed.
-func (b *batch) lifetime(tier uint8) int64 {
+func (b *Batch) lifetime(tier uint8) int64 {
 	if tier == tierEnded {
-		return traceLifetime
+		return Lifetime
 	}
-	return max(traceLifetime, int64(b.g.config.Session.IdleTimeout))
+	return max(Lifetime, b.table.IdleTimeout)
 }
 
 // open returns a held trace with its tree and book, which are nil if it is new.
-func (b *batch) open(w *traceWork) *Trace {
+func (b *Batch) open(w *traceWork) *Trace {
 	t := &w.entry.Value
 	if t.Tree != nil || t.isPacked() {
 		t.unpack(w.id)
 		return t
 	}
-	if closed := b.g.closed.Hold(w.id); closed != nil {
+	if closed := b.table.closed.Hold(w.id); closed != nil {
 		*t = closed.Value
-		b.g.closed.Drop(closed)
+		b.table.closed.Drop(closed)
 		t.unpack(w.id)
 		if !t.isPacked() {
 			// This has all its pages saved under the new name.
@@ -63,21 +63,21 @@ func (t *Trace) replaceTree(failed []*tracetree.Span) {
 }
 
 // close gives a trace that is leaving its table its last word, and keeps its rows.
-func (b *batch) close(e *traceEntry) {
+func (b *Batch) close(e *traceEntry) {
 	t := &e.Value
 	// Rows last for idle_timeout from when their trace was due to close.
 	since := min(b.now, e.Used()+b.lifetime(t.tier))
 	closed := Trace{packed: t.packed, Began: t.Began, unnamed: t.unnamed, Gated: t.Gated, Closed: true}
 	if !t.isPacked() || t.waiting != nil {
-		b.Survives(func() { b.shrink(e.Key, t, &closed) })
+		b.engine.Survives(func() { b.shrink(e.Key, t, &closed) })
 	}
-	if (closed.Tree != nil || closed.isPacked()) && b.now-since < int64(b.g.config.Session.IdleTimeout) {
+	if (closed.Tree != nil || closed.isPacked()) && b.now-since < b.table.IdleTimeout {
 		b.putClosed(e.Key, &closed, e.Owner(), since, state.Storage)
 	}
 }
 
 // shrink leaves a closed trace its tree's bare shape, or if that is large only its spans' ids.
-func (b *batch) shrink(id detect.TraceID, t, closed *Trace) {
+func (b *Batch) shrink(id detect.TraceID, t, closed *Trace) {
 	t.unpack(id)
 	if t.tier == tierActive {
 		b.quieten(t, false)
@@ -90,18 +90,18 @@ func (b *batch) shrink(id detect.TraceID, t, closed *Trace) {
 	}
 }
 
-func (b *batch) putClosed(id detect.TraceID, t *Trace, owner state.Owner, used int64, changedFor state.Readers) {
-	e := b.g.closed.HoldOrAdd(id)
+func (b *Batch) putClosed(id detect.TraceID, t *Trace, owner state.Owner, used int64, changedFor state.Readers) {
+	e := b.table.closed.HoldOrAdd(id)
 	e.Value = *t
 	standing := b.standing(&e.Value, owner, used)
 	// A late span brings its own resource.
 	standing.Bytes -= e.Value.packed.dropOrigins()
-	b.g.closed.Put(e, standing, changedFor)
+	b.table.closed.Put(e, standing, changedFor)
 }
 
 // continueTrace replaces a full tree, so that the trace's spend is still counted.
-func (b *batch) continueTrace(t *Trace) {
-	b.counts.limitHits[limitTraceSize]++
+func (b *Batch) continueTrace(t *Trace) {
+	b.Filled++
 	b.quieten(t, false)
 	var waiting []ledger.Detail
 	for _, detail := range t.details() {
@@ -137,7 +137,7 @@ func (t *Trace) details() (all []ledger.Detail) {
 }
 
 // quieten ends the turns of a trace that has gone quiet. Unless it is kept, nothing else about it matters.
-func (b *batch) quieten(t *Trace, kept bool) {
+func (b *Batch) quieten(t *Trace, kept bool) {
 	t.tier = tierEnded
 	b.queueChanges(t, func() {
 		// A root that is yet to come may name the session and the customer.
@@ -147,18 +147,8 @@ func (b *batch) quieten(t *Trace, kept bool) {
 		}
 		// Counted this late because a session id may be on the root alone.
 		if service, calls := t.Tree.Unnamed(); calls > int64(t.unnamed) {
-			b.noteUnnamed(service, calls-int64(t.unnamed))
+			b.Unnamed = append(b.Unnamed, Unnamed{service, calls - int64(t.unnamed)})
 			t.unnamed = int32(calls)
 		}
 	})
-}
-
-// finishClosed applies the last words of the traces that have been closed.
-func (b *batch) finishClosed() {
-	b.followSpans = false
-	b.apply()
-	for i := range b.finals {
-		b.g.options.OnFinal(&b.finals[i])
-	}
-	b.finals = nil
 }
