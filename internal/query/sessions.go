@@ -169,7 +169,7 @@ func (v *View) CountSessions() map[breaker.State]int64 {
 	t := v.from.Times()
 	counts := map[breaker.State]int64{breaker.Open: 0, breaker.HalfOpen: 0}
 	for _, hash := range v.tables.Sessions.HashesIn(records.TierTripped, records.TierOrdered) {
-		v.tables.Sessions.Read(t, hash, func(r *session.Record, used int64) {
+		v.tables.Sessions.Read(t, hash, func(r *session.Record, _ int64) {
 			s := session.Session{Record: r}
 			counts[s.Status(v.tables.Terms(s, t.At)).State]++
 		})

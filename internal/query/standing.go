@@ -3,6 +3,7 @@ package query
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/budget"
@@ -18,6 +19,8 @@ import (
 type Standing struct {
 	Summary
 	Decision Decision
+	// Until is when its state ends, or zero if that does not end by itself.
+	Until time.Time
 	// Short is set if a call has not fitted in a budget that has had no more room since. A smaller one still may.
 	Short *Short
 	// SpendGuessed is the part of Spend that is a guess.
@@ -52,6 +55,9 @@ func (v *View) Standing(summary Summary) Standing {
 	v.holdAgainstBudgets(t, &s.Summary, &Query{}, s.accounts)
 	v.holdAgainstSurge(t, &s.Summary, &Query{}, []*tracetree.Key{key})
 	s.Decision = s.decision(Allow)
+	if s.Remaining != 0 {
+		s.Until = time.Unix(0, t.At).Add(s.Remaining)
+	}
 	switch {
 	case s.Decision != Allow:
 		s.Short = nil

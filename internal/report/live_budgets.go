@@ -269,6 +269,13 @@ func (p *LiveKey) sessions() *table {
 		}
 		return []cell{plain(cost(&s.Totals)), number(s.Totals.ModelCalls)}, notes
 	})
+	// Models are kept by service, and not by key or session.
+	for _, s := range p.Sessions.Items {
+		models := cell{Text: "Spend by model in all of " + s.Service, Link: spendLink(s.Service) + "#models"}
+		if !slices.ContainsFunc(t.Links, func(c cell) bool { return c.Link == models.Link }) {
+			t.Links = append(t.Links, models)
+		}
+	}
 	return p.Sessions.excerpt(t, "")
 }
 

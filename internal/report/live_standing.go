@@ -56,10 +56,10 @@ func (l Live) verdict(s *query.Standing) cell {
 
 // until says when a session's state ends.
 func (l Live) until(s *query.Standing) string {
-	if s.Remaining == 0 {
+	if s.Until.IsZero() {
 		return "until it is reset, or expires at " + l.moment(s.Expires) + " if it stays idle"
 	}
-	return "until " + l.moment(l.Now.Add(s.Remaining))
+	return "until " + l.moment(s.Until)
 }
 
 // causeNotes says why a session is stopped or warned, and leads to what a reset does not lift.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
@@ -56,18 +57,21 @@ func (p *LiveTrip) surroundings() (lines []cell) {
 	if key := trip.Session; key != nil {
 		name := liveSessionCell(key.ID, key.Scope)
 		name.Lead = "Session"
-		lines = []cell{name, plain("It had spent " + usd(trip.SessionCost) + " by then.")}
-		if p.Session == nil {
-			lines = append(lines, plain("This collector no longer holds it."))
-		} else {
-			lines = append(append(lines, p.verdict(p.Session)), causeNotes(p.Session)...)
-		}
+		lines = append([]cell{name}, p.sessionNow()...)
 	} else if trip.Budget != nil {
 		name := keyCell(*trip.Budget)
 		name.Lead = "Key"
 		lines = []cell{name}
 	}
 	return append(lines, serviceLinks(trip.Service)...)
+}
+
+func (p *LiveTrip) sessionNow() []cell {
+	if p.Session == nil {
+		return []cell{plain("This collector no longer holds it.")}
+	}
+	others := slices.DeleteFunc(causeNotes(p.Session), func(c cell) bool { return c.Text == p.Trip.Reason })
+	return append([]cell{p.verdict(p.Session)}, others...)
 }
 
 // serviceLinks leads to the three pages of a service.

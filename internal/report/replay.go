@@ -101,7 +101,7 @@ func (r *Replay) saving() string {
 	if after.Unpriced > 0 {
 		text += fmt.Sprintf(" It leaves out %s without token counts.", plural(after.Unpriced, "model call"))
 	}
-	if r.AfterBlocks.Cost < after.Cost {
+	if usd(r.AfterBlocks.Cost) != usd(after.Cost) {
 		text += " As configured, the gate would have stopped only " + amount(r.AfterBlocks) + " of it, which came after a block."
 	}
 	return text + r.savingByDetector()

@@ -44,6 +44,8 @@ func TestGatePageLeadsFromAnAlertToEvidenceAndActs(t *testing.T) {
 	assert.ElementsMatch(t, []string{"budget", "validation_cascade", "cost_drift", "recursion", "tool_storm"},
 		harness.Evaluate[[]string](b, `[...document.querySelectorAll("#open .notes .badge")].map((e) => e.textContent.split("/")[0])`))
 	assert.Contains(t, pageText(b, "#list tbody:first-of-type"), "budget_spent_slowly")
+	assert.Equal(t, "RunGuard", harness.Evaluate[string](b, `Object.defineProperty(document, "hidden", {value: true, configurable: true});
+		document.dispatchEvent(new Event("visibilitychange")); delete document.hidden; document.title`), "a hidden tab has no count")
 	pageFits(t, b, "overview")
 
 	b.Open("http://" + c.Admin + "/?service=" + url.QueryEscape("R&D bot/eu #1"))

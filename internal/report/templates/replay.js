@@ -33,6 +33,8 @@ const lists = [...document.querySelectorAll(".listed")].map((table) => {
   // Paper has room for every trip.
   list.status.classList.toggle("screen", !table.closest("#sessions"));
   for (const heading of table.tHead.rows[0].cells) {
+    // A browser repeats a heading on each printed page, but not a button in it.
+    heading.dataset.title = heading.textContent;
     heading.replaceChildren(element("button", { textContent: heading.textContent, onclick: () => sortBy(list, heading) }));
   }
   return list;
