@@ -87,14 +87,14 @@ service: {extensions: [file_storage]}`, t.TempDir()))
 			playBefore(old)
 			saved, history := clusterSessions(t, old), []string(nil)
 			if r.hasBudgets {
-				history = upgradeList(t, old, "trips", "id", "reason")
+				history = upgradeList(t, old, "trips", "session_id", "reason")
 				require.NotEmpty(t, history)
 			}
 			require.NoError(t, old.Stop())
 
 			upgraded, steady := harness.StartCollector(t, saving...), harness.StartCollector(t, plain...)
 			assert.Equal(t, saved, clusterSessions(t, upgraded))
-			assert.Equal(t, history, upgradeList(t, upgraded, "trips", "id", "reason"))
+			assert.Equal(t, history, upgradeList(t, upgraded, "trips", "session_id", "reason"))
 			assert.Equal(t, http.StatusForbidden, clusterGate(t, upgraded, "blocked"))
 			playBefore(steady)
 			for _, c := range []*harness.Collector{upgraded, steady} {
