@@ -246,7 +246,8 @@ func mlflowSpans(spans []stored, version int) (all []object) {
 		}
 		switch version {
 		case 2:
-			if seen[s.name]++; s.parent != "" {
+			seen[s.name]++
+			if s.parent != "" {
 				s.name += fmt.Sprint("_", seen[s.name])
 			}
 			span = object{

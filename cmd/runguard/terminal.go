@@ -32,7 +32,8 @@ type progress = io.WriteCloser
 func progressOn(stderr io.Writer, files []*input.File) progress {
 	var total int64
 	for _, f := range files {
-		if total += f.Size; f.Size < 0 {
+		total += f.Size
+		if f.Size < 0 {
 			total = -1 // A spinner.
 			break
 		}

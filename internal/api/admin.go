@@ -58,7 +58,8 @@ func (a Admin) routes() routes {
 // path, because browsers and proxies rewrite a segment such as ".." however it is escaped.
 func target(r *http.Request) (scope, id string) {
 	parameters := r.URL.Query()
-	if id = r.PathValue("id"); id == "-" {
+	id = r.PathValue("id")
+	if id == "-" {
 		id = cmp.Or(parameters.Get("id"), id)
 	}
 	return parameters.Get("scope"), id

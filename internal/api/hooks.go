@@ -107,7 +107,8 @@ func (g Gate) judge(r *http.Request, event *hooks.Event) *verdict {
 	spans := event.Spans()
 	resource := spans.ResourceSpans().At(0).Resource()
 	g.Guard.Intake().PutScope(resource, q.Scope)
-	if q.Scope = g.Guard.Intake().ScopeOf(resource); q.Service == "" {
+	q.Scope = g.Guard.Intake().ScopeOf(resource)
+	if q.Service == "" {
 		q.Service = event.Service
 	}
 	g.Hooks.DropRetold(spans, r.Pattern)

@@ -31,7 +31,8 @@ func (g Gate) identifyBy(r *http.Request, parameters url.Values) query.Query {
 		ids = append(ids, r.Header.Values(name)...)
 	}
 	for key, value := range g.baggage(r.Header) {
-		if attributes.Add(key, value); g.Guard.NamesSession(key) {
+		attributes.Add(key, value)
+		if g.Guard.NamesSession(key) {
 			ids = append(ids, value)
 		}
 	}
@@ -51,7 +52,8 @@ func (g Gate) baggage(header http.Header) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for member := range strings.SplitSeq(strings.Join(header.Values("Baggage"), ","), ",") {
 			key, _, _ := strings.Cut(member, "=")
-			if key = strings.TrimSpace(key); !g.Guard.NamesSession(key) && !g.Guard.NamesBudgetKey(key) && key != names.ServiceKey {
+			key = strings.TrimSpace(key)
+			if !g.Guard.NamesSession(key) && !g.Guard.NamesBudgetKey(key) && key != names.ServiceKey {
 				continue
 			}
 			// Older releases of OpenTelemetry for Python write a space as +, which by the standard is a plus.

@@ -46,7 +46,8 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page := report.LiveSession{Live: a.live(), History: a.latestTrips(a.ofSession(scope, id))}
-	if page.Evidence, page.Known = a.Guard.Session(scope, id); page.Known {
+	page.Evidence, page.Known = a.Guard.Session(scope, id)
+	if page.Known {
 		page.AtGate = a.Guard.Standing(page.Summary)
 		page.Balances, page.Services = a.Guard.BalancesOf(&page.AtGate), a.services(page.Service)
 		a.writePage(w, http.StatusOK, page.Write)

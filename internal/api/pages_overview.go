@@ -148,7 +148,8 @@ func (o openByService) add(s *query.Standing) {
 func (o openByService) list() (all report.List[query.Standing]) {
 	worstFirst := slices.SortedFunc(maps.Keys(o), func(a, b string) int { return cmp.Or(cmp.Compare(o[b].Total, o[a].Total), cmp.Compare(a, b)) })
 	for i, service := range worstFirst {
-		if all.Total += o[service].Total; i < shownServices {
+		all.Total += o[service].Total
+		if i < shownServices {
 			all.Items = append(all.Items, o[service].list().Items...)
 		}
 	}

@@ -124,11 +124,13 @@ func (p *pager[Key]) page(r *pageRequest, rows iter.Seq2[position, Key]) (keys [
 	rest := order.rows
 	if r.after != nil {
 		at, found := slices.BinarySearchFunc(rest, *r.after, func(row placed[Key], after position) int { return row.compare(after) })
-		if rest = rest[at:]; found {
+		rest = rest[at:]
+		if found {
 			rest = rest[1:]
 		}
 	}
-	if more.Total = len(order.rows); len(rest) > r.limit {
+	more.Total = len(order.rows)
+	if len(rest) > r.limit {
 		rest = rest[:r.limit]
 		more.NextCursor = cursor{r.sort, rest[r.limit-1].position}.String()
 	}

@@ -64,7 +64,8 @@ func (e *excerpt[T]) add(row *T) {
 	case e.after != nil && at.compare(*e.after) <= 0:
 		e.Before++
 	case e.cutoff == nil || at.compare(*e.cutoff) < 0:
-		if e.kept = append(e.kept, placed[T]{at, *row}); len(e.kept) >= 2*e.limit {
+		e.kept = append(e.kept, placed[T]{at, *row})
+		if len(e.kept) >= 2*e.limit {
 			e.trim()
 		}
 	}

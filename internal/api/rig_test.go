@@ -110,7 +110,8 @@ func (r *rig) do(handler http.Handler, method, target, body string, headers ...s
 	request := httptest.NewRequest(method, "http://localhost"+target, strings.NewReader(body))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if request.Header.Add(name, value); name == "Host" {
+		request.Header.Add(name, value)
+		if name == "Host" {
 			request.Host = value
 		}
 	}

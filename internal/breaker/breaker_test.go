@@ -107,8 +107,8 @@ func TestSomeFindingsNeverBlock(t *testing.T) {
 
 func TestForgivenSpendAddsUpAcrossCollectorsUntilTheNextReset(t *testing.T) {
 	reset, moved, stale := &Record{ResetAt: 9, Baseline: 6}, &Record{}, &Record{}
-	moved.Carry(-4, 9)
-	stale.Carry(-1, 2)
+	moved.Forgive(-4, 9)
+	stale.Forgive(-1, 2)
 	for _, order := range [][]*Record{{reset, moved, stale}, {stale, moved, reset}} {
 		joined := &Record{}
 		for _, part := range order {

@@ -48,10 +48,10 @@ type Record struct {
 	// ResetAt is the last reset, and Baseline the session's cost then.
 	ResetAt  int64
 	Baseline pricing.Nanos
-	// Carried is forgiven spend that has moved in, less what has moved out, since the reset at CarriedAfter.
-	Carried      pricing.Nanos
-	CarriedAfter int64
-	Order        Order
+	// Forgiven is what the ledger has charged as forgiven, less what it has withdrawn as such, since the reset at ForgivenAfter.
+	Forgiven      pricing.Nanos
+	ForgivenAfter int64
+	Order         Order
 }
 
 func (r *Record) all(yield func(*Report) bool) {
@@ -65,20 +65,20 @@ func (r *Record) all(yield func(*Report) bool) {
 	}
 }
 
-func (r *Record) carried() pricing.Nanos {
-	if r.CarriedAfter != r.ResetAt {
+func (r *Record) forgiven() pricing.Nanos {
+	if r.ForgivenAfter != r.ResetAt {
 		return 0
 	}
-	return r.Carried
+	return r.Forgiven
 }
 
-// Carry adds to the spend that the reset at the given time has forgiven. The amount may be negative.
-func (r *Record) Carry(amount pricing.Nanos, resetAt int64) {
-	if resetAt > r.CarriedAfter {
-		r.Carried, r.CarriedAfter = 0, resetAt
+// Forgive adds to the spend that the reset at the given time has forgiven. The amount may be negative.
+func (r *Record) Forgive(amount pricing.Nanos, resetAt int64) {
+	if resetAt > r.ForgivenAfter {
+		r.Forgiven, r.ForgivenAfter = 0, resetAt
 	}
-	if resetAt == r.CarriedAfter {
-		r.Carried = r.Carried.Plus(amount)
+	if resetAt == r.ForgivenAfter {
+		r.Forgiven = r.Forgiven.Plus(amount)
 	}
 }
 
@@ -127,7 +127,7 @@ func (r *Record) Join(o *Record) {
 		r.Add(report)
 	}
 	r.RecoveredAt = max(r.RecoveredAt, o.RecoveredAt)
-	r.Carry(o.Carried, o.CarriedAfter)
+	r.Forgive(o.Forgiven, o.ForgivenAfter)
 	if o.ResetAt > r.ResetAt || o.ResetAt == r.ResetAt && o.Baseline > r.Baseline {
 		r.ResetAt, r.Baseline = o.ResetAt, o.Baseline
 	}

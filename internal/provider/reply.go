@@ -42,7 +42,8 @@ type Call struct {
 
 // ReadReply takes a whole reply. An array is a stream's events, as Gemini sends them without alt=sse.
 func (a *API) ReadReply(r *Reply, body string) {
-	if body = strings.TrimSpace(body); !isArray(body) {
+	body = strings.TrimSpace(body)
+	if !isArray(body) {
 		a.reply(r, body)
 	}
 	for event := range rawjson.Elements(body) {

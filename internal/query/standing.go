@@ -93,7 +93,8 @@ func (v *View) Standings() iter.Seq[*Standing] {
 	return func(yield func(*Standing) bool) {
 		var s Standing
 		for summary := range v.Sessions() {
-			if s = v.Standing(summary); !yield(&s) {
+			s = v.Standing(summary)
+			if !yield(&s) {
 				return
 			}
 		}

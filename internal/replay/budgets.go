@@ -91,7 +91,8 @@ func usageByKey(budgets budget.Budgets, charges iter.Seq[*charge]) iter.Seq[*Key
 			if key.ReachedAt != 0 && c.Start >= key.ReachedAt {
 				call.Over, call.CallsOver = c.Spend, c.Calls
 			}
-			if key.add(&call); key.ReachedAt == 0 && key.Limit > 0 && key.Spend.Cost >= key.Limit {
+			key.add(&call)
+			if key.ReachedAt == 0 && key.Limit > 0 && key.Spend.Cost >= key.Limit {
 				key.ReachedAt = c.End
 			}
 		}

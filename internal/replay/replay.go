@@ -49,8 +49,8 @@ type entry struct {
 	Session *tracetree.Key
 	Trip    *Reported
 	Detail  *tracetree.Detail
-	// Home is set for a span that is only shown, as evidence of a trip. It is the session in which the span counts.
-	Home string
+	// CountsIn is set for a span that is only shown, as evidence of a trip. It is the session in which the span counts.
+	CountsIn string
 	// Model and Agent are those of a span that costs something.
 	Model, Agent string
 }
@@ -142,12 +142,12 @@ func (r *Replay) take(trips []guard.Trip) {
 	}
 	for _, final := range r.finals {
 		r.charge(final)
-		detail, home := new(final.Detail), final.Session
+		detail, own := new(final.Detail), final.Session
 		detail.Session = nil // It need not be spooled twice.
-		r.entries.Add(&entry{Session: home, Detail: detail, Model: final.Place.Model, Agent: final.Place.AgentName()})
+		r.entries.Add(&entry{Session: own, Detail: detail, Model: final.Place.Model, Agent: final.Place.AgentName()})
 		for _, other := range citing[detail.Span] {
-			if other.Hash != home.Hash {
-				r.entries.Add(&entry{Session: other, Detail: detail, Home: home.ID})
+			if other.Hash != own.Hash {
+				r.entries.Add(&entry{Session: other, Detail: detail, CountsIn: own.ID})
 			}
 		}
 	}

@@ -140,7 +140,8 @@ func TestALongStoryKeepsItsEvidenceAndItsTotals(t *testing.T) {
 	var evidence []string
 	var inTimeline, inChart pricing.Nanos
 	for _, step := range story.Timeline {
-		if inTimeline += step.Totals.Cost; step.Evidence {
+		inTimeline += step.Totals.Cost
+		if step.Evidence {
 			evidence = append(evidence, step.Name)
 		}
 	}

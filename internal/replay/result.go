@@ -170,8 +170,8 @@ func addUp(entries iter.Seq[*entry], m *meter, policies *policy.Set, history *hi
 		switch {
 		case e.Trip != nil:
 			current.addTrip(e.Trip)
-		case e.Home != "":
-			current.teller.addStep(Step{Detail: *e.Detail, Home: e.Home})
+		case e.CountsIn != "":
+			current.teller.addStep(Step{Detail: *e.Detail, CountsIn: e.CountsIn})
 		default:
 			current.addSpan(e.Detail)
 			history.addSpan(current, e)
@@ -239,7 +239,8 @@ func (r *Result) addAccount(a *account, policies *policy.Set) {
 	for count := range patterns {
 		count.Sessions++
 	}
-	if r.Stories = append(r.Stories, story); len(r.Stories) >= MaxStories+MaxStories/4 {
+	r.Stories = append(r.Stories, story)
+	if len(r.Stories) >= MaxStories+MaxStories/4 {
 		r.trimStories()
 	}
 }

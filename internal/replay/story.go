@@ -46,8 +46,8 @@ type Step struct {
 	tracetree.Detail
 	Spend    Spend
 	Evidence bool
-	// Home is the session that the span counts in, if that is another. It then has no Spend here.
-	Home string
+	// CountsIn is the session that the span counts in, if that is another. It then has no Spend here.
+	CountsIn string
 	// Folded is how many spans the step stands for, if it is not one span. Only its times and totals are then set.
 	Folded int64
 
@@ -100,7 +100,8 @@ func (t *teller) addSpan(d *tracetree.Detail) bool {
 }
 
 func (t *teller) addStep(step Step) {
-	if step.Evidence = t.evidence[step.Span]; step.Home != "" && !step.Evidence {
+	step.Evidence = t.evidence[step.Span]
+	if step.CountsIn != "" && !step.Evidence {
 		return // It is of a later trip of its kind, which the story only counts.
 	}
 	t.steps++

@@ -67,7 +67,8 @@ func (t tuner) advise(r *Result) (tight []TightBudget) {
 			break
 		}
 		if b := t[s.Service]; b != nil && !s.Loops {
-			if b.ranked++; b.ranked > b.Sessions/100 {
+			b.ranked++
+			if b.ranked > b.Sessions/100 {
 				b.Suggested, b.Guessed = roundAbove(s.Spend.Cost), s.Spend.Guessed > 0
 				tight = append(tight, *b)
 				delete(t, s.Service)

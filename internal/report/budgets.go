@@ -78,7 +78,8 @@ func periodChart(b *budget.Budget, bars map[budget.Window]bar, last budget.Windo
 		c.Bars = append(c.Bars, found)
 	}
 	slices.Reverse(c.Bars)
-	if c.Summary = plural(int64(len(c.Bars)), string(b.Period)) + ", highest " + usd(c.Top()); w.End > first {
+	c.Summary = plural(int64(len(c.Bars)), string(b.Period)) + ", highest " + usd(c.Top())
+	if w.End > first {
 		c.Summary = "the last " + c.Summary
 	}
 	return c

@@ -25,11 +25,13 @@ type PeriodSum struct {
 
 // With returns the sum with one more key's balance.
 func (s PeriodSum) With(b *budget.Balance) PeriodSum {
-	if s.All.Add(b.Totals); b.Unattributed() {
+	s.All.Add(b.Totals)
+	if b.Unattributed() {
 		s.Unattributed.Add(b.Totals)
 		return s
 	}
-	switch s.Keys++; b.Level {
+	s.Keys++
+	switch b.Level {
 	case budget.Near:
 		s.Near++
 	case budget.Spent:
@@ -152,7 +154,8 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		} else {
 			choice.Value = startOf(b, window).Format(time.RFC3339)
 		}
-		if parts.Periods = append(parts.Periods, choice); choice.Chosen {
+		parts.Periods = append(parts.Periods, choice)
+		if choice.Chosen {
 			chosen = choice.Value
 		}
 	}
@@ -163,7 +166,8 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		}
 		return name
 	})
-	if t.Empty = "Nothing was spent in this period, or it is no longer kept."; p.Search != "" || p.Level != "" {
+	t.Empty = "Nothing was spent in this period, or it is no longer kept."
+	if p.Search != "" || p.Level != "" {
 		t.Empty = "No key in this period matches."
 	}
 	p.Listed.finish(t, func(cursor string) string { return p.link(b.Name, chosen, cursor) })
@@ -282,7 +286,8 @@ func (p *LiveKey) sessions() *table {
 func (p *LiveKey) state() []cell {
 	now := &p.Current
 	c := levelCell(now)
-	if c.Text = "It has spent " + cost(&now.Totals); now.Limit > 0 {
+	c.Text = "It has spent " + cost(&now.Totals)
+	if now.Limit > 0 {
 		c.Text += " of " + usd(now.Limit)
 	}
 	c.Text += " in the current " + string(now.Budget.Period) + ", which ends at " + p.moment(fromNanos(now.End)) + "."

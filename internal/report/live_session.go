@@ -86,7 +86,8 @@ func (s *LiveSession) chart() chart {
 	for _, turn := range s.RecentTurns {
 		n := max(1, int(turn.Count))
 		b := bar{Label: ordinals("turn", turns, n), Cost: turn.Cost / pricing.Nanos(n)}
-		if b.Amount = usd(b.Cost); n > 1 {
+		b.Amount = usd(b.Cost)
+		if n > 1 {
 			c.Legend = "a turn, or the mean of several older ones"
 		}
 		c.Bars, turns = append(c.Bars, b), turns+n

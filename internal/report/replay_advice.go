@@ -92,7 +92,8 @@ func adviceOnLimits(gap replay.Gap) advice {
 			settings = append(settings, "limits."+name)
 		}
 	}
-	if a.Fix = "No setting raises these."; len(settings) > 0 {
+	a.Fix = "No setting raises these."
+	if len(settings) > 0 {
 		a.Fix = "Raise " + some(settings) + ", and pass the file with --config."
 	}
 	return a

@@ -66,7 +66,8 @@ func (v replayView) Figures() []figure {
 	if v.BudgetTrips > 0 {
 		figures = append(figures, figureOf("Period budget trips", count(v.BudgetTrips)))
 	}
-	if figures = append(figures, figureOf("Spent", amount(v.Spend))); v.TrippedSessions > 0 {
+	figures = append(figures, figureOf("Spent", amount(v.Spend)))
+	if v.TrippedSessions > 0 {
 		figures = append(figures, figureOf("After a first trip", amount(v.AfterTrips)))
 	}
 	return figures

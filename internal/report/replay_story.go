@@ -41,7 +41,8 @@ func costChart(unit string, points []replay.Point) chart {
 		if p.Count > 1 {
 			c.Legend = fmt.Sprintf("the costliest of %d %ss", points[0].Count, unit)
 		}
-		if c.Bars, units = append(c.Bars, b), units+p.Count; p.Highest >= highest.Cost {
+		c.Bars, units = append(c.Bars, b), units+p.Count
+		if p.Highest >= highest.Cost {
 			highest = spend
 		}
 	}
@@ -105,8 +106,8 @@ func (t timeline) stepRow(step *replay.Step) row {
 	if mark := t.mark(step); mark != "" {
 		class, name.Badges = class+" evidence", []badge{{"", mark}}
 	}
-	if step.Home != "" {
-		name.Aside += " in session " + step.Home
+	if step.CountsIn != "" {
+		name.Aside += " in session " + step.CountsIn
 	}
 	switch {
 	case step.Invalid && !retries(step):

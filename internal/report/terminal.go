@@ -61,7 +61,8 @@ func fitColumns(rows [][]string, width int) []int {
 	for {
 		total, widest := len(indent)+len(columnGap)*(len(widths)-1), 0
 		for i, w := range widths {
-			if total += w; w > widths[widest] {
+			total += w
+			if w > widths[widest] {
 				widest = i
 			}
 		}

@@ -10,10 +10,10 @@ import (
 
 // Sums is what a folded part had of the figures that add up over all parts, beside its totals.
 type Sums struct {
-	Writer       uint64
-	HookCalls    int64
-	Carried      pricing.Nanos
-	CarriedAfter int64
+	Writer        uint64
+	HookCalls     int64
+	Forgiven      pricing.Nanos
+	ForgivenAfter int64
 }
 
 // Keep adds what must outlast an old part to the fold that replaces it.
@@ -33,10 +33,10 @@ func Keep(fold *Data, part *state.Part[Data]) {
 	if old.Breaker != nil {
 		fold.Breaker = cmp.Or(fold.Breaker, &breaker.Record{})
 		fold.Breaker.Join(old.Breaker)
-		sums.Carried, sums.CarriedAfter = old.Breaker.Carried, old.Breaker.CarriedAfter
+		sums.Forgiven, sums.ForgivenAfter = old.Breaker.Forgiven, old.Breaker.ForgivenAfter
 	}
 	fold.Sums = append(fold.Sums, old.Sums...)
-	if part.Folded == nil && (sums.HookCalls != 0 || sums.Carried != 0) {
+	if part.Folded == nil && (sums.HookCalls != 0 || sums.Forgiven != 0) {
 		fold.Sums = append(fold.Sums, sums)
 	}
 	fold.Sums = fold.Sums[max(0, len(fold.Sums)-state.MaxFolded):]
@@ -49,8 +49,8 @@ func Rebased(r *Record, writer uint64) {
 			if sums.Writer == writer && sums.HookCalls != 0 {
 				r.Own.Data.hooks().Calls -= sums.HookCalls
 			}
-			if sums.Writer == writer && sums.Carried != 0 {
-				Session{r}.OwnBreaker().Carry(-sums.Carried, sums.CarriedAfter)
+			if sums.Writer == writer && sums.Forgiven != 0 {
+				Session{r}.OwnBreaker().Forgive(-sums.Forgiven, sums.ForgivenAfter)
 			}
 		}
 	}

@@ -30,7 +30,7 @@ func (s Session) ResetAt() int64 {
 // Post takes in one of the ledger's charges.
 func (s Session) Post(charge *ledger.Charge) {
 	if ledger.Post(charge, s.Record) && charge.Forgiven && charge.Totals.Cost != 0 {
-		s.OwnBreaker().Carry(charge.Totals.Cost, s.ResetAt())
+		s.OwnBreaker().Forgive(charge.Totals.Cost, s.ResetAt())
 	}
 }
 

@@ -74,9 +74,10 @@ func (t *Table[K, V]) visitChange(reader Readers, key K, visit func(K, *Entry[K,
 	delete(s.changed[reader], key)
 	exists := e.owner != nil
 	e.unread &^= reader
-	if reader == Storage {
+	switch reader {
+	case Storage:
 		e.stored = exists
-	} else if reader == Urgent {
+	case Urgent:
 		e.unread &^= Peers
 		delete(s.changed[Peers], key)
 	}

@@ -69,7 +69,8 @@ func requireBill(t *testing.T, cases map[string]billingCase) {
 				}
 				c := newCollector(t, monthlyBudget)
 				for _, span := range order {
-					if c.observe(span, span); seed == 1 || seed == 2 {
+					c.observe(span, span)
+					if seed == 1 || seed == 2 {
 						c.restart()
 					}
 				}

@@ -93,7 +93,8 @@ func TestSpendIsExactThroughAnyNumberOfRestarts(t *testing.T) {
 			f.peers = f.peers[:2]
 			call(f.join(nil))
 			for range 3 {
-				if f.round(); rng.IntN(60) == 0 || i == 0 {
+				f.round()
+				if rng.IntN(60) == 0 || i == 0 {
 					call(f.peers[rng.IntN(2)])
 				}
 			}

@@ -42,7 +42,8 @@ func (m *memoryServer) try(operation func()) error {
 	if m.fails != nil && m.fails() {
 		return errDown
 	}
-	if operation(); m.fails != nil && m.fails() {
+	operation()
+	if m.fails != nil && m.fails() {
 		return errDown
 	}
 	return nil
@@ -67,7 +68,8 @@ func (m *memoryServer) Exchange(_ context.Context, records []Exchange) {
 					fields[field] = value
 				}
 			}
-			if maps.Copy(fields, e.Set); e.Lifetime > 0 {
+			maps.Copy(fields, e.Set)
+			if e.Lifetime > 0 {
 				m.expiry[e.Name] = m.now.Add(e.Lifetime)
 			}
 			e.Fields = maps.Clone(fields)
@@ -198,7 +200,8 @@ func (f *fleet) round() {
 func (f *fleet) syncAll() {
 	for range 20 {
 		before := f.server.exchanges
-		if f.round(); f.server.exchanges == before {
+		f.round()
+		if f.server.exchanges == before {
 			return
 		}
 	}

@@ -67,7 +67,8 @@ func TestRecordingsTripAsOnOneCollectorThoughEachTraceMeetsANewOne(t *testing.T)
 				p := f.join(nil)
 				f.syncAll()
 				for _, request := range trace {
-					if p.observe(request); syncEverySpan {
+					p.observe(request)
+					if syncEverySpan {
 						f.syncAll()
 					}
 				}
@@ -430,7 +431,8 @@ func TestAGatedCallCountsOnceThroughAnOutage(t *testing.T) {
 		for gate := range 2 {
 			f := newFleet(t, 2, nil)
 			f.peers[gate].Observe(call, guard.Source{Gate: true})
-			if f.peers[0].observe(call); c.claimed {
+			f.peers[0].observe(call)
+			if c.claimed {
 				f.syncAll()
 			}
 			f.server.fails = func() bool { return true }

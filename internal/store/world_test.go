@@ -65,7 +65,8 @@ func (d *memoryDisk) Batch(_ context.Context, operations ...*storage.Operation) 
 		}
 	}
 	for _, operation := range operations {
-		if d.written = append(d.written, operation.Key); operation.Type == storage.Delete {
+		d.written = append(d.written, operation.Key)
+		if operation.Type == storage.Delete {
 			delete(d.values, operation.Key)
 		} else {
 			d.values[operation.Key] = operation.Value

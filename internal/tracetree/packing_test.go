@@ -16,7 +16,8 @@ import (
 
 // fill gives every exported field a value of its own, so that a new one is not forgotten.
 func fill(v reflect.Value, next *int64) {
-	switch *next++; {
+	*next++
+	switch {
 	case v.Kind() == reflect.Struct:
 		for field, value := range v.Fields() {
 			if field.IsExported() {

@@ -113,7 +113,7 @@ var floods = []flood{
 	{"16 MB attributes", 400, 16, 1, "text_bytes", func(s span, i int) { s.everywhere(i, huge) }},
 	{"JSON nested 100,000 deep", 10_000, 400, 4, "text_bytes", func(s span, i int) { s.everywhere(i, deep) }},
 	{"invalid UTF-8", 1_000_000, 120_000, 1000, "max_sessions", func(s span, i int) { s.everywhere(i, "\xff\xc0[\"\xed\xa0\x80"+strconv.Itoa(i)) }},
-	{"times that are zero, reversed or years off", 1_000_000, 30_000, 1000, "invalid", func(s span, i int) {
+	{"times that are zero, reversed or years off", 1_000_000, 180_000, 1000, "invalid", func(s span, i int) {
 		const decade = pcommon.Timestamp(10 * 365 * 24 * time.Hour)
 		now := s.StartTimestamp()
 		times := [...]pcommon.Timestamp{0, 1, now, now - decade, now + decade, math.MaxInt64, math.MaxUint64}

@@ -82,7 +82,8 @@ func (f *clusterFleet) settle() {
 	for range 2 {
 		var barriers []string
 		for i, c := range f.collectors {
-			if f.barriers++; !c.Exited() {
+			f.barriers++
+			if !c.Exited() {
 				barriers = append(barriers, fmt.Sprint("barrier-", f.barriers))
 				f.order(i, barriers[len(barriers)-1], "block")
 			}

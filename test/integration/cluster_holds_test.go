@@ -22,7 +22,7 @@ func TestClusterLimitHoldsUnderParallelCalls(t *testing.T) {
 	const calls, callUSD, limitUSD = 200, 0.5, 20.0
 	var billed, refused atomic.Int64
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		id := billed.Add(1)
 		// The calls must be under way together.
 		time.Sleep(2 * time.Second)

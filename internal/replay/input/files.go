@@ -70,7 +70,8 @@ func (f *File) addProblem(place string, cause error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](cause); ok {
 		cause = pathErr.Err
 	}
-	if f.ProblemCount++; len(f.Problems) < maxProblems {
+	f.ProblemCount++
+	if len(f.Problems) < maxProblems {
 		f.Problems = append(f.Problems, Problem{place, cause})
 	}
 }

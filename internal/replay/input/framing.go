@@ -140,7 +140,8 @@ func prefixedPieces(r io.Reader) iter.Seq[piece] {
 			if errors.Is(err, io.EOF) {
 				return
 			}
-			if body.Reset(); err == nil && length > maxRequest {
+			body.Reset()
+			if err == nil && length > maxRequest {
 				err = fmt.Errorf("a message's length is given as %d bytes", length)
 			} else if err == nil {
 				if _, err = io.CopyN(&body, r, int64(length)); errors.Is(err, io.EOF) {

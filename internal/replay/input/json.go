@@ -40,7 +40,8 @@ func jsonPieces(text io.Reader) iter.Seq[piece] {
 			if err == nil && s.inString && s.object.line == s.line {
 				s.emit(errCutShort)
 			}
-			if lineStart = err == nil; lineStart {
+			lineStart = err == nil
+			if lineStart {
 				s.line, s.skipping, s.inString, s.escaped = s.line+1, false, false, false
 			} else if !errors.Is(err, bufio.ErrBufferFull) {
 				s.end(err)
@@ -67,10 +68,12 @@ type splitter struct {
 func (s *splitter) feed(chunk []byte) {
 	for len(chunk) > 0 && !s.skipping {
 		if s.depth == 0 {
-			if chunk = bytes.TrimLeft(chunk, between); len(chunk) == 0 {
+			chunk = bytes.TrimLeft(chunk, between)
+			if len(chunk) == 0 {
 				return
 			}
-			if s.object.line = s.line; !objectStart.Match(chunk) {
+			s.object.line = s.line
+			if !objectStart.Match(chunk) {
 				s.skipping = true
 				s.emit(errNotJSON)
 				return
@@ -83,7 +86,8 @@ func (s *splitter) feed(chunk []byte) {
 		if s.object.err == nil {
 			s.object.data = append(s.object.data, chunk[:n]...)
 		}
-		if chunk = chunk[n:]; s.depth == 0 {
+		chunk = chunk[n:]
+		if s.depth == 0 {
 			s.emit(s.object.err)
 		}
 	}
@@ -100,11 +104,13 @@ func (s *splitter) scan(chunk []byte) int {
 		case c == '"':
 			s.inString = true
 		case c == '{' || c == '[':
-			if s.depth++; s.depth > maxNesting {
+			s.depth++
+			if s.depth > maxNesting {
 				s.object.err = errTooDeep
 			}
 		case c == '}' || c == ']':
-			if s.depth--; s.depth == 0 {
+			s.depth--
+			if s.depth == 0 {
 				return i + 1
 			}
 		}

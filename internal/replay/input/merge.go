@@ -40,7 +40,8 @@ func Read(files []*File, progress io.Writer) iter.Seq2[*File, ptrace.Traces] {
 		}()
 		advance := func(c *cursor) {
 			var more bool
-			if c.request, more = c.next(); more {
+			c.request, more = c.next()
+			if more {
 				c.time = latestEnd(c.request)
 				at, _ := slices.BinarySearchFunc(open, c, byTime)
 				open = slices.Insert(open, at, c)

@@ -36,7 +36,8 @@ func (s *Spool[T]) Add(item *T) {
 	if s.Size != nil {
 		s.bytes += s.Size(item)
 	}
-	if s.items = append(s.items, item); len(s.items) < runItems && s.bytes < runBytes {
+	s.items = append(s.items, item)
+	if len(s.items) < runItems && s.bytes < runBytes {
 		return
 	}
 	if s.err == nil {
@@ -92,7 +93,8 @@ func (s *Spool[T]) Sorted() iter.Seq[*T] {
 		}
 		for len(runs) > 0 {
 			first := runs[len(runs)-1]
-			if runs = runs[:len(runs)-1]; !yield(first.head) {
+			runs = runs[:len(runs)-1]
+			if !yield(first.head) {
 				return
 			}
 			advance(first.next)

@@ -7,26 +7,26 @@ import (
 )
 
 type breakerRecord struct {
-	Reports      []report `cbor:"1,keyasint,omitempty"`
-	RecoveredAt  int64    `cbor:"2,keyasint,omitempty"`
-	ResetAt      int64    `cbor:"3,keyasint,omitempty"`
-	Baseline     int64    `cbor:"4,keyasint,omitempty"`
-	Order        order    `cbor:"5,keyasint,omitzero"`
-	Carried      int64    `cbor:"6,keyasint,omitempty"`
-	CarriedAfter int64    `cbor:"7,keyasint,omitempty"`
+	Reports       []report `cbor:"1,keyasint,omitempty"`
+	RecoveredAt   int64    `cbor:"2,keyasint,omitempty"`
+	ResetAt       int64    `cbor:"3,keyasint,omitempty"`
+	Baseline      int64    `cbor:"4,keyasint,omitempty"`
+	Order         order    `cbor:"5,keyasint,omitzero"`
+	Forgiven      int64    `cbor:"6,keyasint,omitempty"`
+	ForgivenAfter int64    `cbor:"7,keyasint,omitempty"`
 }
 
 func saveBreaker(v *breaker.Record) breakerRecord {
 	return breakerRecord{
 		Reports: each(v.Reports, saveReport), RecoveredAt: v.RecoveredAt, ResetAt: v.ResetAt, Baseline: int64(v.Baseline),
-		Order: order(v.Order), Carried: int64(v.Carried), CarriedAfter: v.CarriedAfter,
+		Order: order(v.Order), Forgiven: int64(v.Forgiven), ForgivenAfter: v.ForgivenAfter,
 	}
 }
 
 func loadBreaker(v *breakerRecord) breaker.Record {
 	return breaker.Record{
 		Reports: each(v.Reports, loadReport), RecoveredAt: v.RecoveredAt, ResetAt: v.ResetAt, Baseline: pricing.Nanos(v.Baseline),
-		Order: breaker.Order(v.Order), Carried: pricing.Nanos(v.Carried), CarriedAfter: v.CarriedAfter,
+		Order: breaker.Order(v.Order), Forgiven: pricing.Nanos(v.Forgiven), ForgivenAfter: v.ForgivenAfter,
 	}
 }
 

@@ -77,18 +77,18 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 }
 
 type sums struct {
-	Writer       uint64 `cbor:"1,keyasint"`
-	HookCalls    int64  `cbor:"2,keyasint,omitempty"`
-	Carried      int64  `cbor:"3,keyasint,omitempty"`
-	CarriedAfter int64  `cbor:"4,keyasint,omitempty"`
+	Writer        uint64 `cbor:"1,keyasint"`
+	HookCalls     int64  `cbor:"2,keyasint,omitempty"`
+	Forgiven      int64  `cbor:"3,keyasint,omitempty"`
+	ForgivenAfter int64  `cbor:"4,keyasint,omitempty"`
 }
 
 func saveSums(v *session.Sums) sums {
-	return sums{Writer: v.Writer, HookCalls: v.HookCalls, Carried: int64(v.Carried), CarriedAfter: v.CarriedAfter}
+	return sums{Writer: v.Writer, HookCalls: v.HookCalls, Forgiven: int64(v.Forgiven), ForgivenAfter: v.ForgivenAfter}
 }
 
 func loadSums(v *sums) session.Sums {
-	return session.Sums{Writer: v.Writer, HookCalls: v.HookCalls, Carried: pricing.Nanos(v.Carried), CarriedAfter: v.CarriedAfter}
+	return session.Sums{Writer: v.Writer, HookCalls: v.HookCalls, Forgiven: pricing.Nanos(v.Forgiven), ForgivenAfter: v.ForgivenAfter}
 }
 
 type hooks struct {

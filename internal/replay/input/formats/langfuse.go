@@ -26,7 +26,8 @@ func readLangfuse(from record) (spans []*looseSpan, err error) {
 	trace, observations := from, from.list("observations")
 	if inner := from.record("trace"); inner != nil {
 		// A download has them twice, and only once with their inputs and outputs.
-		if trace = inner; len(inner.text("observations")) > len(textOf(observations)) {
+		trace = inner
+		if len(inner.text("observations")) > len(textOf(observations)) {
 			observations = inner.list("observations")
 		}
 	}

@@ -30,7 +30,8 @@ func listOf(value any) []any {
 // parsed returns the object or list that a text holds as JSON, and any other value as it is.
 func parsed(value any) any {
 	text, _ := value.(string)
-	if text = strings.TrimSpace(text); text == "" || text[0] != '{' && text[0] != '[' || !json.Valid([]byte(text)) {
+	text = strings.TrimSpace(text)
+	if text == "" || text[0] != '{' && text[0] != '[' || !json.Valid([]byte(text)) {
 		return value
 	}
 	_ = unmarshal([]byte(text), &value) // It is valid.
@@ -53,7 +54,8 @@ func snakeCase(name string) string {
 	var snake []byte
 	for i, c := range []byte(name) {
 		if 'A' <= c && c <= 'Z' {
-			if c += 'a' - 'A'; i > 0 {
+			c += 'a' - 'A'
+			if i > 0 {
 				snake = append(snake, '_')
 			}
 		}

@@ -35,7 +35,8 @@ func findMessages(input any, depth int) (list []any, instructions any) {
 		if item == nil || depth == maxWrappers {
 			continue
 		}
-		if list, instructions = findMessages(item, depth+1); list != nil {
+		list, instructions = findMessages(item, depth+1)
+		if list != nil {
 			return list, cmp.Or(instructions, request.get("system", "instructions", "systemInstruction"))
 		}
 	}
@@ -160,7 +161,8 @@ func partOf(item any) record {
 	if result := from.record("functionResponse", "toolResult"); result != nil {
 		from, kind = result, "tool_result"
 	}
-	switch kind = strings.ReplaceAll(kind, "-", "_"); {
+	kind = strings.ReplaceAll(kind, "-", "_")
+	switch {
 	case kind == "tool_result" || kind == "tool_call_response" || strings.HasSuffix(kind, "_call_output"):
 		return record{
 			"type": "tool_call_response", "id": from.text(callIDs...), "response": from.text("response", "result", "output", "content"),
