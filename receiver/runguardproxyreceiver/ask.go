@@ -71,8 +71,11 @@ func (c *call) awaitTurn(ctx context.Context, q question, news ptrace.Traces) (*
 func (c *call) askOnce(ctx context.Context, q question, news ptrace.Traces) (*verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Gate.Timeout)
 	defer cancel()
-	c.gate.awaitTold(ctx, c.place.Session)
-	return c.gate.post(ctx, q, news)
+	c.awaitTold(ctx, c.place.Session)
+	var v *verdict
+	var err error
+	waitErr := c.withRunning(ctx, func(running *proxy) { v, err = running.gate.post(ctx, q, news) })
+	return v, cmp.Or(waitErr, err)
 }
 
 // withoutSpans returns a post of the caller's resource alone, from which the gate may take its scope.
@@ -91,6 +94,6 @@ func (c *call) release() {
 	newSpan(proxySpans(post.ResourceSpans().At(0)), "runguard.release", now, now).Attributes().PutStr(genai.CallIDKey, c.hold)
 	c.work.Go(func() {
 		// If this is lost, the hold ends by its age.
-		_, _ = c.gate.post(context.Background(), c.question(), post)
+		_, _ = c.askOnce(context.Background(), c.question(), post)
 	})
 }

@@ -23,7 +23,7 @@ type Config struct {
 	Upstreams map[string]Upstream `mapstructure:"upstreams"`
 	// FailClosed turns calls away while the gate gives no verdict.
 	FailClosed bool `mapstructure:"fail_closed"`
-	// DrainTimeout is how long a shutdown or reload waits for calls under way.
+	// DrainTimeout is how long a shutdown waits for calls under way.
 	DrainTimeout time.Duration `mapstructure:"drain_timeout"`
 
 	_ struct{}

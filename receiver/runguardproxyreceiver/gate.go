@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"go.opentelemetry.io/collector/pdata/ptrace"
@@ -30,8 +29,6 @@ type gate struct {
 	client *http.Client
 	logger *zap.Logger
 	down   atomic.Bool
-	// telling has, by session, a channel that closes once the gate knows of its latest call.
-	telling sync.Map
 	// tellers leaves half of the connections to questions, when many calls end at once.
 	tellers chan struct{}
 }
@@ -124,23 +121,4 @@ func (g *gate) exchange(ctx context.Context, q question, spans ptrace.Traces) (*
 		return nil, fmt.Errorf("the answer, %s, is not a verdict", response.Status)
 	}
 	return &v, nil
-}
-
-// beginTelling makes the session's questions wait until told is called, so that none overtakes the call before it.
-func (g *gate) beginTelling(session string) (told func()) {
-	done := make(chan struct{})
-	g.telling.Store(session, done)
-	return sync.OnceFunc(func() {
-		g.telling.CompareAndDelete(session, done)
-		close(done)
-	})
-}
-
-func (g *gate) awaitTold(ctx context.Context, session string) {
-	if done, ok := g.telling.Load(session); ok {
-		select {
-		case <-done.(chan struct{}):
-		case <-ctx.Done():
-		}
-	}
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/component/componentstatus"
@@ -18,29 +17,25 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 	tracenoop "go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
-
-	"github.com/otel-runguard/runguard/internal/hooks"
 )
 
 type proxy struct {
-	config *Config
-	logger *zap.Logger
-	next   consumer.Traces
-	report *receiverhelper.ObsReport
-	meter  *meter
-	now    func() time.Time
-
-	conversations *hooks.Reader
-	buffers       *buffers
-	calls         underWay
+	*lasting
+	id        component.ID
+	config    *Config
+	logger    *zap.Logger
+	next      consumer.Traces
+	report    *receiverhelper.ObsReport
+	meter     *meter
+	reloading func() bool
+	// users are the calls that are using gate or next.
+	users sync.WaitGroup
 
 	// These are set by Start.
 	upstreams map[string]*upstream
 	gate      *gate
 	server    *http.Server
 	serving   sync.WaitGroup
-	// hangUp ends all that is still open, WebSockets too.
-	hangUp context.CancelFunc
 }
 
 func newProxy(set receiver.Settings, config *Config, next consumer.Traces) (*proxy, error) {
@@ -52,12 +47,10 @@ func newProxy(set receiver.Settings, config *Config, next consumer.Traces) (*pro
 	if err != nil {
 		return nil, err
 	}
-	p := &proxy{
-		config: config, logger: set.Logger, next: next, report: report, meter: meter, now: time.Now,
-		buffers: newBuffers(),
-	}
-	p.conversations = hooks.NewReader(func() time.Time { return p.now() })
-	return p, nil
+	return &proxy{
+		lasting: newLasting(), id: set.ID, config: config, logger: set.Logger, next: next, report: report, meter: meter,
+		reloading: calledByReload,
+	}, nil
 }
 
 func (p *proxy) Start(ctx context.Context, host component.Host) error {
@@ -75,10 +68,10 @@ func (p *proxy) Start(ctx context.Context, host component.Host) error {
 	if err != nil {
 		return err
 	}
-	open, hangUp := context.WithCancel(context.Background())
-	server.BaseContext = func(net.Listener) context.Context { return open }
+	p.takeOver()
+	server.BaseContext = func(net.Listener) context.Context { return p.open }
 	server.Handler = readAddress(settings.Auth.Get(), server.Handler)
-	p.server, p.hangUp = server, hangUp
+	p.server = server
 	p.logger.Info("RunGuard is listening", zap.String("listener", "proxy"), zap.Stringer("endpoint", listener.Addr()))
 	p.serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -109,28 +102,46 @@ func (p *proxy) connect(ctx context.Context, host component.Host) error {
 	return nil
 }
 
-// Shutdown goes on taking calls until those under way have ended, so that one long stream does not keep the port shut.
+// Shutdown waits for the calls under way only if the process is ending. In a reload, the other receivers would stay shut meanwhile.
 func (p *proxy) Shutdown(ctx context.Context) error {
 	defer p.meter.builder.Shutdown()
 	if p.server == nil {
 		return nil
 	}
+	if p.reloading() {
+		p.closeServer()
+		p.handOver()
+	} else {
+		p.drain(ctx)
+	}
+	p.gate.client.CloseIdleConnections()
+	return nil
+}
+
+// drain goes on taking calls until those under way have ended, so that one long stream does not keep the port shut.
+func (p *proxy) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, p.config.DrainTimeout)
 	defer cancel()
-	select {
-	case <-p.calls.ended():
-	case <-ctx.Done():
-	}
-	if p.server.Shutdown(ctx) != nil {
-		p.logger.Warn("RunGuard's proxy is cutting off calls that have outlasted drain_timeout")
-	}
+	p.calls.wait(ctx)
+	p.closeServer()
+	p.calls.wait(ctx)
 	p.hangUp()
-	err := p.server.Close()
-	p.serving.Wait()
 	<-p.calls.ended()
-	p.gate.client.CloseIdleConnections()
-	for _, u := range p.upstreams {
-		u.client.CloseIdleConnections()
-	}
-	return err
+}
+
+// closeServer frees the port at once. Each connection closes when its call has ended, or with hangUp.
+func (p *proxy) closeServer() {
+	server, closing := p.server, p.calls.begin()
+	p.server = nil
+	go func() {
+		defer closing.Done()
+		if server.Shutdown(p.open) != nil {
+			p.logger.Warn("RunGuard's proxy is cutting off calls that have outlasted drain_timeout")
+			_ = server.Close()
+		}
+		for _, u := range p.upstreams {
+			u.client.CloseIdleConnections()
+		}
+	}()
+	p.serving.Wait()
 }

@@ -74,7 +74,7 @@ type extensions map[component.ID]component.Component
 func (e extensions) GetExtensions() map[component.ID]component.Component { return e }
 
 func newRig(t testing.TB, options ...func(*rig)) *rig {
-	r := &rig{t: t, config: createDefaultConfig().(*Config), settings: guard.DefaultConfig(), telemetry: componenttest.NewTelemetry()}
+	r := &rig{t: t, config: createDefaultConfig().(*Config), settings: guard.DefaultConfig()}
 	r.aroundGate = func(gate http.Handler) http.Handler { return gate }
 	// A slow model must not be taken for an agent that waits.
 	r.modelTime = 8 * time.Second
@@ -116,7 +116,9 @@ func (r *rig) startProxy() {
 	r.config.Server.NetAddr.Endpoint, r.url = free.Addr().String(), "http://"+free.Addr().String()
 
 	set := receivertest.NewNopSettings(metadata.Type)
-	set.TelemetrySettings = r.telemetry.NewTelemetrySettings()
+	telemetry := componenttest.NewTelemetry()
+	set.ID, set.TelemetrySettings = component.NewIDWithName(metadata.Type, r.t.Name()), telemetry.NewTelemetrySettings()
+	r.telemetry = telemetry
 	core, logs := observer.New(zap.DebugLevel)
 	set.Logger, r.logs = zap.New(core), logs
 	pipeline, err := consumer.NewTraces(func(ctx context.Context, traces ptrace.Traces) error {
@@ -130,7 +132,7 @@ func (r *rig) startProxy() {
 	require.NoError(r.t, r.proxy.Start(r.t.Context(), r.extensions))
 	r.t.Cleanup(func() {
 		require.NoError(r.t, r.proxy.Shutdown(context.Background()))
-		require.NoError(r.t, r.telemetry.Shutdown(context.Background()))
+		require.NoError(r.t, telemetry.Shutdown(context.Background()))
 		require.Zero(r.t, r.proxy.buffers.used.Load(), "bytes still counted as buffered")
 	})
 }

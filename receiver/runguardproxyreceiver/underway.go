@@ -1,6 +1,9 @@
 package runguardproxyreceiver
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // underWay counts work, so that what has begun can be waited for while more begins.
 type underWay struct {
@@ -32,4 +35,12 @@ func (u *underWay) ended() <-chan struct{} {
 		close(done)
 	})
 	return done
+}
+
+// wait returns once all that has begun so far has ended, or ctx has.
+func (u *underWay) wait(ctx context.Context) {
+	select {
+	case <-u.ended():
+	case <-ctx.Done():
+	}
 }

@@ -11,9 +11,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/otel-runguard/runguard/test/harness"
 )
@@ -78,17 +80,77 @@ func finish(t testing.TB, stream io.Reader) {
 	require.Contains(t, string(rest), "[DONE]")
 }
 
-func TestAStreamOutlivesAReloadAndIsCharged(t *testing.T) {
-	goOn := make(chan struct{})
-	c := start(t, "collector-config.yaml", "", pausing(t, goOn))
-	stream := open(t, "http://"+c.Proxy+"/session.id=s/model", opening)
+// toFile starts its file afresh at each reload, so the file has only what the latest pipeline got.
+const toFile = `{exporters: {file: {path: "${env:OUTPUT}", flush_interval: 50ms}}, service: {pipelines: {traces: {exporters: [file]}}}}`
+
+func reload(t *testing.T, c *harness.Collector) {
+	starts := func() int { return strings.Count(c.Log(), "Everything is ready") }
+	harness.Await(t, "the start", func() bool { return starts() > 0 })
+	before := starts()
 	require.NoError(t, c.Signal(syscall.SIGHUP))
-	harness.Await(t, "the reload to begin", func() bool { return strings.Contains(c.Log(), "Starting shutdown") })
+	harness.Await(t, "the reload", func() bool { return starts() > before })
+	http.DefaultClient.CloseIdleConnections()
+}
+
+func exportedSessions(c *harness.Collector) (sessions []string) {
+	for _, span := range harness.Spans(c.Exported()...) {
+		if session, ok := span.Attributes().Get("runguard.session.id"); ok {
+			sessions = append(sessions, session.Str())
+		}
+	}
+	return sessions
+}
+
+func requireOneCharge(t *testing.T, c *harness.Collector, session string) {
+	_, verdict := harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate?session="+session, "", nil)
+	require.Contains(t, verdict, `"cost_usd":0.251`)
+}
+
+func TestReloadsDoNotWaitForAStreamWhichRunsOnAndIsChargedOnce(t *testing.T) {
+	goOn := make(chan struct{})
+	quick := httptest.NewServer(http.HandlerFunc(answerAtOnce))
+	t.Cleanup(quick.Close)
+	c := start(t, "collector-config.yaml", "", pausing(t, goOn), toFile,
+		fmt.Sprintf(`receivers: {runguard_proxy: {upstreams: {quick: {endpoint: "%s"}}}}`, quick.URL))
+	stream := open(t, "http://"+c.Proxy+"/session.id=old/model", opening)
+	reload(t, c)
+	reload(t, c)
+
+	traces := ptrace.NewTraces()
+	traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty().Attributes().PutStr("runguard.session.id", "app")
+	c.Send(traces)
+	finish(t, open(t, "http://"+c.Proxy+"/session.id=new/quick", opening))
+	harness.Await(t, "the new spans", func() bool { return len(exportedSessions(c)) == 2 })
+	requireOneCharge(t, c, "new")
+
 	close(goOn)
 	finish(t, stream)
-	harness.Await(t, "the reload to end", func() bool { return strings.Count(c.Log(), "Everything is ready") == 2 })
-	_, verdict := harness.Fetch(t, http.MethodGet, "http://"+c.Gate+"/v1/gate?session=s", "", nil)
-	assert.Contains(t, verdict, `"cost_usd":0.251`)
+	harness.Await(t, "the old stream's span", func() bool { return len(exportedSessions(c)) > 2 })
+	requireOneCharge(t, c, "old")
+	require.NoError(t, c.Stop())
+	assert.ElementsMatch(t, []string{"app", "new", "old"}, exportedSessions(c))
+}
+
+func TestAShutdownWaitsForAStream(t *testing.T) {
+	for reloads := range 2 {
+		t.Run(fmt.Sprintf("after %d reloads", reloads), func(t *testing.T) {
+			goOn := make(chan struct{})
+			c := start(t, "collector-config.yaml", "", pausing(t, goOn), toFile)
+			stream := open(t, "http://"+c.Proxy+"/session.id=s/model", opening)
+			for range reloads {
+				reload(t, c)
+			}
+			require.NoError(t, c.Signal(syscall.SIGTERM))
+			harness.Await(t, "the shutdown to begin", func() bool { return strings.Count(c.Log(), "Starting shutdown") > reloads })
+			require.Never(t, c.Exited, 500*time.Millisecond, 20*time.Millisecond)
+			close(goOn)
+			finish(t, stream)
+			harness.Await(t, "the shutdown to end", c.Exited)
+			assert.Equal(t, []string{"s"}, exportedSessions(c))
+			c.Restart()
+			requireOneCharge(t, c, "s")
+		})
+	}
 }
 
 func TestTheProductionProxyNeedsTheTokenAndHasItForTheGate(t *testing.T) {
