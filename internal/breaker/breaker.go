@@ -91,7 +91,7 @@ func (r *Record) Spend(cost pricing.Nanos) pricing.Nanos {
 	if r == nil {
 		return cost
 	}
-	return max(0, cost-max(0, r.Baseline.Plus(r.carried())))
+	return max(0, cost-max(0, r.Baseline.Plus(r.forgiven())))
 }
 
 // SpendReported returns the highest budget mark that has been reported since the last reset, with at least this action.
