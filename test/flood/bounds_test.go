@@ -24,17 +24,24 @@ import (
 	"github.com/otel-runguard/runguard/test/harness"
 )
 
+// proxiedService makes its calls through the proxy, and sends no spans.
+const proxiedService = "soak-proxied"
+
 // tally is a next consumer that counts spans and keeps none.
-type tally struct{ spans, trips atomic.Int64 }
+type tally struct{ spans, trips, proxiedCalls atomic.Int64 }
 
 func (*tally) Capabilities() consumer.Capabilities { return consumer.Capabilities{} }
 
 func (c *tally) ConsumeTraces(_ context.Context, traces ptrace.Traces) error {
-	for _, span := range harness.Spans(traces) {
-		if span.Name() == "runguard.trip" {
+	for resource, span := range harness.Spans(traces) {
+		service, named := resource.Attributes().Get("service.name")
+		switch {
+		case span.Name() == "runguard.trip":
 			c.trips.Add(1)
-		} else {
+		case !named || service.Str() != proxiedService:
 			c.spans.Add(1)
+		case span.Kind() == ptrace.SpanKindClient:
+			c.proxiedCalls.Add(1)
 		}
 	}
 	return nil

@@ -95,7 +95,8 @@ func TestSoakFloods(t *testing.T) {
 
 func TestSoakMixedLoad(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "1200MiB")
-	c, received := startCapped(t, harness.Listeners, `
+	proxied := newProxyLoad(t)
+	c, received := startCapped(t, harness.Listeners, proxied.config, `
 extensions: {file_storage: {directory: .}}
 processors: {runguard: {storage: file_storage}}
 service: {extensions: [file_storage]}`)
@@ -138,6 +139,8 @@ service: {extensions: [file_storage]}`)
 			send(request)
 		}
 	})
+	c.AwaitListening(c.Proxy)
+	repeat(func(round int) { proxied.call(t, c, round) })
 	for minute := time.Tick(time.Minute); time.Until(end) > 0; {
 		<-minute
 		status, _ := harness.Fetch(t, http.MethodGet, "http://"+c.Admin+"/v1/sessions", "", nil)
@@ -147,9 +150,13 @@ service: {extensions: [file_storage]}`)
 	}
 	senders.Wait()
 	dropped := numberIn(t, c.Scrape(), `(?m)^otelcol_processor_runguard_trips_dropped\S* (\S+)`)
+	assert.NotRegexp(t, `unguarded_calls\{.*\} [1-9]`, c.Scrape())
 	require.NoError(t, c.Stop())
-	t.Logf("%d spans in, %d out, with %d trips and %.0f dropped", sent.spans.Load(), received.spans.Load(), received.trips.Load(), dropped)
+	t.Logf("%d spans in and %d calls through the proxy, which refused %d more. %d spans out, with %d trips and %.0f dropped",
+		sent.spans.Load(), proxied.answered.Load(), proxied.refused.Load(), received.spans.Load(), received.trips.Load(), dropped)
 	assert.Equal(t, sent.spans.Load(), received.spans.Load())
+	assert.Equal(t, proxied.answered.Load(), received.proxiedCalls.Load())
+	assert.Positive(t, proxied.refused.Load())
 	assert.NotContains(t, c.Log(), "report this bug")
 }
 
