@@ -169,11 +169,12 @@ def test_no_post_has_more_than_a_thousand_spans(outage, trace_app, session_id):
 
 def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collector, proxy, monkeypatch):
     trips, (looping, spent, lifted) = [], (str(uuid.uuid4()) for _ in range(3))
+    dear = "This prompt alone costs more than the budget."
     install(endpoint=proxy.url, on_trip=trips.append)
     for session_id in (looping, lifted):
         stopped(looping_agent().run("Go.", conversation_id=session_id))
     with runguard.session(spent, budget_usd=1e-6):
-        stopped(lambda: chat(spent, runs=1))
+        stopped(chatty_agent().run(dear, conversation_id=spent))
     collector.operate(lifted, "reset")
     runguard.check(lifted)
 
@@ -185,7 +186,7 @@ def test_refusal_holds_for_its_cooldown_while_the_gate_is_down(install, collecto
     later = time.monotonic() + refusal.cooldown_remaining_seconds
     monkeypatch.setattr(_client, "time", types.SimpleNamespace(monotonic=lambda: later))
     chat(looping)
-    assert stopped(lambda: chat(spent))[0].detector == "budget"
+    assert stopped(chatty_agent().run(dear, conversation_id=spent))[0].detector == "budget"
 
 
 def test_token_comes_from_the_environment_and_a_401_is_an_error(monkeypatch, caplog, session_id):
