@@ -85,7 +85,7 @@ func (r *reading) isWhole(text string) bool {
 		return true
 	}
 	length := characters(text)
-	return (!isUsualLimit(length) || r.hasTextLongerThan(len(text))) && !r.cutsJSONAt(length) || endsInDigest(text)
+	return (!isUsualLimit(length) || r.hasTextLongerThan(length)) && !r.cutsJSONAt(length) || endsInDigest(text)
 }
 
 // endsInDigest reports whether a shortened text ends in a hash of the whole,

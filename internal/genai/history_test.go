@@ -100,6 +100,8 @@ func TestAskedForTools(t *testing.T) {
 // FuzzHistory checks the backward reader against what encoding/json wrote.
 func FuzzHistory(f *testing.F) {
 	f.Add(`old "}] history\`, "lookup", `{"q":"x"}`, "fine")
+	f.Add("", "lookup", strings.Repeat("/", 500), "fine")
+	f.Add(strings.Repeat("old ", 200), "lookup", "{}", strings.Repeat("é", 500))
 	f.Add(`"role":"assistant"`, `a"b`, `\\`, `{"error":"no \"}]"}`)
 	f.Fuzz(func(t *testing.T, old, name, arguments, result string) {
 		valid := func(text string) string { return decode(t, encode(text)).(string) }
@@ -113,7 +115,10 @@ func FuzzHistory(f *testing.F) {
 		if got.Invalid == nil && !strings.Contains(result, refusalCode) {
 			require.Len(t, got.Quoted, 1)
 			assert.Equal(t, name, got.Quoted[0].Name)
-			assert.Equal(t, read(toolSpan(arguments, nil)).Tool.Arguments, got.Quoted[0].Arguments)
+			// An attribute of just a limit's length counts as cut, but the same text inside a whole history does not.
+			if own := read(toolSpan(arguments, nil)).Tool.Arguments; own != 0 || !isUsualLimit(characters(arguments)) {
+				assert.Equal(t, own, got.Quoted[0].Arguments)
+			}
 		}
 	})
 }
