@@ -177,9 +177,7 @@ func (k *Table[ID, Data]) place(w Work, e *Entry[ID, Data], used int64, changedF
 		changedFor |= state.Urgent
 	}
 	now.Used = used
-	for _, evicted := range k.table.Put(e, now.Standing, changedFor) {
-		w.Evicted(&evicted.Value.Record, evicted.Limit)
-	}
+	k.table.Put(e, now.Standing, changedFor, func(gone *Entry[ID, Data], limit state.Size) { w.Evicted(&gone.Value.Record, limit) })
 }
 
 // appraiseSafely makes no closure for Work, which would cost every record an allocation.

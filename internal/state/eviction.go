@@ -17,13 +17,6 @@ const (
 // Owner is whose records these are. Room is taken from the owner that has the most, if that one is large.
 type Owner struct{ Service, Scope string }
 
-// Evicted is a record that had to go. It is now the caller's alone.
-type Evicted[K comparable, V any] struct {
-	*Entry[K, V]
-	// Limit has only the figure that was exceeded.
-	Limit Size
-}
-
 // holding is one owner's records in one shard.
 type holding[K comparable, V any] struct {
 	name  Owner
@@ -141,19 +134,29 @@ func (limit Size) taken(size Size) (part float64, of Size) {
 }
 
 // makeRoom stops early if all that could go is in use. The next Put carries on.
-func (s *shard[K, V]) makeRoom() (evicted []Evicted[K, V]) {
+// The shard is free while evict runs, and whoever asks for that entry waits until it has gone.
+func (s *shard[K, V]) makeRoom(evict func(*Entry[K, V], Size)) {
 	for {
 		part, limit := s.limit.taken(s.size)
 		if part <= 1 {
-			return evicted
+			return
 		}
 		e := s.victim()
 		if e == nil {
-			return evicted
+			return
 		}
+		e.holders++
+		e.mu.Lock()
+		s.unlocked(func() { evict(e, limit) })
 		s.remove(e)
-		evicted = append(evicted, Evicted[K, V]{e, limit})
+		e.mu.Unlock()
 	}
+}
+
+func (s *shard[K, V]) unlocked(do func()) {
+	s.Unlock()
+	defer s.Lock()
+	do()
 }
 
 func (s *shard[K, V]) victim() *Entry[K, V] {

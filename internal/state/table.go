@@ -124,14 +124,14 @@ func (t *Table[K, V]) Release(e *Entry[K, V]) {
 // Drop ends a hold and forgets the entry.
 func (t *Table[K, V]) Drop(e *Entry[K, V]) { t.letGo(e, func(s *shard[K, V]) { s.remove(e) }) }
 
-// Put ends a hold that changed the record for the given readers. It returns what was evicted to make room.
-func (t *Table[K, V]) Put(e *Entry[K, V], standing Standing, changedFor Readers) (evicted []Evicted[K, V]) {
+// Put ends a hold that changed the record for the given readers. evict is lent each entry
+// that must go to make room, with only the figure of the limit that was exceeded.
+func (t *Table[K, V]) Put(e *Entry[K, V], standing Standing, changedFor Readers, evict func(e *Entry[K, V], limit Size)) {
 	t.letGo(e, func(s *shard[K, V]) {
 		s.place(e, &standing)
 		s.markChanged(e, changedFor)
-		evicted = s.makeRoom()
+		s.makeRoom(evict)
 	})
-	return evicted
 }
 
 func (t *Table[K, V]) letGo(e *Entry[K, V], first func(*shard[K, V])) {

@@ -21,9 +21,7 @@ func newTable(limit Size) table {
 func (t table) put(key int, standing Standing) (evicted []int) {
 	e := t.HoldOrAdd(key)
 	e.Value = key
-	for _, gone := range t.Put(e, standing, Storage|Peers) {
-		evicted = append(evicted, gone.Value)
-	}
+	t.Put(e, standing, Storage|Peers, func(gone *Entry[int, int], _ Size) { evicted = append(evicted, gone.Value) })
 	return evicted
 }
 
@@ -106,7 +104,7 @@ func TestStorageHearsOfADeletionOnlyIfItHasTheRecord(t *testing.T) {
 func TestAnUrgentChangeIsSentOnce(t *testing.T) {
 	table := newTable(Size{})
 	table.put(1, Standing{})
-	table.Put(table.HoldOrAdd(2), Standing{}, Peers|Urgent)
+	table.Put(table.HoldOrAdd(2), Standing{}, Peers|Urgent, nil)
 	assert.Equal(t, []string{"2 true"}, table.drain(Urgent))
 	assert.Equal(t, []string{"1 true"}, table.drain(Peers))
 }
@@ -127,7 +125,7 @@ func TestHoldersTakeTurns(t *testing.T) {
 			for i := range rounds {
 				e := table.HoldOrAdd(i % 3)
 				e.Value++
-				table.Put(e, Standing{}, Storage)
+				table.Put(e, Standing{}, Storage, nil)
 				table.drain(Storage)
 			}
 		})

@@ -64,3 +64,21 @@ func TestSpendIsExactWhileEverythingHappensAtOnce(t *testing.T) {
 		assert.Equal(t, []pricing.Nanos{pricing.FromUSD(traces), 0}, []pricing.Nanos{spentBy(p.Guard, "red"), spentBy(p.Guard, "")})
 	}
 }
+
+// Each sender's spans push out the traces that the others are sending again.
+func TestATraceKeepsItsRowsWhileItIsEvicted(t *testing.T) {
+	const traces = 8
+	c := newCollector(t, func(c *guard.Config) { c.Limits.MaxTraces = 2 })
+	spans := st.NewApp("app", epoch).Traces(traces, func(int) st.Node { return paid(0.5).Session("s") })
+	var senders sync.WaitGroup
+	for seed := range uint64(4) {
+		senders.Go(func() {
+			rng := rand.New(rand.NewPCG(seed, 6))
+			for range 5000 {
+				c.Observe(spans[rng.IntN(traces)], guard.Source{})
+			}
+		})
+	}
+	senders.Wait()
+	assert.InDelta(t, 0.5*traces, c.cost(), 1e-9)
+}

@@ -96,7 +96,7 @@ func (b *Batch) putClosed(id detect.TraceID, t *Trace, owner state.Owner, used i
 	standing := b.standing(&e.Value, owner, used)
 	// A late span brings its own resource.
 	standing.Bytes -= e.Value.packed.dropOrigins()
-	b.table.closed.Put(e, standing, changedFor)
+	b.table.closed.Put(e, standing, changedFor, func(*traceEntry, state.Size) {})
 }
 
 // continueTrace replaces a full tree, so that the trace's spend is still counted.

@@ -75,11 +75,13 @@ func (b *Batch) standing(t *Trace, owner state.Owner, used int64) state.Standing
 }
 
 func (b *Batch) putTrace(e *traceEntry, used int64, changedFor state.Readers) {
-	for _, evicted := range b.table.live.Put(e, b.standing(&e.Value, e.Value.owner(), used), changedFor) {
-		// One that has long been quiet loses nothing but its turns by being closed.
-		if !evicted.Value.isPacked() || b.now-evicted.Used() < Lifetime {
-			b.Evictions = append(b.Evictions, evicted.Limit)
-		}
-		b.close(evicted.Entry)
+	b.table.live.Put(e, b.standing(&e.Value, e.Value.owner(), used), changedFor, b.evict)
+}
+
+func (b *Batch) evict(e *traceEntry, limit state.Size) {
+	// One that has long been quiet loses nothing but its turns by being closed.
+	if !e.Value.isPacked() || b.now-e.Used() < Lifetime {
+		b.Evictions = append(b.Evictions, limit)
 	}
+	b.close(e)
 }
