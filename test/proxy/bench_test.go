@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -16,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,47 +25,14 @@ import (
 )
 
 const (
-	rounds, callsInRound = 10, 30
-	streamedWords        = 20
-	key                  = "sk-0123456789abcdef0123456789abcdef"
-	noBudget             = `processors: {runguard: {detectors: {budget: {session_usd: 1000000}}}}`
+	rounds   = 10
+	key      = "sk-0123456789abcdef0123456789abcdef"
+	noBudget = `processors: {runguard: {detectors: {budget: {session_usd: 1000000}}}}`
 )
 
 // letters spells a number so that it passes for a new word, and not for an id.
 func letters(n int) string {
 	return strings.Map(func(digit rune) rune { return 'g' + digit - '0' }, strconv.Itoa(n))
-}
-
-// step is a coding agent's call to read a file of 2 KB, and its result.
-func step(n int) string {
-	source, _ := json.Marshal(strings.Repeat("\tif err := store.Put(ctx, \""+letters(n)+"\", value); err != nil {\n\t\treturn err\n\t}\n", 22))
-	return fmt.Sprintf(`,{"role":"assistant","content":null,"tool_calls":[{"id":"call_%024d","type":"function","function":{"name":"read","arguments":"{\"path\":\"%s.go\"}"}}]}`+
-		`,{"role":"tool","tool_call_id":"call_%024[1]d","content":%[3]s}`, n, letters(n), source)
-}
-
-// history is the start of a request that comes to about so many bytes with one more step.
-func history(size int, stream bool) string {
-	text := fmt.Sprintf(`{"model":"gpt-4o","stream":%v,"messages":[{"role":"user","content":"Find the bug."}`, stream)
-	for n := 0; len(text) < size-3000; n++ {
-		text += step(n)
-	}
-	return text
-}
-
-func answerAtOnce(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	if !bytes.Contains(body, []byte(`"stream":true`)) && !bytes.Contains(body, []byte(`"stream": true`)) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o",`+usage+
-			`,"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Found it."}}]}`)
-		return
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for range streamedWords {
-		_, _ = io.WriteString(w, word)
-		w.(http.Flusher).Flush()
-	}
-	_, _ = io.WriteString(w, streamEnd)
 }
 
 // way is one way to the provider.
@@ -104,8 +70,8 @@ func throughLiteLLM(b *testing.B, provider *httptest.Server) way {
 	return way{"litellm", "http://" + address, litellm.Pid}
 }
 
-func (w *way) call(b *testing.B, body string) time.Duration {
-	request, err := http.NewRequest(http.MethodPost, w.url+chatPath, strings.NewReader(body))
+func (w *way) call(b *testing.B, path, body string) time.Duration {
+	request, err := http.NewRequest(http.MethodPost, w.url+path, strings.NewReader(body))
 	require.NoError(b, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}}
 	start := time.Now()
@@ -133,29 +99,32 @@ func (w *way) cpu() (total time.Duration) {
 
 // BenchmarkAddedTime takes turns between the ways, one call at a time. Ours is the shipped config, gate and storage included.
 func BenchmarkAddedTime(b *testing.B) {
-	provider := httptest.NewServer(http.HandlerFunc(answerAtOnce))
-	b.Cleanup(provider.Close)
+	var current atomic.Pointer[load]
+	provider := answering(b, &current)
 	c := start(b, "collector-config.yaml", "", provider, noBudget)
 	ways := []way{{"direct", provider.URL, 0}, throughNginx(b, provider), throughLiteLLM(b, provider), {"runguard", "http://" + c.Proxy + "/model", c.Pid}}
-	for _, kilobytes := range []int{4, 400} {
-		for _, stream := range []bool{false, true} {
-			b.Run(fmt.Sprintf("%dKB/stream=%v", kilobytes, stream), func(b *testing.B) { compare(b, ways, history(kilobytes*1000, stream)) })
+	for _, kilobytes := range []int{4, 40, 400} {
+		history := chat.steps(kilobytes/2-1, sourceCode)
+		for _, l := range []*load{chat.after(history, ""), chat.streaming(history, 20)} {
+			current.Store(l)
+			b.Run(fmt.Sprintf("%dKB/stream=%v", kilobytes, l.words > 0), func(b *testing.B) {
+				added := compare(b, ways, l, 20)
+				b.ReportMetric(added["litellm"]/added["runguard"], "times-less-than-litellm")
+			})
 		}
 	}
 	assert.NotRegexp(b, `unguarded_calls\{.*\} [1-9]`, c.Scrape())
 }
 
-var steps = 1000
-
-func compare(b *testing.B, ways []way, history string) {
+// compare returns the milliseconds that each way adds to the median of the first.
+func compare(b *testing.B, ways []way, l *load, callsInRound int) map[string]float64 {
 	times, cpu := make([][]time.Duration, len(ways)), make([]time.Duration, len(ways))
 	// The first round warms up.
 	for round := range rounds + 1 {
 		for i := range ways {
 			before := ways[i].cpu()
 			for range callsInRound {
-				steps++
-				times[i] = append(times[i], ways[i].call(b, history+step(steps)+"]}"))
+				times[i] = append(times[i], ways[i].call(b, l.path, l.body()))
 			}
 			cpu[i] += ways[i].cpu() - before
 			if round == 0 {
@@ -166,11 +135,13 @@ func compare(b *testing.B, ways []way, history string) {
 	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[len(times[i])/2].Seconds() * 1000 }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(0), "direct-ms")
+	added := map[string]float64{}
 	for i := 1; i < len(ways); i++ {
+		added[ways[i].name] = median(i) - median(0)
 		b.ReportMetric(median(i)-median(0), ways[i].name+"-adds-ms")
-		b.ReportMetric(cpu[i].Seconds()*1000/(rounds*callsInRound), ways[i].name+"-cpu-ms")
+		b.ReportMetric(cpu[i].Seconds()*1000/float64(len(times[i])), ways[i].name+"-cpu-ms")
 	}
-	b.ReportMetric((median(2)-median(0))/(median(3)-median(0)), "times-less-than-litellm")
+	return added
 }
 
 // BenchmarkOpenStreams gives the whole collector's peak memory with 2,000 streams open, each of a 400 KB request.
@@ -187,9 +158,9 @@ func holdStreams(b *testing.B) (peakMiB float64) {
 	goOn := make(chan struct{})
 	c := start(b, "collector-config.yaml", "", pausing(b, goOn), noBudget)
 	var streams []io.Reader
-	start := history(400_000, true)
+	l := chat.streaming(chat.steps(199, sourceCode), 1)
 	for n := range 2000 {
-		streams = append(streams, open(b, fmt.Sprintf("http://%s/session.id=s%d/model", c.Proxy, n), start+step(n+1000)+"]}"))
+		streams = append(streams, open(b, fmt.Sprintf("http://%s/session.id=s%d/model", c.Proxy, n), l.body()))
 	}
 	close(goOn)
 	for _, stream := range streams {

@@ -21,9 +21,11 @@ import (
 )
 
 const (
-	chatPath = "/v1/chat/completions"
-	usage    = `"usage":{"prompt_tokens":100000,"completion_tokens":100}`
-	opening  = `{"model":"gpt-4o","stream":true,"messages":[{"role":"user","content":"Hello."}]}`
+	chatPath  = "/v1/chat/completions"
+	usage     = `"usage":{"prompt_tokens":100000,"completion_tokens":100}`
+	opening   = `{"model":"gpt-4o","stream":true,"messages":[{"role":"user","content":"Hello."}]}`
+	chatReply = `{"id":"chatcmpl-1","object":"chat.completion","created":1,"model":"gpt-4o",` + usage +
+		`,"choices":[{"index":0,"finish_reason":"stop","message":{"role":"assistant","content":"Found it."}}]}`
 )
 
 func chunk(rest string) string {
@@ -108,8 +110,9 @@ func requireOneCharge(t *testing.T, c *harness.Collector, session string) {
 
 func TestReloadsDoNotWaitForAStreamWhichRunsOnAndIsChargedOnce(t *testing.T) {
 	goOn := make(chan struct{})
-	quick := httptest.NewServer(http.HandlerFunc(answerAtOnce))
-	t.Cleanup(quick.Close)
+	atOnce := make(chan struct{})
+	close(atOnce)
+	quick := pausing(t, atOnce)
 	c := start(t, "collector-config.yaml", "", pausing(t, goOn), toFile,
 		fmt.Sprintf(`receivers: {runguard_proxy: {upstreams: {quick: {endpoint: "%s"}}}}`, quick.URL))
 	stream := open(t, "http://"+c.Proxy+"/session.id=old/model", opening)
