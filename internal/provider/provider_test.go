@@ -179,6 +179,7 @@ func FuzzProviders(f *testing.F) {
 	f.Add(`{"contents":[{"parts":[{"functionResponse":{"response":{"output":"a"}}}]}]}`)
 	f.Add(`{"messages":[` + question + `],"messages":[],"stream":true}`)
 	f.Add(`{"messages":[` + question + `,{"role":"user","content":[]}]}`)
+	f.Add(`{"stream":true,"messages":[` + question + `}`)
 	f.Add("data: {\"type\":\"message_delta\",\"usage\":{}}\r\n\r\n")
 	f.Add("\x00\x00\x00\x12\x00\x00\x00\x00....{}....")
 	f.Fuzz(func(t *testing.T, text string) {
@@ -203,12 +204,19 @@ func FuzzProviders(f *testing.F) {
 }
 
 func BenchmarkReadRequest(b *testing.B) {
-	result, _ := json.Marshal(strings.Repeat("\tif err := store.Put(ctx, \"name\", value); err != nil {\n\t\treturn err\n\t}\n", 25))
-	step := `,` + toolUse + `,{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":` + string(result) + `}]}`
-	body := `{"messages":[` + question + strings.Repeat(step, 180) + `]}`
-	b.SetBytes(int64(len(body)))
-	b.ReportAllocs()
-	for b.Loop() {
-		ReadRequest(Route{API: Messages}, body)
+	for name, result := range map[string]string{
+		"prose":    strings.Repeat(strings.Repeat("A gift card is refunded within a month. ", 7)+`It says \"no\".\n`, 7),
+		"code":     strings.Repeat(`\tif err := store.Put(ctx, \"name\", value); err != nil {\n\t\treturn err\n\t}\n`, 25),
+		"json":     strings.Repeat(`{\"sku\": \"a\", \"name\": \"Mug\", \"tags\": [\"red\", \"sale\"], \"price\": 7.5}, `, 25),
+		"japanese": strings.Repeat(`\u8fd4\u91d1\u306f\u4e09\u5341\u65e5\u4ee5\u5185\u3002\n`, 36),
+	} {
+		step := `,` + toolUse + `,{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":"` + result + `"}]}`
+		body := `{"messages":[` + question + strings.Repeat(step, 180) + `]}`
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			for b.Loop() {
+				ReadRequest(Route{API: Messages}, body)
+			}
+		})
 	}
 }

@@ -19,6 +19,8 @@ type Request struct {
 	MaxOutput int
 
 	body string
+	// end is where its last member ends. No two edits overlap, as each is within a member of its own or comes after all.
+	end int
 	// These are parts of the body.
 	messages, instructions, streamOptions string
 	edits                                 []edit
@@ -35,9 +37,10 @@ func ReadRequest(route Route, body string) (*Request, bool) {
 	r := &Request{Route: route, body: body}
 	for name, value := range rawjson.Members(body) {
 		r.readMember(name, value)
+		r.end = r.offsetOf(value) + len(value)
 	}
-	end := rawjson.Tail(body)
-	return r, end.Last() == '}' && (r.messages != "" || r.History.Bytes > 0 || r.History.Earlier != "")
+	isWhole := strings.TrimSpace(body[r.end:]) == "}"
+	return r, isWhole && (r.messages != "" || r.History.Bytes > 0 || r.History.Earlier != "")
 }
 
 func (r *Request) readMember(name, value string) {
@@ -86,9 +89,13 @@ func (r *Request) Body() []string {
 // Edited reports whether Body differs from what came.
 func (r *Request) Edited() bool { return len(r.edits) > 0 }
 
-// replace takes a value that is a part of the body.
+// offsetOf takes a value that is a part of the body.
+func (r *Request) offsetOf(value string) int {
+	return int(uintptr(unsafe.Pointer(unsafe.StringData(value))) - uintptr(unsafe.Pointer(unsafe.StringData(r.body))))
+}
+
 func (r *Request) replace(value, text string) {
-	from := int(uintptr(unsafe.Pointer(unsafe.StringData(value))) - uintptr(unsafe.Pointer(unsafe.StringData(r.body))))
+	from := r.offsetOf(value)
 	r.edits = append(r.edits, edit{from, from + len(value), text})
 }
 
@@ -98,8 +105,7 @@ func (r *Request) set(name, value, text string) {
 		r.replace(value, text)
 		return
 	}
-	end := strings.LastIndexByte(r.body, '}')
-	r.edits = append(r.edits, edit{end, end, `,"` + name + `":` + text})
+	r.edits = append(r.edits, edit{r.end, r.end, `,"` + name + `":` + text})
 }
 
 // appendTo adds to an array that has elements, and leaves any other value alone.
