@@ -680,8 +680,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Session"
         - type: object
-          required: [trips, recent_tool_calls, recent_turns]
+          required: [models, trips, recent_tool_calls, recent_turns]
           properties:
+            models: {$ref: "#/components/schemas/Models"}
             trips:
               type: array
               description: Each detector's latest, oldest first.
@@ -759,8 +760,9 @@ components:
 
     Balance:
       type: object
-      required: [name, key, period_start, period_end, spent_usd, limit_usd, level, model_calls, input_tokens, output_tokens]
+      required: [name, key, period_start, period_end, spent_usd, limit_usd, level, model_calls, input_tokens, output_tokens, models]
       properties:
+        models: {$ref: "#/components/schemas/Models"}
         note: {type: string, description: "After a raise, set if the key is still at its limit or has spent nothing."}
         name: {type: string}
         key: {type: string}
@@ -774,6 +776,23 @@ components:
         model_calls: {type: integer}
         input_tokens: {type: integer}
         output_tokens: {type: integer}
+
+    Models:
+      type: array
+      description: >-
+        The whole spend by model, the costliest first. `_other` has what is not kept by model: that of models past the first 16,
+        what 0.2 counted, and the oldest spend of a record that over 64 collectors or restarts have shared.
+      items:
+        type: object
+        required: [model, cost_usd, guessed_usd, model_calls, input_tokens, cached_tokens, output_tokens]
+        properties:
+          model: {type: string, description: Empty if the spans name none.}
+          cost_usd: {type: number}
+          guessed_usd: {type: number, description: The part of `cost_usd` that is a guess.}
+          model_calls: {type: integer}
+          input_tokens: {type: integer}
+          cached_tokens: {type: integer, description: The part of `input_tokens` that was read from a cache.}
+          output_tokens: {type: integer}
 
     Span:
       type: object

@@ -31,15 +31,17 @@ type balanceView struct {
 	ModelCalls   int64        `json:"model_calls"`
 	InputTokens  int64        `json:"input_tokens"`
 	OutputTokens int64        `json:"output_tokens"`
+	Models       []modelView  `json:"models"`
 	// Note is set if a raise may not do what was meant.
 	Note string `json:"note,omitempty"`
 }
 
-func newBalanceView(b *budget.Balance) balanceView {
+func (a Admin) balanceView(b *budget.Balance) balanceView {
 	view := balanceView{
 		Name: b.Name, Key: b.Key, Unattributed: b.Unattributed(), Raised: b.Raised, Level: b.Level,
 		PeriodStart: utc(b.Start).In(b.Budget.Zone()), PeriodEnd: utc(b.End).In(b.Budget.Zone()), SpentUSD: b.Totals.Cost.USD(),
 		ModelCalls: b.Totals.ModelCalls, InputTokens: b.Totals.InputTokens, OutputTokens: b.Totals.OutputTokens,
+		Models: viewAll(a.Guard.ModelsOfKey(b.ID), newModelView),
 	}
 	if b.Limit > 0 {
 		view.LimitUSD = new(b.Limit.USD())
@@ -97,7 +99,7 @@ func (a Admin) listBudgets(orders *pager[budget.ID]) http.HandlerFunc {
 		page := balancePage{[]balanceView{}, more}
 		for _, id := range ids {
 			if b, kept := a.Guard.Balance(id); kept {
-				page.Budgets = append(page.Budgets, newBalanceView(&b))
+				page.Budgets = append(page.Budgets, a.balanceView(&b))
 			}
 		}
 		writeJSON(w, http.StatusOK, page)
@@ -121,7 +123,7 @@ func (a Admin) raise(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, http.StatusBadRequest, err.Error())
 	default:
 		a.logAction(r, "raise", zap.String("budget", balance.Name), zap.String("key", balance.Key), zap.Float64("limit_usd", order.LimitUSD))
-		view := newBalanceView(&balance)
+		view := a.balanceView(&balance)
 		view.Note = raiseNote(&balance)
 		writeJSON(w, http.StatusOK, view)
 	}

@@ -18,20 +18,20 @@ func (a Admin) budgetsPage(w http.ResponseWriter, r *http.Request) {
 	if p.Get("name") == "" && len(all) == 1 {
 		chosen = all[0]
 	}
+	at, err := time.Parse(time.RFC3339, p.Get("period"))
+	if err != nil {
+		at = a.Guard.Now() // The page names the period that it shows.
+	}
 	switch {
 	case chosen == nil && p.Get("name") != "":
 		a.writePage(w, http.StatusNotFound, a.allBudgets(p.Get("name")).Write)
 	case chosen == nil:
 		a.writePage(w, http.StatusOK, a.allBudgets("").Write)
 	case len(chosen.By) == 0:
-		a.writePage(w, http.StatusOK, a.oneKey(chosen, "").Write)
+		a.writePage(w, http.StatusOK, a.oneKey(chosen, "", at).Write)
 	case p.Get("key") != "":
-		a.writePage(w, http.StatusOK, a.oneKey(chosen, chosen.Spell(p.Get("key"))).Write)
+		a.writePage(w, http.StatusOK, a.oneKey(chosen, chosen.Spell(p.Get("key")), at).Write)
 	default:
-		at, err := time.Parse(time.RFC3339, p.Get("period"))
-		if err != nil {
-			at = a.Guard.Now() // The page names the period that it shows.
-		}
 		q := report.KeyQuery{Search: strings.TrimSpace(p.Get("search")), ByShare: p.Get("sort") == "used"}
 		if level := budget.Level(p.Get("level")); level == budget.Near || level == budget.Spent {
 			q.Level = level
@@ -87,7 +87,7 @@ func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, q report.K
 	return page
 }
 
-func (a Admin) oneKey(chosen *budget.Budget, key string) *report.LiveKey {
+func (a Admin) oneKey(chosen *budget.Budget, key string, period time.Time) *report.LiveKey {
 	page := &report.LiveKey{Live: a.live(), Observing: a.Guard.Observing()}
 	page.Current = chosen.Balance(&budget.Record{ID: chosen.At(key, page.Now.UnixNano())})
 	for b := range a.Guard.Balances() {
@@ -97,6 +97,9 @@ func (a Admin) oneKey(chosen *budget.Budget, key string) *report.LiveKey {
 			page.Others = append(page.Others, b)
 		}
 	}
+	id := chosen.At(key, period.UnixNano())
+	page.Chosen, _ = a.Guard.Balance(id)
+	page.Chosen.ID, page.Models = id, a.Guard.ModelsOfKey(id)
 	costliest := newExcerpt(excerptRows, nil, byTotalCost)
 	for s := range a.Guard.Standings() {
 		if !s.SpentUnder(chosen, key) {
@@ -111,6 +114,7 @@ func (a Admin) oneKey(chosen *budget.Budget, key string) *report.LiveKey {
 		}
 	}
 	page.Sessions, page.Trips = costliest.list(), a.latestTrips(a.ofKey(chosen.Name, key))
+	a.Guard.AddModels(page.Sessions.Items)
 	return page
 }
 

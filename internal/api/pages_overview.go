@@ -104,6 +104,9 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 		}
 	}
 	overview.Listed, overview.Short, overview.Offered = listed.list(), short.list(), slices.Sorted(maps.Keys(services))
+	if q.Service != "" {
+		a.Guard.AddModels(overview.Listed.Items)
+	}
 	overview.Open, overview.Exempt, overview.Tripped = open.list(), exempt.list(), tripped.list()
 	if q.Search != "" && after == nil {
 		overview.Found = a.findOthers(find, overview.Offered)

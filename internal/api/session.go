@@ -10,6 +10,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 type sessionView struct {
@@ -39,9 +40,24 @@ type sessionView struct {
 
 type evidenceView struct {
 	sessionView
-	Trips       []tripView `json:"trips"`
-	RecentCalls []callView `json:"recent_tool_calls"`
-	RecentTurns []turnView `json:"recent_turns"`
+	Models      []modelView `json:"models"`
+	Trips       []tripView  `json:"trips"`
+	RecentCalls []callView  `json:"recent_tool_calls"`
+	RecentTurns []turnView  `json:"recent_turns"`
+}
+
+type modelView struct {
+	Model        string  `json:"model"`
+	CostUSD      float64 `json:"cost_usd"`
+	GuessedUSD   float64 `json:"guessed_usd"`
+	ModelCalls   int64   `json:"model_calls"`
+	InputTokens  int64   `json:"input_tokens"`
+	CachedTokens int64   `json:"cached_tokens"`
+	OutputTokens int64   `json:"output_tokens"`
+}
+
+func newModelView(s *spend.Share) modelView {
+	return modelView{s.Name, s.Cost.USD(), s.Guessed.USD(), s.ModelCalls, s.InputTokens, s.CachedTokens, s.OutputTokens}
 }
 
 type spanView struct {
@@ -107,6 +123,7 @@ func newSessionView(s *query.Standing) sessionView {
 func newEvidenceView(e *query.Evidence, s *query.Standing, policies *policy.Set) evidenceView {
 	return evidenceView{
 		sessionView: newSessionView(s),
+		Models:      viewAll(e.Models, newModelView),
 		Trips: viewAll(e.Trips, func(trip *breaker.Report) tripView {
 			view := newTripView(trip)
 			view.Override = policies.Sparing(e.Service, &trip.Finding, trip.Action, 0)

@@ -8,7 +8,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 )
 
@@ -41,7 +43,21 @@ type Data struct {
 	// Short is the last limit that had no room for a call, and Stopped the last that was nearly gone by then.
 	Short, Stopped pricing.Nanos
 	// Last is the latest call, under which a trip goes that comes of a merge.
-	Last detect.SpanRef
+	Last   detect.SpanRef
+	Models spend.Models
+}
+
+// Post takes in one of the ledger's charges.
+func Post(r *Record, charge *ledger.Charge) {
+	posted := ledger.Post(charge, r)
+	if posted {
+		r.Own.Data.Models = r.Own.Data.Models.With(charge.Model, charge.Totals)
+	}
+}
+
+// Models splits a record's spend.
+func Models(r *Record) []spend.Share {
+	return spend.ByModel(r, func(d *Data) spend.Models { return d.Models })
 }
 
 // Keep adds what must outlast an old part to the fold that replaces it.

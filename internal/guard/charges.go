@@ -91,7 +91,7 @@ func (b *batch) chargeBudgets() {
 			held = e.Key
 			b.g.tables.Budgets.Rearm(&e.Value.Record)
 		}
-		ledger.Post(charge, &e.Value.Record)
+		budget.Post(&e.Value.Record, charge)
 		if charge.Totals.Cost > 0 {
 			e.Value.Own.Data.Last = charge.Call
 			b.noteSource(&e.Value.Peers, from, charge.End)

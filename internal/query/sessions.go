@@ -25,6 +25,8 @@ type Summary struct {
 	// Spend is the cost since the last reset, which is what Budget is held against.
 	Spend, Budget pricing.Nanos
 	Turns         int
+	// Models splits Totals, the costliest first. Only Session and AddModels set it.
+	Models []spend.Share
 	// LastSeen is when a span or an operator last changed the session. It is forgotten at Expires unless one does again.
 	LastSeen, Expires time.Time
 	// LastSpan is when its latest span ended, on the app's clock. It is zero if there was none.
@@ -137,6 +139,7 @@ func (v *View) Session(scope, id string) (evidence Evidence, known bool) {
 	known = v.tables.Sessions.Read(t, v.KeyOf(scope, id).Hash, func(r *session.Record, used int64) {
 		s := session.Session{Record: r}
 		evidence = Evidence{Summary: v.Summarise(t, s, used), Calls: slices.Clone(s.Calls()), RecentTurns: slices.Clone(s.Turns())}
+		evidence.Models = s.Models()
 		if record := s.Breaker(); record != nil {
 			evidence.Trips = slices.SortedFunc(slices.Values(record.Reports), byTime)
 		}

@@ -33,9 +33,12 @@ func (t *Tables) spendKind() replica.Kind[budget.ID, budget.Data] {
 }
 
 func (t *Tables) appraiseSpend(times replica.Times, r *budget.Record, used int64) replica.Appraisal {
-	const partBytes = 128
+	const partBytes = 224
 	a := replica.Appraisal{Everywhere: true, Until: used + int64(TripLifetime)}
 	a.Owner.Service, a.Bytes = r.ID.Name, len(r.ID.Key)+len(r.Others)*partBytes
+	for part := range r.Parts() {
+		a.Bytes += part.Data.Models.Bytes()
+	}
 	// A budget that has left the config may be back with the next reload.
 	configured := t.Budgets.Named(r.ID.Name)
 	if configured == nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
-	"github.com/otel-runguard/runguard/internal/query"
 )
 
 var budgetsPage = livePage("live_budgets.html")
@@ -53,7 +52,19 @@ type budgetParts struct {
 	Key, Limit string
 }
 
-func budgetLink(name, key string) string { return link("budgets?", "name", name, "key", key) }
+func budgetLink(name, key string) string { return keyLink(name, key, "") }
+
+func keyLink(name, key, period string) string {
+	return link("budgets?", "name", name, "key", key, "period", period)
+}
+
+// periodAddress is empty for the current period, so that a page moves on when the budget renews.
+func periodAddress(b *budget.Budget, period, current budget.Window) string {
+	if period == current {
+		return ""
+	}
+	return startOf(b, period).Format(time.RFC3339)
+}
 
 // keyCell names a key together with its budget.
 func keyCell(id budget.ID) cell {
@@ -145,24 +156,18 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		bars[window], choices[window] = bar{Cost: sum.All.Cost, Amount: cost(&sum.All), Marked: sum.Spent > 0}, true
 	}
 	parts.Chart = periodChart(b, bars, current)
-	var chosen string
+	chosen := periodAddress(b, p.Period, current)
 	for _, window := range slices.SortedFunc(maps.Keys(choices), func(a, b budget.Window) int { return cmp.Compare(b.Start, a.Start) }) {
-		choice := option{Text: periodName(b, window), Chosen: window == p.Period}
-		// The current period has no address, so that the page moves on when the budget renews.
+		choice := option{Text: periodName(b, window), Value: periodAddress(b, window, current), Chosen: window == p.Period}
 		if window == current {
 			choice.Text += ", so far"
-		} else {
-			choice.Value = startOf(b, window).Format(time.RFC3339)
 		}
 		parts.Periods = append(parts.Periods, choice)
-		if choice.Chosen {
-			chosen = choice.Value
-		}
 	}
 	t := balanceTable("keys", "Keys in "+periodName(b, p.Period), columnOf("Key", idColumn), p.Listed.Items, func(balance *budget.Balance) cell {
 		name := keyName(b, balance.Key)
 		if balance.Key != "" {
-			name.Link = budgetLink(b.Name, balance.Key)
+			name.Link = keyLink(b.Name, balance.Key, chosen)
 		}
 		return name
 	})
@@ -219,94 +224,4 @@ func levelCell(b *budget.Balance) (c cell) {
 		c.Badges = append(c.Badges, badge{"", "raised"})
 	}
 	return c
-}
-
-// LiveKey is the page of one key of one budget.
-type LiveKey struct {
-	Live
-	// Current may have no spend. Others has the other periods that do.
-	Current budget.Balance
-	Others  []budget.Balance
-	// Observing is set if the mode is observe for any service.
-	Observing bool
-	// Sessions has its costliest that are still held. RefusedOtherwise counts those that more than this budget
-	// refuses, and RefusedBy is another budget's key that refuses one, or nil.
-	Sessions         List[query.Standing]
-	RefusedOtherwise int64
-	RefusedBy        *budget.ID
-	Trips            List[KeptTrip]
-}
-
-// Write writes the page.
-func (p *LiveKey) Write(w io.Writer) error {
-	now, b := &p.Current, p.Current.Budget
-	all := append([]budget.Balance{*now}, p.Others...)
-	slices.SortFunc(all, func(a, b budget.Balance) int { return cmp.Compare(b.Start, a.Start) })
-	bars := map[budget.Window]bar{}
-	for _, balance := range all {
-		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Amount: cost(&balance.Totals), Marked: balance.Level == budget.Spent}
-	}
-	parts := budgetParts{Name: b.Name, Key: now.Key, Chart: periodChart(b, bars, now.Window), Lines: append(p.state(), cell{Aside: terms(b)})}
-	parts.Chart.Limit = now.Limit
-	if now.Limit > 0 {
-		parts.Limit = strconv.FormatFloat(now.Limit.USD(), 'f', -1, 64)
-	}
-	heading := "Budget " + b.Name
-	if now.Key != "" {
-		heading = names.Unescaped(now.Key) + " in budget " + b.Name
-		parts.Lines = append(parts.Lines, cell{Text: "All keys of this budget", Link: budgetLink(b.Name, "")})
-	}
-	t := balanceTable("periods", "Periods", columnOf("Period", timeColumn), all, func(balance *budget.Balance) cell {
-		return plain(periodName(b, balance.Window))
-	})
-	t.Intro = "A past period shows the limit that it had if it came near it, and otherwise today's."
-	tables := []*table{p.sessions(), p.tripExcerpt("Its trips, and those of its sessions that are still held", p.Trips, TripQuery{Budget: b.Name, Key: now.Key}), t}
-	return budgetsPage(w, &liveView{Live: p.Live, Tab: "budgets", Title: heading + " - RunGuard", Heading: heading, Own: parts, Tables: tables})
-}
-
-func (p *LiveKey) sessions() *table {
-	t := &table{ID: "sessions", Title: "Its costliest sessions", Intro: heldOnly, Empty: "None of its sessions is still held."}
-	sessionRows(t, p.Sessions, []column{columnOf("Spend", numberColumn), columnOf("Model calls", numberColumn)}, func(s *query.Standing) (_, notes []cell) {
-		// The page has already said what this key does to its sessions.
-		if s.Spent == nil || s.Spent.ID != p.Current.ID || s.Breaker.Spent || s.Breaker.Blocked {
-			notes = causeNotes(s)
-		}
-		return []cell{plain(cost(&s.Totals)), number(s.Totals.ModelCalls)}, notes
-	})
-	// Models are kept by service, and not by key or session.
-	for _, s := range p.Sessions.Items {
-		models := cell{Text: "Spend by model in all of " + s.Service, Link: spendLink(s.Service) + "#models"}
-		if !slices.ContainsFunc(t.Links, func(c cell) bool { return c.Link == models.Link }) {
-			t.Links = append(t.Links, models)
-		}
-	}
-	return p.Sessions.excerpt(t, "")
-}
-
-func (p *LiveKey) state() []cell {
-	now := &p.Current
-	c := levelCell(now)
-	c.Text = "It has spent " + cost(&now.Totals)
-	if now.Limit > 0 {
-		c.Text += " of " + usd(now.Limit)
-	}
-	c.Text += " in the current " + string(now.Budget.Period) + ", which ends at " + p.moment(fromNanos(now.End)) + "."
-	switch {
-	case now.Refuses() && p.Observing:
-		c.Text += " Until then the gate refuses its requests, but not for a service whose mode is observe."
-	case now.Refuses():
-		c.Text += " Until then the gate refuses its requests."
-	case now.Stopped && now.Budget.Action == detect.Block:
-		c.Text += " A call did not fit in what is left. A smaller one still may."
-	}
-	lines := []cell{c}
-	if p.RefusedOtherwise > 0 {
-		lines = append(lines, cell{Text: "The gate refuses " + count(p.RefusedOtherwise) + " of its sessions for another reason, which a raise here does not change.", Link: "#sessions"})
-	}
-	if p.RefusedBy != nil {
-		other := keyCell(*p.RefusedBy)
-		other.Lead = "Also used up:"
-		lines = append(lines, other)
-	}
-	return lines
 }

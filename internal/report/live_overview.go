@@ -197,8 +197,9 @@ func (o *LiveOverview) listTable() *table {
 		columnOf("Spend", numberColumn), columnOf("Budget", numberColumn), columnOf("Model calls", numberColumn),
 		columnOf("Tool calls", numberColumn), columnOf("Last span (UTC)", timeColumn),
 	}, func(s *query.Standing) (cells, notes []cell) {
+		notes = modelNotes(s.Models)
 		if s.Spend != s.Totals.Cost {
-			notes = []cell{{Aside: spendSinceReset(s) + " since its reset counts against the budget."}}
+			notes = append(notes, cell{Aside: spendSinceReset(s) + " since its reset counts against the budget."})
 		}
 		if q.Only != "" || q.Search != "" {
 			notes = append(notes, causeNotes(s)...)

@@ -8,6 +8,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 // Spend returns the cost that no reset has forgiven.
@@ -29,9 +30,19 @@ func (s Session) ResetAt() int64 {
 
 // Post takes in one of the ledger's charges.
 func (s Session) Post(charge *ledger.Charge) {
-	if ledger.Post(charge, s.Record) && charge.Forgiven && charge.Totals.Cost != 0 {
+	posted := ledger.Post(charge, s.Record)
+	if !posted {
+		return
+	}
+	s.Own.Data.Models = s.Own.Data.Models.With(charge.Model, charge.Totals)
+	if charge.Forgiven && charge.Totals.Cost != 0 {
 		s.OwnBreaker().Forgive(charge.Totals.Cost, s.ResetAt())
 	}
+}
+
+// Models splits the session's whole spend.
+func (s Session) Models() []spend.Share {
+	return spend.ByModel(s.Record, func(d *Data) spend.Models { return d.Models })
 }
 
 // Charged follows Post for a charge that is no withdrawal. The view's evidence must then be judged.

@@ -11,6 +11,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -33,6 +34,7 @@ type Data struct {
 	Limits   *genai.Limits
 	// Accounts is empty without budgets.
 	Accounts ledger.Accounts
+	Models   spend.Models
 	Memory   detect.Memory
 	Breaker  *breaker.Record
 	Hooks    *Hooks
@@ -119,7 +121,7 @@ func (s Session) Bytes() int {
 	for part := range s.Parts() {
 		d := &part.Data
 		bytes += (len(part.Folded)+len(d.Sums))*foldedBytes + cap(d.EarlyTraces)*earlyTraceBytes
-		bytes += d.Memory.Bytes() + len(d.Accounts)*accountBytes
+		bytes += d.Memory.Bytes() + d.Models.Bytes() + len(d.Accounts)*accountBytes
 		if d.Breaker != nil {
 			bytes += len(d.Breaker.Reports) * reportBytes
 		}

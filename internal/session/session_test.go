@@ -36,13 +36,13 @@ func (t *trace) seen() tracetree.Seen {
 
 func (t *trace) spend(s Session, cost pricing.Nanos) {
 	s.Apply(&tracetree.Change{What: new(t.seen()), Tree: t.tree}, &detect.View{})
-	s.Post(&ledger.Charge{Totals: pricing.Totals{Cost: cost}})
+	s.Post(&ledger.Charge{Place: &ledger.Place{}, Totals: pricing.Totals{Cost: cost}})
 }
 
 func (t *trace) move(from, to Session, cost pricing.Nanos) {
 	to.Move(from, &tracetree.Moved{From: from.ID, Seen: t.seen(), Left: true}, t.tree, &detect.View{})
-	from.Post(&ledger.Charge{Totals: pricing.Totals{Cost: -cost}, Withdrawal: true})
-	to.Post(&ledger.Charge{Totals: pricing.Totals{Cost: cost}})
+	from.Post(&ledger.Charge{Place: &ledger.Place{}, Totals: pricing.Totals{Cost: -cost}, Withdrawal: true})
+	to.Post(&ledger.Charge{Place: &ledger.Place{}, Totals: pricing.Totals{Cost: cost}})
 	to.TakeOverOrder(from, 2, 10)
 }
 

@@ -228,7 +228,9 @@ func gateCustomers(now time.Time) (spans spantest.Spans) {
 		app := spantest.NewApp("shop", now.AddDate(0, 0, day-8).Add(-5*time.Second))
 		for i, customer := range []string{"Acme & Sons", "globex", "initech", ""} {
 			call := spantest.Chat(9000, 200).Costing(float64(day+1) * 0.46 / (1 + 0.2*float64(i*i))).Prompt(fmt.Sprint("Ticket ", day, i)).Lasting(time.Millisecond)
-			spans = append(spans, app.Trace(spantest.Agent("support", call).Session(fmt.Sprintf("ticket-%d%d", day, i)).With("customer.id", customer))...)
+			call = call.With("gen_ai.request.model", []string{"gpt-5.1", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"}[(day+i+1)%2])
+			title := spantest.Chat(300, 10).Costing(0).With("gen_ai.request.model", "llama3.2").Lasting(time.Millisecond)
+			spans = append(spans, app.Trace(spantest.Agent("support", title, call).Session(fmt.Sprintf("ticket-%d%d", day, i)).With("customer.id", customer))...)
 		}
 	}
 	return spans
@@ -247,6 +249,9 @@ func TestGatePagesLeadFromABudgetsAlertToARaise(t *testing.T) {
 	pageFits(t, b, "refused session")
 	pageAct(b, "#reset")
 	pageAwait(t, b, "#outcome", "The gate still refuses")
+
+	b.Open("http://" + c.Admin + "/?service=shop")
+	pageFits(t, b, "service")
 
 	b.Open("http://" + c.Admin + "/budgets")
 	pageFits(t, b, "budgets")
@@ -270,6 +275,10 @@ func TestGatePagesLeadFromABudgetsAlertToARaise(t *testing.T) {
 
 	pageFollow(b, "#trips td.id a")
 	pageFits(t, b, "key")
+	assert.Regexp(t, `(?s)claude-sonnet.*\$4.14.*llama3.2`, pageText(b, "#models"))
+	assert.Regexp(t, `claude-sonnet\S+ \$4.14, llama3.2`, pageText(b, "#sessions tbody:first-of-type"))
+	pageFollow(b, "#periods tbody:nth-of-type(2) a")
+	assert.Regexp(t, `(?s)gpt-5.1.*\$3.68`, pageText(b, "#models"), "the day before")
 	require.Equal(t, http.StatusForbidden, gateStatus(t, c, customer))
 	harness.InBrowser(b, chromedp.SendKeys(chromedp.CSS("[name=limit_usd]"), "1"))
 	pageAct(b, "#raise")

@@ -4,6 +4,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 )
 
@@ -37,17 +38,18 @@ func loadBudgetID(v *budgetID) budget.ID {
 }
 
 type budgetPart struct {
-	Version  version  `cbor:"1,keyasint"`
-	Totals   totals   `cbor:"2,keyasint,omitzero"`
-	Raised   int64    `cbor:"3,keyasint,omitempty"`
-	RaisedAt int64    `cbor:"4,keyasint,omitempty"`
-	Near     int64    `cbor:"5,keyasint,omitempty"`
-	Spent    int64    `cbor:"6,keyasint,omitempty"`
-	Last     spanRef  `cbor:"7,keyasint,omitzero"`
-	Folded   []folded `cbor:"8,keyasint,omitempty"`
-	Short    int64    `cbor:"9,keyasint,omitempty"`
-	Stopped  int64    `cbor:"10,keyasint,omitempty"`
-	Alerted  bool     `cbor:"11,keyasint,omitempty"`
+	Version  version      `cbor:"1,keyasint"`
+	Totals   totals       `cbor:"2,keyasint,omitzero"`
+	Raised   int64        `cbor:"3,keyasint,omitempty"`
+	RaisedAt int64        `cbor:"4,keyasint,omitempty"`
+	Near     int64        `cbor:"5,keyasint,omitempty"`
+	Spent    int64        `cbor:"6,keyasint,omitempty"`
+	Last     spanRef      `cbor:"7,keyasint,omitzero"`
+	Folded   []folded     `cbor:"8,keyasint,omitempty"`
+	Short    int64        `cbor:"9,keyasint,omitempty"`
+	Stopped  int64        `cbor:"10,keyasint,omitempty"`
+	Alerted  bool         `cbor:"11,keyasint,omitempty"`
+	Models   []modelShare `cbor:"12,keyasint,omitempty"`
 }
 
 func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
@@ -55,16 +57,15 @@ func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
 	return budgetPart{
 		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
 		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last), Alerted: d.Alerted,
-		Short: int64(d.Short), Stopped: int64(d.Stopped),
+		Short: int64(d.Short), Stopped: int64(d.Stopped), Models: each(d.Models, saveModelShare),
 	}
 }
 
 func loadBudgetPart(p *budgetPart) state.Part[budget.Data] {
 	return loadPart(p.Version, p.Totals, p.Folded, budget.Data{
 		Raised: pricing.Nanos(p.Raised), RaisedAt: p.RaisedAt, Near: pricing.Nanos(p.Near), Spent: pricing.Nanos(p.Spent), Last: detect.SpanRef(p.Last),
-		Alerted: p.Alerted,
-		Short:   pricing.Nanos(p.Short), Stopped: pricing.Nanos(p.Stopped),
+		Alerted: p.Alerted, Short: pricing.Nanos(p.Short), Stopped: pricing.Nanos(p.Stopped), Models: each(p.Models, loadModelShare),
 	})
 }
 
-func (p *budgetPart) sound() bool { return p != nil }
+func (p *budgetPart) sound() bool { return p != nil && len(p.Models) <= spend.MaxModels }

@@ -5,6 +5,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -52,6 +53,19 @@ func loadTotals(v *totals) pricing.Totals {
 		Cost: pricing.Nanos(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
 		ToolCalls: v.ToolCalls, Guessed: pricing.Nanos(v.Guessed), CachedTokens: v.CachedTokens,
 	}
+}
+
+type modelShare struct {
+	Model  string `cbor:"1,keyasint,omitempty"`
+	Totals totals `cbor:"2,keyasint,omitzero"`
+}
+
+func saveModelShare(v *spend.Share) modelShare {
+	return modelShare{Model: v.Name, Totals: saveTotals(&v.Totals)}
+}
+
+func loadModelShare(v *modelShare) spend.Share {
+	return spend.Share{Name: v.Model, Totals: loadTotals(&v.Totals)}
 }
 
 type key struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 	"github.com/otel-runguard/runguard/internal/state"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
@@ -46,6 +47,7 @@ type sessionPart struct {
 	Sums        []sums         `cbor:"17,keyasint,omitempty"`
 	Accounts    []account      `cbor:"18,keyasint,omitempty"`
 	PaidHour    int32          `cbor:"19,keyasint,omitempty"`
+	Models      []modelShare   `cbor:"20,keyasint,omitempty"`
 }
 
 func saveSessionPart(p *state.Part[session.Data]) sessionPart {
@@ -57,6 +59,7 @@ func saveSessionPart(p *state.Part[session.Data]) sessionPart {
 		Calls: each(d.Memory.Storm.Calls, saveCall), Endings: each(d.Memory.Cascade.Endings, saveEnding),
 		Progress: saveProgress(&d.Memory.Progress), Turns: each(d.Memory.Drift.Turns, saveTurn),
 		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums), PaidHour: d.PaidHour,
+		Models: each(d.Models, saveModelShare),
 	}
 }
 
@@ -71,6 +74,7 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 			Drift:    detect.DriftMemory{Turns: each(p.Turns, loadTurn)},
 		},
 		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums), PaidHour: p.PaidHour,
+		Models: each(p.Models, loadModelShare),
 	}
 	migrateEarlyTraces(p, &d)
 	return loadPart(p.Version, p.Totals, p.Folded, d)
@@ -111,7 +115,7 @@ func (p *sessionPart) sound() bool {
 	if p == nil || !p.Progress.sound() || max(len(p.Calls), len(p.Turns), len(p.Endings), len(p.EarlyTraces), len(p.Sums)) > tracetree.LongestList {
 		return false
 	}
-	if len(p.Accounts) > ledger.MaxAccounts {
+	if len(p.Accounts) > ledger.MaxAccounts || len(p.Models) > spend.MaxModels {
 		return false
 	}
 	var turns int64
