@@ -38,7 +38,7 @@ func (b *Book) sighting(i int) sighting {
 func isSameCall(x, y sighting) bool {
 	switch {
 	case !x.overlaps(y.Row):
-		return false
+		return x.sharesResponse(y.Row) && x.timing(x.service).fitsButForClocks(y.timing(y.service))
 	case x.Response != 0 && y.Response != 0:
 		// One instrumentation in one service records a call once, so its equal ids are a cache's or a mock's.
 		return x.Response == y.Response && (x.Recorder != y.Recorder || x.service != y.service)
@@ -70,8 +70,10 @@ func (r *Row) uncached() int64 { return r.Usage.Input - r.Usage.CacheRead - r.Us
 
 // overlaps goes by the response id alone if a clock was wrong.
 func (r *Row) overlaps(o *Row) bool {
-	return r.Start <= o.readBy() && o.Start <= r.readBy() || (r.is(Ahead) || o.is(Ahead)) && r.Response != 0 && r.Response == o.Response
+	return r.Start <= o.readBy() && o.Start <= r.readBy() || (r.is(Ahead) || o.is(Ahead)) && r.sharesResponse(o)
 }
+
+func (r *Row) sharesResponse(o *Row) bool { return r.Response != 0 && r.Response == o.Response }
 
 func (r *Row) readBy() int64 {
 	if r.is(Proxied) {
@@ -127,7 +129,8 @@ func (c *Clerk) findDuplicate(i int) (duplicate int) {
 	near := c.book.near(&rows[i])
 	for _, other := range near {
 		j := int(other)
-		if rows[j].Calls == 0 || !rows[j].overlaps(&rows[i]) || !isSameCall(c.book.sighting(i), c.book.sighting(j)) {
+		mayBe := rows[j].Calls > 0 && (rows[j].overlaps(&rows[i]) || rows[j].sharesResponse(&rows[i]))
+		if !mayBe || !isSameCall(c.book.sighting(i), c.book.sighting(j)) {
 			continue
 		}
 		if !c.hasSpanFrom(i, j, near) && !c.hasSpanFrom(j, i, near) && (duplicate < 0 || hasFewerChances(&rows[j], &rows[duplicate], &rows[i])) {

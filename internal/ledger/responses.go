@@ -30,9 +30,9 @@ type responses struct {
 }
 
 type response struct {
-	span       detect.SpanRef
-	id         uint64
-	start, end int64
+	span detect.SpanRef
+	id   uint64
+	timing
 	// back is how many calls earlier the last one with this id is, or zero.
 	back uint32
 	// sender digests the instrumentation and the service, and pairedWith is the last that had a span for this call.
@@ -43,7 +43,7 @@ type response struct {
 // add appends the pairs that a call makes: one with each other sender.
 func (r *responses) add(trace detect.TraceID, row *Row, service string, batch uint32, pairs []Pair) []Pair {
 	call := response{
-		span: detect.SpanRef{Trace: trace, Span: row.Span}, id: row.Response, start: row.Start, end: row.End,
+		span: detect.SpanRef{Trace: trace, Span: row.Span}, id: row.Response, timing: row.timing(service),
 		sender: short(xxh3.HashStringSeed(service, uint64(row.Recorder))), batch: batch,
 	}
 	if row.is(Ahead) {
@@ -56,7 +56,8 @@ func (r *responses) add(trace detect.TraceID, row *Row, service string, batch ui
 		if other.span == call.span {
 			return pairs
 		}
-		if other.start <= call.end && call.start <= other.end && other.pairedWith != call.sender && !slices.Contains(senders, other.sender) {
+		fits := other.start <= call.end && call.start <= other.end || call.fitsButForClocks(other.timing)
+		if fits && other.pairedWith != call.sender && !slices.Contains(senders, other.sender) {
 			other.pairedWith, call.pairedWith = call.sender, other.sender
 			senders = append(senders, other.sender)
 			if other.span.Trace != trace {

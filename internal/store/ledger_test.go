@@ -176,6 +176,45 @@ func TestACachesHitsAreCallsOfTheirOwn(t *testing.T) {
 	assert.Equal(t, map[string]float64{"s": 4}, c.spends())
 }
 
+// skewed moves the spans of the service "gateway" as its wrong clock would.
+func skewed(spans st.Spans, by time.Duration) st.Spans {
+	for i, request := range spans {
+		if span := spans.At(i); see(request).service == "gateway" {
+			span.SetStartTimestamp(pcommon.NewTimestampFromTime(span.StartTimestamp().AsTime().Add(by)))
+			span.SetEndTimestamp(pcommon.NewTimestampFromTime(span.EndTimestamp().AsTime().Add(by)))
+		}
+	}
+	return spans
+}
+
+func TestAGatewayWithAWrongClockCountsOnce(t *testing.T) {
+	call := answering("r", paid(1))
+	run := func(steps ...st.Node) st.Node { return st.Agent("a", steps...).Session("s") }
+	passed, hit := call.In("gateway").Lasting(900*time.Millisecond), call.Lasting(20*time.Millisecond)
+	for name, tc := range map[string]struct {
+		app, gateway st.Node
+		want         map[string]float64
+	}{
+		"in a trace of its own":  {run(call), passed, map[string]float64{"s": 1}},
+		"beneath the app's span": {run(call.Over(passed)), st.Sequence(), map[string]float64{"s": 1}},
+		"beside it":              {run(st.Parallel(call, st.Span("POST", passed))), st.Sequence(), map[string]float64{"s": 1}},
+		"with a cache's hits":    {run(call, hit, hit), passed, map[string]float64{"s": 3}},
+		"with hits beneath":      {run(st.Times(3, hit.Over(hit.In("gateway")))), st.Sequence(), map[string]float64{"s": 3}},
+		"another caller's hit":   {run(call), hit.Session("other"), map[string]float64{"s": 1, "other": 1}},
+		"two callers' hits":      {run(hit), hit.Session("other"), map[string]float64{"s": 1, "other": 1}},
+		"a short id by chance":   {run(call), passed.Usage(10, 11).Session("other"), map[string]float64{"s": 1, "other": 1}},
+	} {
+		for _, skew := range []time.Duration{-4 * time.Minute, -5 * time.Second, 5 * time.Second, 4 * time.Minute} {
+			spans := skewed(slices.Concat(st.NewApp("shop", epoch).Trace(tc.app), st.NewApp("gateway", epoch).Trace(tc.gateway)), skew)
+			for i, order := range orders(spans) {
+				c := newCollector(t, nil)
+				c.observe(order...)
+				assert.Equal(t, tc.want, c.spends(), "%s, off by %v, order %d", name, skew, i)
+			}
+		}
+	}
+}
+
 func TestALateExportCountsOnce(t *testing.T) {
 	call := answering("r", paid(3)).Session("s")
 	posted := st.NewApp("shop", epoch).Trace(st.Agent("a", call, st.Tool("read", "{}", "text")).Session("s"))
