@@ -4,7 +4,9 @@
 package rawjson
 
 import (
+	"encoding/binary"
 	"iter"
+	"math/bits"
 	"strings"
 )
 
@@ -45,7 +47,9 @@ var endsLiteral = func() (set [256]bool) {
 }()
 
 func skipString(s string, i int) int {
-	for {
+	// Quotes this near to each other, so many times in a row, are passed faster together.
+	const near, times = 16, 4
+	for inARow := 0; ; {
 		n := strings.IndexByte(s[i+1:], '"')
 		if n < 0 {
 			return -1
@@ -58,7 +62,35 @@ func skipString(s string, i int) int {
 		if (i-plain)%2 == 1 {
 			return i + 1
 		}
+		inARow++
+		if n > near {
+			inARow = 0
+		}
+		if inARow >= times {
+			i = skipEscapedQuotes(s, i+1) - 1
+		}
 	}
+}
+
+// skipEscapedQuotes is for JSON within a string, where quotes come too often to search for each. It starts after a quote,
+// takes eight bytes at a time, and returns the index of one that may end the string, or of where they have become rare.
+func skipEscapedQuotes(s string, i int) int {
+	const block = 64
+	var earlier uint64
+	for seen := uint64(1); seen != 0 && i+block <= len(s); i += block {
+		seen = 0
+		text := s[i : i+block]
+		for at := 0; at < block; at += 8 {
+			word := binary.LittleEndian.Uint64([]byte(text[at : at+8]))
+			quotes, backslashes := bytesEqual(word, '"'), bytesEqual(word, '\\')
+			afterOneBackslash := (backslashes<<8 | earlier>>56) &^ (backslashes<<16 | earlier>>48)
+			if ends := quotes &^ afterOneBackslash; ends != 0 {
+				return i + at + bits.TrailingZeros64(ends)/8
+			}
+			seen, earlier = seen|quotes, backslashes
+		}
+	}
+	return i
 }
 
 func skipNested(s string, i int) int {

@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -103,6 +104,19 @@ func FuzzStrings(f *testing.F) {
 			assert.Equal(t, want, unescaped)
 		}
 	})
+}
+
+func TestAStringFullOfQuotesEndsWhereItDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{`\"`, `\"`, `\"`, `\\`, `a`, `é`, `word`, strings.Repeat("a", 70)}
+	for range 5000 {
+		text := `"`
+		for range random.IntN(60) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		require.Equal(t, len(text)+1, Skip(text+`",`+strings.Repeat(`"\"",`, random.IntN(20)), 0), text)
+		require.Equal(t, -1, Skip(text, 0), text)
+	}
 }
 
 func TestGet(t *testing.T) {

@@ -1,7 +1,6 @@
 package rawjson
 
 import (
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -49,19 +48,23 @@ func AppendUnescaped(dst []byte, s string) []byte {
 func Size(value string) int {
 	size := len(value)
 	for {
-		at := strings.Index(value, `\u`)
+		at := 0
+		if !strings.HasPrefix(value, `\u`) {
+			at = strings.Index(value, `\u`)
+		}
 		if at < 0 {
 			return size
 		}
 		r, ok := codeUnit(value[at:])
 		// After a backslash it is nearly always text: JSON within a string.
-		isText := !ok || strings.HasSuffix(value[:at], `\`)
-		value = value[at+len(`\u`):]
-		switch {
-		case isText:
-		case utf16.IsSurrogate(r):
+		if !ok || strings.HasSuffix(value[:at], `\`) {
+			value = value[at+len(`\u`):]
+			continue
+		}
+		value = value[at+codeUnitLen:]
+		if utf16.IsSurrogate(r) {
 			size -= codeUnitLen - utf8.UTFMax/2
-		default:
+		} else {
 			size -= codeUnitLen - utf8.RuneLen(r)
 		}
 	}
@@ -73,9 +76,17 @@ func codeUnit(s string) (rune, bool) {
 	if len(s) < codeUnitLen || s[:2] != `\u` {
 		return 0, false
 	}
-	n, err := strconv.ParseUint(s[2:codeUnitLen], 16, 16)
-	return rune(n), err == nil
+	r := rune(hexDigits[s[2]])<<12 | rune(hexDigits[s[3]])<<8 | rune(hexDigits[s[4]])<<4 | rune(hexDigits[s[5]])
+	return r, r >= 0
 }
+
+// hexDigits has each digit's value, and -1 for any other byte.
+var hexDigits = func() (values [256]int8) {
+	for c := range values {
+		values[c] = int8(max(strings.IndexRune("0123456789abcdef", rune(c)), strings.IndexRune("0123456789ABCDEF", rune(c))))
+	}
+	return values
+}()
 
 func unescaped(c byte) byte {
 	switch c {
