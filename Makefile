@@ -20,7 +20,7 @@ bin/otelcol-runguard: builder-config.yaml $(GO_SOURCES)
 	$(TOOL) builder --config builder-config.yaml
 	mv build/collector/otelcol-runguard $@
 
-run: collector ## Serve OTLP on localhost with collector-config.yaml
+run: collector ## Run the collector on localhost with collector-config.yaml: OTLP, the gate, the pages and the proxy
 	bin/otelcol-runguard --config collector-config.yaml
 
 test: test-go test-python ## Run the tests that need only Go and Python

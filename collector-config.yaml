@@ -24,7 +24,7 @@ processors:
     storage: file_storage
     gate: {endpoint: localhost:4390}
     admin: {endpoint: localhost:4391}
-    # Without it the pages can be read, and nobody can lift a breaker. Keep it out of your agents' environment.
+    # While this is empty the pages can be read, but nobody can lift a breaker. Keep it out of your agents' environment.
     admin_token: ${env:RUNGUARD_ADMIN_TOKEN:-}
   batch: {}
 

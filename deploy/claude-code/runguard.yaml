@@ -1,5 +1,6 @@
 # Limits that suit coding. Add them to the collector's config:
 #   bin/otelcol-runguard --config collector-config.yaml --config deploy/claude-code/runguard.yaml
+# A later config's list replaces an earlier one's, so if you have overrides of your own, copy this one to them instead.
 processors:
   runguard:
     overrides:

@@ -35,7 +35,7 @@ processors:
     storage: file_storage
     gate: {endpoint: "${env:POD_IP}:4390", auth: {authenticator: bearertokenauth}}
     admin: {endpoint: localhost:4391}
-    # Without it the pages can be read, and nobody can lift a breaker. Agents must not have it.
+    # While this is empty the pages can be read, but nobody can lift a breaker. Agents must not have it.
     admin_token: ${env:RUNGUARD_ADMIN_TOKEN:-}
   batch: {}
 

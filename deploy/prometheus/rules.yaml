@@ -113,7 +113,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.detector }} tripped in {{ $labels.service }}"
-          description: An agent may have run away. The trip opened no breaker, so nothing has stopped it.
+          description: An agent may have run away. The trip opened no breaker, so only a call that does not fit a budget is refused.
           runbook_url: *detector_runbook
           sessions_url: *service_sessions
           trips_url: *service_trips

@@ -31,7 +31,7 @@ tests:
           - exp_labels: {severity: ticket, service: shop, detector: recursion, action: alert}
             exp_annotations:
               summary: recursion tripped in shop
-              description: An agent may have run away. The trip opened no breaker, so nothing has stopped it.
+              description: An agent may have run away. The trip opened no breaker, so only a call that does not fit a budget is refused.
               runbook_url: https://github.com/otel-runguard/runguard/blob/main/docs/runbook.md#recursion
               sessions_url: http://localhost:4391/?service=shop
               trips_url: http://localhost:4391/trips?service=shop&detector=recursion
