@@ -13,5 +13,5 @@ test-integration: $(GATE_VENV)/.installed
 test-gate: collector $(GATE_VENV)/.installed ## Test the gate behind nginx, and the live page in Chromium
 	go test -tags integration -count=1 -run '^TestGate' ./test/integration/
 
-bench-gate: ## Measure a verdict, and a listing of 100,000 sessions
+bench-gate: ## Measure the gate, the admin API and the pages with 10,000 and 100,000 sessions
 	go test -run '^$$' -bench . -benchmem ./internal/api

@@ -24,9 +24,12 @@ type filter struct {
 	search string
 }
 
+func (f *filter) passesNames(s *query.Standing) bool {
+	return (f.service == "" || s.Service == f.service) && (f.scope == "" || s.Scope == f.scope) && strings.Contains(s.ID, f.search)
+}
+
 func (f *filter) passes(s *query.Standing) bool {
-	return (f.service == "" || s.Service == f.service) && (f.scope == "" || s.Scope == f.scope) &&
-		(f.state == "" || s.State() == f.state) && strings.Contains(s.ID, f.search)
+	return f.passesNames(s) && (f.state == "" || s.State() == f.state)
 }
 
 type sessionPage struct {
@@ -47,7 +50,7 @@ func (a Admin) list(kept *pager[position]) http.HandlerFunc {
 			return
 		}
 		names, more := kept.page(p, func(yield func(position, position) bool) {
-			for s := range a.Guard.Standings() {
+			for s := range a.Guard.Standings(f.passesNames) {
 				if at := orders[p.sort](s); f.passes(s) && !yield(at, at) {
 					return
 				}

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -55,10 +56,8 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 	}
 	page.ID, page.Scope, page.NeedsScope = id, scope, a.Guard.Scoped() && scope == ""
 	namesakes, stored := newExcerpt(excerptRows, nil, byLastSpan), a.Guard.KeyOf("", id).ID
-	for s := range a.Guard.Standings() {
-		if s.ID == stored {
-			namesakes.add(s)
-		}
+	for s := range a.Guard.Standings(func(s *query.Standing) bool { return s.ID == stored }) {
+		namesakes.add(s)
 	}
 	page.Namesakes = namesakes.list()
 	a.writePage(w, http.StatusNotFound, page.Write)

@@ -101,10 +101,7 @@ func (a Admin) oneKey(chosen *budget.Budget, key string, period time.Time) *repo
 	page.Chosen, _ = a.Guard.Balance(id)
 	page.Chosen.ID, page.Models = id, a.Guard.ModelsOfKey(id)
 	costliest := newExcerpt(excerptRows, nil, byTotalCost)
-	for s := range a.Guard.Standings() {
-		if !s.SpentUnder(chosen, key) {
-			continue
-		}
+	for s := range a.Guard.Standings(func(s *query.Standing) bool { return s.SpentUnder(chosen, key) }) {
 		costliest.add(s)
 		if s.Decision == query.Refuse && (s.Spent == nil || s.Spent.ID != page.Current.ID || s.Breaker.State == breaker.Open) {
 			page.RefusedOtherwise++

@@ -22,7 +22,7 @@ var (
 	pageOrders = map[string]order{"": byTotalCost, "cost": byTotalCost, "last_span": byLastSpan, "id": byID}
 	// pageLists is the values of ?only=.
 	pageLists = map[string]func(*query.Standing) bool{
-		"":          func(*query.Standing) bool { return true },
+		"":          query.Any,
 		"open":      isOpen,
 		"exempt":    func(s *query.Standing) bool { return s.Breaker.Exempt },
 		"tripped":   trippedLately,
@@ -69,7 +69,7 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 	listed := newExcerpt(pageRows, after, func(s *query.Standing) position { return find.first(s.ID, pageOrders[q.Sort](s)) })
 	short, services := newExcerpt(excerptRows, nil, byTotalCost), map[string]bool{}
 	exempt, tripped, open := newExcerpt(excerptRows, nil, byTotalCost), newExcerpt(excerptRows, nil, byLastTrip), openByService{}
-	for s := range a.Guard.Standings() {
+	for s := range a.Guard.Standings(query.Any) {
 		if s.Service != "" {
 			services[s.Service] = true
 		}

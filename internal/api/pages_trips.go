@@ -90,8 +90,7 @@ func (a Admin) ofKey(name, key string) func(*guard.Trip) bool {
 		if t.Session == nil || configured == nil {
 			return t.Budget != nil && t.Budget.Name == name && t.Budget.Key == key
 		}
-		evidence, known := a.Guard.Session(t.Session.Scope, t.Session.ID)
-		return known && new(a.Guard.Standing(evidence.Summary)).SpentUnder(configured, key)
+		return a.Guard.SpentUnder(t.Session, configured, key)
 	}
 }
 

@@ -14,7 +14,11 @@ func Unescaped(id string) string {
 	if !strings.Contains(id, "%") {
 		return id
 	}
-	text, err := url.PathUnescape(cutEscape.ReplaceAllString(id, "$1"))
+	whole := id
+	if strings.Contains(id, "~") {
+		whole = cutEscape.ReplaceAllString(id, "$1")
+	}
+	text, err := url.PathUnescape(whole)
 	if err != nil {
 		return id
 	}

@@ -17,6 +17,6 @@ func (v *View) AddModels(sessions []Standing) {
 	t := v.from.Times()
 	for i := range sessions {
 		s := &sessions[i]
-		v.tables.Sessions.Read(t, v.KeyOf(s.Scope, s.ID).Hash, func(r *session.Record, _ int64) { s.Models = session.Session{Record: r}.Models() })
+		v.tables.Sessions.Read(t, s.key.Hash, func(r *session.Record, _ int64) { s.Models = session.Session{Record: r}.Models() })
 	}
 }

@@ -26,6 +26,7 @@ type Standing struct {
 	// SpendGuessed is the part of Spend that is a guess.
 	SpendGuessed pricing.Nanos
 
+	key      *tracetree.Key
 	accounts ledger.Accounts
 }
 
@@ -46,14 +47,49 @@ func (s *Summary) State() breaker.State {
 
 // Standing takes a held session's summary through the rest of Decide's steps.
 func (v *View) Standing(summary Summary) Standing {
-	t, key := v.from.Times(), v.KeyOf(summary.Scope, summary.ID)
-	s := Standing{Summary: summary}
-	v.tables.Sessions.Read(t, key.Hash, func(r *session.Record, _ int64) {
-		held := session.Session{Record: r}
-		s.accounts, s.SpendGuessed, s.Short = held.Accounts(), held.SpendGuessed(), ownShortfall(held.Breaker(), &summary)
-	})
+	t := v.from.Times()
+	s := Standing{Summary: summary, key: v.KeyOf(summary.Scope, summary.ID)}
+	v.tables.Sessions.Read(t, s.key.Hash, func(r *session.Record, _ int64) { s.read(session.Session{Record: r}) })
+	v.decide(t, &s)
+	return s
+}
+
+// Standings yields the sessions that are wanted, in no order, with nothing held. All are in the same variable.
+// wanted may ask only for a session's names and SpentUnder. It spares the others the budgets, which take most of the time.
+func (v *View) Standings(wanted func(*Standing) bool) iter.Seq[*Standing] {
+	return func(yield func(*Standing) bool) {
+		t := v.from.Times()
+		var s Standing
+		for hash := range v.tables.Sessions.Hashes() {
+			s = Standing{}
+			v.tables.Sessions.Read(t, hash, func(r *session.Record, used int64) {
+				if held := (session.Session{Record: r}); !held.Empty() {
+					s.Summary, s.key = v.Summarise(t, held, used), r.ID
+					s.read(held)
+				}
+			})
+			if s.key == nil || !wanted(&s) {
+				continue
+			}
+			v.decide(t, &s)
+			if !yield(&s) {
+				return
+			}
+		}
+	}
+}
+
+// Any wants every session.
+func Any(*Standing) bool { return true }
+
+// read copies what the summary lacks.
+func (s *Standing) read(held session.Session) {
+	s.accounts, s.SpendGuessed, s.Short = held.Accounts(), held.SpendGuessed(), ownShortfall(held.Breaker(), &s.Summary)
+}
+
+func (v *View) decide(t replica.Times, s *Standing) {
 	v.holdAgainstBudgets(t, &s.Summary, &Query{}, s.accounts)
-	v.holdAgainstSurge(t, &s.Summary, &Query{}, []*tracetree.Key{key})
+	v.holdAgainstSurge(t, &s.Summary, &Query{}, []*tracetree.Key{s.key})
 	s.Decision = s.decision(Allow)
 	if s.Remaining != 0 {
 		s.Until = time.Unix(0, t.At).Add(s.Remaining)
@@ -64,7 +100,6 @@ func (v *View) Standing(summary Summary) Standing {
 	case s.Short == nil && !s.Breaker.PastBudgets:
 		s.Short = v.periodShortfall(t, s.accounts)
 	}
-	return s
 }
 
 func ownShortfall(record *breaker.Record, s *Summary) *Short {
@@ -80,43 +115,31 @@ func ownShortfall(record *breaker.Record, s *Summary) *Short {
 }
 
 func (v *View) periodShortfall(t replica.Times, accounts ledger.Accounts) *Short {
-	for _, b := range v.balancesOf(t, accounts) {
+	for b := range v.balancesOf(t, accounts) {
 		if b.Stopped && b.Budget.Action == detect.Block {
-			return &Short{&b, b.Finding().Reason}
+			return &Short{new(b), b.Finding().Reason}
 		}
 	}
 	return nil
 }
 
-// Standings is Sessions, each with its Standing. All are in the same variable.
-func (v *View) Standings() iter.Seq[*Standing] {
-	return func(yield func(*Standing) bool) {
-		var s Standing
-		for summary := range v.Sessions() {
-			s = v.Standing(summary)
-			if !yield(&s) {
+// BalancesOf returns the current balance of the key that the session last spent under, in each budget.
+func (v *View) BalancesOf(s *Standing) []budget.Balance {
+	return slices.Collect(v.balancesOf(v.from.Times(), s.accounts))
+}
+
+func (v *View) balancesOf(t replica.Times, accounts ledger.Accounts) iter.Seq[budget.Balance] {
+	return func(yield func(budget.Balance) bool) {
+		for _, configured := range v.tables.Budgets {
+			id, fits := configured.ForLatest(accounts, t.At)
+			if !fits {
+				continue
+			}
+			if balance := v.tables.Balance(t, id.Hash()); balance.Budget != nil && !yield(balance) {
 				return
 			}
 		}
 	}
-}
-
-// BalancesOf returns the current balance of the key that the session last spent under, in each budget.
-func (v *View) BalancesOf(s *Standing) []budget.Balance {
-	return v.balancesOf(v.from.Times(), s.accounts)
-}
-
-func (v *View) balancesOf(t replica.Times, accounts ledger.Accounts) (balances []budget.Balance) {
-	for _, configured := range v.tables.Budgets {
-		id, fits := configured.ForLatest(accounts, t.At)
-		if !fits {
-			continue
-		}
-		if balance := v.tables.Balance(t, id.Hash()); balance.Budget != nil {
-			balances = append(balances, balance)
-		}
-	}
-	return balances
 }
 
 // SpentUnder reports whether the session has lately spent under a key of a budget.
@@ -125,4 +148,11 @@ func (s *Standing) SpentUnder(b *budget.Budget, key string) bool {
 		own, fits := b.KeyOf(&account)
 		return fits && own == key
 	})
+}
+
+// SpentUnder is Standing.SpentUnder for a session that may no longer be held.
+func (v *View) SpentUnder(of *tracetree.Key, b *budget.Budget, key string) bool {
+	var s Standing
+	v.tables.Sessions.Read(v.from.Times(), of.Hash, func(r *session.Record, _ int64) { s.accounts = session.Session{Record: r}.Accounts() })
+	return s.SpentUnder(b, key)
 }

@@ -128,11 +128,16 @@ func (v *View) holdAgainstBudgets(t replica.Times, s *Summary, q *Query, last le
 	if len(v.tables.Budgets) == 0 || s.Breaker.PastBudgets {
 		return
 	}
-	for _, accounts := range [...]ledger.Accounts{{v.accountOf(q, s.Service, 0)}, {v.accountOf(q, s.Service, math.MaxInt)}, last} {
+	try := func(accounts ...ledger.Account) {
 		if s.Spent == nil {
 			s.Spent = v.tables.Refusing(t, accounts)
 		}
 	}
+	try(v.accountOf(q, s.Service, 0))
+	if len(q.Attributes) > 0 {
+		try(v.accountOf(q, s.Service, math.MaxInt))
+	}
+	try(last...)
 	if forGood := s.Breaker.State == breaker.Open && s.Remaining == 0; s.Spent != nil && !forGood {
 		s.Remaining = max(s.Remaining, time.Duration(s.Spent.End-t.At))
 	}

@@ -85,7 +85,7 @@ func (t *Tables) Refusing(times replica.Times, accounts ledger.Accounts) (spent 
 			continue
 		}
 		if balance := t.Balance(times, id.Hash()); balance.Budget != nil && balance.Refuses() && (spent == nil || balance.End > spent.End) {
-			spent = &balance
+			spent = new(balance)
 		}
 	}
 	return spent

@@ -51,8 +51,9 @@ func (s Session) Limits() (limits *genai.Limits) {
 }
 
 // Accounts returns those that the session last spent under.
-func (s Session) Accounts() (accounts ledger.Accounts) {
-	for part := range s.Parts() {
+func (s Session) Accounts() ledger.Accounts {
+	accounts := slices.Clone(s.Own.Data.Accounts)
+	for _, part := range s.Others {
 		accounts = accounts.Join(part.Data.Accounts)
 	}
 	return accounts
