@@ -40,7 +40,9 @@ type Row struct {
 	// Entered is the stamp at which its sessions and budgets were given it.
 	Entered int64
 	Cost    pricing.Nanos
-	Usage   pricing.Usage
+	// ForgivenPart is what a reset had forgiven of the estimates that its usage replaced. It is not stored.
+	ForgivenPart pricing.Nanos
+	Usage        pricing.Usage
 	// Response, Recorder and Agent are digests, or zero.
 	Response        uint64
 	Recorder, Agent uint32

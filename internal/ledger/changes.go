@@ -31,7 +31,7 @@ func (c *Clerk) postChanges() {
 			if was.counts() {
 				charge := c.charge(&was.Row, was.place)
 				withdrawn.Add(charge.Totals)
-				charge.Totals, charge.Withdrawal = charge.Totals.Negated(), true
+				charge.Totals, charge.Forgiven, charge.Withdrawal = charge.Totals.Negated(), -charge.Forgiven, true
 			}
 		}
 		c.book.addCredit(withdrawn)

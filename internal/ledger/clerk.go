@@ -268,7 +268,8 @@ func (c *Clerk) Charge(span *tracetree.Span) {
 func (c *Clerk) charge(row *Row, place *Place) *Charge {
 	charge := c.charges.Add()
 	charge.Place, charge.Call.Trace, charge.Call.Span, charge.End = place, c.Tree.ID, row.Span, row.End
-	charge.Totals, charge.Entered, charge.Source, charge.Forgiven = row.Totals(), row.Entered, row.Source, row.is(Forgiven)
+	charge.Totals, charge.Entered, charge.Source = row.Totals(), row.Entered, row.Source
+	charge.Forgiven = row.forgiven(charge.Totals.Cost)
 	return charge
 }
 

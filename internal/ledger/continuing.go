@@ -80,6 +80,7 @@ func (b *Book) sumOld(rows []Row, next *tracetree.Tree) []Row {
 func (r *Row) add(o *Row) {
 	totals := o.Totals()
 	r.Cost, r.Calls = r.Cost.Plus(totals.Cost), r.Calls+o.Calls
+	r.ForgivenPart += o.forgiven(totals.Cost)
 	r.Usage.Input += totals.InputTokens
 	r.Usage.CacheRead += totals.CachedTokens
 	r.Usage.Output += totals.OutputTokens

@@ -25,11 +25,12 @@ type Charge struct {
 	End  int64
 	// Totals is negative in a withdrawal, which takes back an earlier charge whole.
 	Totals pricing.Totals
-	// Metered is the part of Totals that is new to the metrics.
-	Metered              pricing.Totals
-	Entered              int64
-	Source               pricing.Source
-	Withdrawal, Forgiven bool
+	// Metered is the part of Totals that is new to the metrics, and Forgiven the part of its cost that a reset forgave.
+	Metered    pricing.Totals
+	Forgiven   pricing.Nanos
+	Entered    int64
+	Source     pricing.Source
+	Withdrawal bool
 }
 
 // Post gives a charge to a record, and reports whether that changed it. A record that has been

@@ -42,7 +42,7 @@ func (c *Clerk) estimate() {
 		return
 	}
 	var bases []basis
-	var covers map[*Row]bool
+	covers := map[*Row]bool{}
 	for _, i := range c.book.indexed().byEnd {
 		row := &c.book.Rows[i]
 		model := c.book.placeOf(row).Model
@@ -50,7 +50,7 @@ func (c *Clerk) estimate() {
 		case row.Guess != 0 && row.Calls > 0:
 			guess, cover := c.guessFromAbove(row)
 			if cover != nil {
-				covers = c.noteCovered(covers, cover, int(i))
+				c.passOnToCover(covers, cover, int(i))
 			} else if row.Node == 0 {
 				// Its tree is gone, so its estimate stands until usage covers it.
 				continue

@@ -1,9 +1,20 @@
 package ledger
 
-import "github.com/otel-runguard/runguard/internal/tracetree"
+import (
+	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/tracetree"
+)
 
 // A reset forgives the rows that its session has at that moment. It does not visit them: a row
 // finds out before it next changes, and keeps the mark wherever it goes after that.
+
+// forgiven returns the part of the row's cost that a reset is known to have forgiven.
+func (r *Row) forgiven(cost pricing.Nanos) pricing.Nanos {
+	if r.is(Forgiven) {
+		return cost
+	}
+	return min(r.ForgivenPart, cost)
+}
 
 // isForgiven is for a row that has not changed since it was entered.
 func (c *Clerk) isForgiven(book *Book, i int) bool {
@@ -35,15 +46,16 @@ func (c *Clerk) replacesForgiven(row *Row) bool {
 	return false
 }
 
-// noteCovered keeps, for each new row whose usage takes the place of estimates, whether all of those were forgiven.
-func (c *Clerk) noteCovered(covers map[*Row]bool, cover *Row, estimated int) map[*Row]bool {
+// passOnToCover gives a new row whose usage replaces an estimate what was forgiven of that.
+// covers has, for each such row, whether all its estimates were.
+func (c *Clerk) passOnToCover(covers map[*Row]bool, cover *Row, estimated int) {
 	if c.book.rowAt(cover.Node) < c.known {
-		return covers
+		return
 	}
-	if covers == nil {
-		covers = map[*Row]bool{}
+	forgiven := c.isForgiven(c.book, estimated)
+	if forgiven {
+		cover.ForgivenPart += c.book.Rows[estimated].Cost
 	}
 	soFar, noted := covers[cover]
-	covers[cover] = (soFar || !noted) && c.isForgiven(c.book, estimated)
-	return covers
+	covers[cover] = forgiven && (soFar || !noted)
 }

@@ -94,7 +94,7 @@ func (r *Row) pack(c *compact.Codec) {
 	compact.Numbers(c, &r.Span, &r.Response)
 	c.Times(&r.Start, &r.End)
 	compact.Numbers(c, &r.Entered)
-	compact.Numbers(c, &r.Cost)
+	compact.Numbers(c, &r.Cost, &r.ForgivenPart)
 	compact.Numbers(c, &r.Flags)
 	compact.Numbers(c, &r.Source)
 	compact.Numbers(c, &r.Recorder, &r.Agent)

@@ -35,8 +35,8 @@ func (s Session) Post(charge *ledger.Charge) {
 		return
 	}
 	s.Own.Data.Models = s.Own.Data.Models.With(charge.Model, charge.Totals)
-	if charge.Forgiven && charge.Totals.Cost != 0 {
-		s.OwnBreaker().Forgive(charge.Totals.Cost, s.ResetAt())
+	if charge.Forgiven != 0 {
+		s.OwnBreaker().Forgive(charge.Forgiven, s.ResetAt())
 	}
 }
 

@@ -78,6 +78,25 @@ func TestAResetHoldsWhenUsageReplacesAnEstimate(t *testing.T) {
 	assert.Equal(t, query.Refuse, c.ask(), "a run that went on after the reset is not free")
 }
 
+func TestARunsTotalDoesNotChargeAgainWhatAResetForgave(t *testing.T) {
+	// Each is estimated at $3 from the run before.
+	known, estimated := paid(3).Session("other"), noUsage().Conversation("c")
+	for name, tc := range map[string]struct {
+		total, want float64
+	}{"more than was forgiven": {7, 4}, "less": {2, 0}} {
+		c, app := newCollector(t, nil), st.NewApp("shop", epoch)
+		run := st.Agent("a", estimated, estimated).Usage(10, 10).Costing(tc.total).Conversation("c")
+		spans := app.Trace(st.Span("job", st.Agent("first", known).Session("other"), st.Span("request", run).Session("s")))
+		c.observe(spans[:3]...)
+		require.Equal(t, map[string]float64{"other": 3, "c": 3}, c.spends(), name)
+		c.Reset("", "c")
+		c.observe(spans[3:5]...)
+		assert.Equal(t, map[string]float64{"other": 3, "c": tc.want}, c.spends(), name)
+		c.observe(slices.Concat(spans[5:], app.Trace(paid(1).Conversation("c"), paid(1).Session("s")))...)
+		assert.Equal(t, map[string]float64{"other": 3, "s": tc.want + 1, "c": 1}, c.spends(), "%s: it moves with the run, and leaves no credit", name)
+	}
+}
+
 func TestAKeyTripsAgainOnceACorrectionHasTakenItsSpendBack(t *testing.T) {
 	c, app := newCollector(t, monthlyBudget), st.NewApp("shop", epoch)
 	app.Resource = map[string]any{"team": "red"}
