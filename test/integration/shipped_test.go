@@ -55,15 +55,34 @@ func shippedSecondTier(t *testing.T) harness.CollectorOptions {
 	}
 }
 
-// shippedReadme is the README's config, in a collector that has the rest.
+// shippedReadme is the README's config, with no backend to export to.
 func shippedReadme(t *testing.T) []string {
 	snippet := regexp.MustCompile("(?s)```yaml\n(extensions:\n  file_storage.*?)```").FindStringSubmatch(alertingShipped(t, "README.md"))
 	require.NotNil(t, snippet)
 	return []string{
 		strings.ReplaceAll(snippet[1], "/var/lib/runguard", t.TempDir()), alertingReader(""),
-		`{processors: {memory_limiter: {check_interval: 1s, limit_mib: 2048}, batch: {}}, exporters: {debug: {}}}`,
-		`service: {pipelines: {traces: {exporters: [debug]}}}`,
+		`{exporters: {debug: {}}, service: {pipelines: {traces: {exporters: [debug]}}}}`,
 	}
+}
+
+// Starting finds what validate does not, such as a list of extensions that leaves out the storage.
+func TestShippedManualsConfigsStartWithAGateOverTheReadmes(t *testing.T) {
+	pages, err := filepath.Glob(harness.Path("docs", "*.md"))
+	require.NoError(t, err)
+	var started int
+	for _, page := range pages {
+		name := filepath.Base(page)
+		for _, snippet := range regexp.MustCompile("(?s)```yaml\n(\\w.*?)```").FindAllStringSubmatch(alertingShipped(t, "docs/"+name), -1) {
+			started++
+			t.Run(name, func(t *testing.T) {
+				config := strings.ReplaceAll(snippet[1], "valkey.internal:6379", harness.FreeAddress(t))
+				configs := append(shippedReadme(t), `receivers: {runguard_proxy: {endpoint: "localhost:4392"}}`, config)
+				c := harness.StartCollectorWith(t, harness.CollectorOptions{Shipped: true, Configs: configs, Env: []string{"VALKEY_PASSWORD=unused"}})
+				assert.Equal(t, http.StatusOK, clusterGate(t, c, "s"))
+			})
+		}
+	}
+	assert.NotZero(t, started)
 }
 
 func TestShippedConfigsKeepSpendTakeLargeExportsAndGuardTheirActions(t *testing.T) {
