@@ -18,9 +18,9 @@ import (
 
 const replayHelp = `Say what RunGuard would have said about recorded traces, and what stopping there would have saved.
 
-Input is OTLP as JSON or protobuf, JSON from Jaeger, Tempo or Phoenix, or the output of Python's console
-exporter, plain or compressed with gzip, zstd or bzip2. A folder stands for the files in and beneath it, and
-"-" or no argument for standard input.
+Input is OTLP as JSON or protobuf; JSON from Jaeger, Tempo, Phoenix, ClickHouse, Langfuse or MLflow; or what
+Copilot's file exporter or Python's console exporter wrote. It may be compressed with gzip, zstd or bzip2.
+A folder stands for the files in and beneath it, and "-" or no argument for standard input.
 
 Exit status:
   0  all input was read
