@@ -105,6 +105,11 @@ var instrumentations = []advice{
 				"Make them with an API that it reads, or guard them with a RunGuard client.",
 		},
 	},
+	{
+		scopes: []string{"runguard"}, content: turnOn("leave the client's include_content on"),
+		fixes: map[string]string{KnownFormat: "The Python client cannot count these calls, such as batches, speech and realtime, and the app's log names them. " +
+			"Limit them at the provider."},
+	},
 	{scopes: []string{"codex*"}, content: "Codex puts content only in log events, which RunGuard does not read. Send its calls through RunGuard's proxy."},
 	{scopes: []string{"copilot*", "github.copilot*"}, content: turnOn("COPILOT_OTEL_CAPTURE_CONTENT=true in VS Code, and " + capture + "=true for the CLI")},
 }

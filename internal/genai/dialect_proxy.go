@@ -9,8 +9,8 @@ const (
 	GuessedSessionKey = "runguard.proxy.session.id"
 	// GuessedRank is its rank: after every id that an app gives, and before a trace's.
 	GuessedRank = noRank - 1
-	// UnreadKey says why the proxy passed a call on without reading it.
-	UnreadKey = "runguard.proxy.unread"
+	// UnreadKey says why the proxy or a client let a call pass without reading it.
+	UnreadKey = "runguard.unread"
 )
 
 var (

@@ -37,7 +37,7 @@ async def by_iter(agent):
 
 def by_stream_sync(agent):
     if pydantic_ai.__version__.startswith("1."):
-        pytest.skip("release 1 never ends such a run, so its last call has no span")
+        return agent.run_stream_sync("Go.").get_output()
     with agent.run_stream_sync("Go.") as stream:
         return stream.get_output()
 
@@ -59,7 +59,8 @@ def test_every_way_to_run_is_guarded(install, collector, tracing, caplog, way):
     assert (refusal.detector, made) == ("tool_storm", 4)
     with runguard.guard() as session_id:
         assert WAYS[way](chatty_agent()) == "Hello."
-    assert collector.session(session_id)["model_calls"] == 1
+    seen = collector.session(session_id)
+    assert (seen["model_calls"], seen["cost_usd"] > 0) == (1, True)
     assert caplog.records == []
 
 

@@ -90,6 +90,25 @@ def test_call_without_usage_is_named_and_refused(install, model, block, warnings
     assert (len(model.headers), f"calls to {route} are" in warning) == (1, True)
 
 
+UNSEEN = {
+    **UNCOUNTED,
+    "realtime": lambda: openai.OpenAI().realtime.connect(model="gpt-realtime"),
+    "async responses over a WebSocket": lambda: openai.AsyncOpenAI().responses.connect(),
+}
+
+
+@pytest.mark.parametrize("name", UNSEEN)
+def test_uncounted_call_is_a_blind_spot(model, warnings, name):
+    model.always({})
+    with Collector() as collector:
+        runguard.install(sdks=True, endpoint=collector.gate_url, timeout=PATIENT)
+        UNSEEN[name]()
+        runguard.uninstall()
+        [spot] = collector.admin("/v1/blind-spots")["blind_spots"]
+    assert "log names them" in spot["fix"]
+    assert len(warnings()) == 1
+
+
 def test_stopped_session_can_still_do_what_is_free(install, model, block, warnings, session_id):
     install(sdks=True)
     model.always({})

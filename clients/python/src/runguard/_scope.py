@@ -37,6 +37,8 @@ class Run:
     ended: bool = False
     model_span: Span | None = None
     """That of the model call under way, if the gate will get it."""
+    streamed: Callable[[], object] | None = None
+    """Gives what has come of that call's reply, if it is streamed."""
     plan: Plan | None = None
     """That of the model call under way, until a span has taken on its id."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pydantic import ValidationError
+from pydantic_ai import __version__
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, Instrumentation, WrapperCapability
 
 from runguard._log import warn_once
@@ -16,6 +17,7 @@ from runguard._pydantic_ai.ruled_model import RuledModel
 from runguard._pydantic_ai.watch import Watch
 from runguard._rulings import Ruling
 from runguard._scope import current_scope
+from runguard._sdks.call import Call
 from runguard._settings import SessionOptions, Settings
 from runguard._verdict import REFUSAL_CODE, BreakerOpen
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model, ModelRequestContext
 
 _ASKS_FOR_WRAPPER_MODEL = hasattr(AbstractCapability, "get_wrapper_model")
+# In release 1, `run_stream_sync` never ends its run, nor the span of its last call.
+_LEAVES_STREAMS_OPEN = __version__.startswith("1.")
 
 
 class RunGuard(AbstractCapability[Any]):
@@ -53,6 +57,7 @@ class RunGuard(AbstractCapability[Any]):
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         if getattr(ctx, "realtime", False):  # Older releases have no realtime sessions.
+            Call({}).say_uncounted("realtime sessions", is_refusable=False)
             return await handler()
         scope = current_scope.get()
         if scope and scope.run and not scope.run.started and scope.run.id == ctx.run_id:
@@ -105,6 +110,13 @@ class RunGuard(AbstractCapability[Any]):
         if ruling.last_before and any(call.tool_name not in outputs for call in response.tool_calls):
             raise ruling.last_before
         return response
+
+    if _LEAVES_STREAMS_OPEN:
+
+        async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+            if self._watch:
+                await self._watch.charge_open_call()
+            return node
 
     def get_wrapper_model(self, model: Model) -> Model | None:
         return RuledModel(model, self._ruling, self._watch.run) if self._watch else None

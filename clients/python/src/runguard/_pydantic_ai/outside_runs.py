@@ -4,9 +4,8 @@ import functools
 import importlib
 import importlib.util
 from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic_ai import ModelMessage, ModelResponse, ModelSettings, direct
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
@@ -16,10 +15,10 @@ from pydantic_ai.models.wrapper import WrapperModel
 from runguard._client import current_client
 from runguard._plan import Plan, text_bytes
 from runguard._pydantic_ai.plans import plan_call, plan_request
+from runguard._pydantic_ai.results import read_result
 from runguard._pydantic_ai.ruled_model import marked
 from runguard._scope import Layer, OuterCall, calling, inside_call, is_guarded
-from runguard._sdks.api import Reply
-from runguard._sdks.call import Call, never_failing, say_uncounted
+from runguard._sdks.call import Call, never_failing
 from runguard._sdks.hooks import hook_loaded_sdks
 
 # By package: the function that instruments a model, the class that wraps one, its method, and the span's operation.
@@ -65,7 +64,7 @@ class _DirectCall:
             is_own = self.result and not self._outer.is_recorded_beneath
             with never_failing():
                 if is_own and self.result:
-                    self._call.record(_reply(self.result()))
+                    self._call.record(read_result(self.result()))
             if is_own or not self.result:
                 self._call.release()
         if is_own:
@@ -76,20 +75,6 @@ class _DirectCall:
         hook_loaded_sdks()
         with calling(self._outer), self._call.sending():
             yield
-
-
-def _reply(result: Any) -> Reply:
-    url = urlsplit(getattr(result, "provider_url", None) or "")
-    billing = {
-        **result.usage.opentelemetry_attributes(),
-        "gen_ai.provider.name": result.provider_name,
-        "server.address": url.hostname,
-        "server.port": url.port,
-    }
-    # As on Pydantic AI's own spans. It raises for a model that it has no price for.
-    with suppress(Exception):
-        billing["operation.cost"] = float(result.cost().total_price)
-    return Reply(result.provider_response_id, result.model_name, billing=billing)
 
 
 class _GuardedModel(WrapperModel):
@@ -159,8 +144,9 @@ def _guarding_batches(run: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(run)
     async def guarded(*args: Any, **kwargs: Any) -> Any:
         if _applies():
-            say_uncounted("batches")
-            await Call({}).ask_async()
+            call = Call({})
+            call.say_uncounted("batches")
+            await call.ask_async()
         return await run(*args, **kwargs)
 
     return guarded

@@ -58,6 +58,7 @@ class RuledModel(WrapperModel):
         async with AsyncExitStack() as stack:
             with calling(self._outer):
                 stream = await stack.enter_async_context(self.wrapped.request_stream(*ruled, run_context))
+            self._run.streamed = stream.get
             yield stream
 
     def _ruled(

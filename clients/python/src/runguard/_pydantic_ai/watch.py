@@ -15,9 +15,11 @@ from runguard._log import warn_once
 from runguard._own_span import new_span_context, post_span
 from runguard._pydantic_ai.plans import may_trim_history, plan_request
 from runguard._pydantic_ai.recorder import Recorder
+from runguard._pydantic_ai.results import read_result
 from runguard._question import Question
 from runguard._rulings import Ruling
 from runguard._scope import Run, Scope, current_scope
+from runguard._sdks.call import never_failing
 from runguard._settings import Settings
 from runguard._tap import app_resource, stamps, tap_into, unwrap
 
@@ -85,9 +87,22 @@ class Watch:
 
     def end_call(self) -> None:
         """A call has no span if sampling dropped that, or another capability answered in the model's stead."""
-        plan, self.run.plan = self.run.plan, None
+        plan, self.run.plan, self.run.streamed = self.run.plan, None, None
         if plan:
             current_client().gate.release(self._question(), plan)
+
+    async def charge_open_call(self) -> None:
+        """Posts the cost of a whole reply whose span has not ended. It goes inside that span, and so counts once."""
+        span, streamed = self.run.model_span, self.run.streamed
+        if not (span and span.is_recording() and streamed):
+            return
+        with never_failing():
+            reply, parent = read_result(streamed()), span.get_span_context()
+            about = {"gen_ai.response.id": reply.id, "gen_ai.response.model": reply.model, **reply.billing}
+            attributes = {**(span.attributes or {}), **{name: value for name, value in about.items() if value}}
+            inside = new_span_context(parent)
+            post_span(span.name, inside, parent, self.scope, self._resource, attributes, span.start_time)
+        await current_client().gate.deliver_async(self._question())
 
     def report(self, error: ValidationError) -> None:
         """Tells the gate which fields of an output were wrong."""

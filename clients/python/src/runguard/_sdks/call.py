@@ -98,6 +98,12 @@ class Call:
         self._started = started
         self._post(span, None, reply, None, {"runguard.refetched": True, _AUXILIARY: True})
 
+    def say_uncounted(self, calls: str, *, is_refusable: bool = True) -> None:
+        """Names such calls in the log, and has the collector show the service's blind spot."""
+        refused = "refused in a stopped session, but" if is_refusable else "never refused, and"
+        warn_once(f"RunGuard: {calls} are {refused} what they cost is not counted.")
+        post_span("unread", new_span_context(None), None, self._scope, self._resource, {"runguard.unread": calls})
+
     def _apps_span(self) -> Span | None:
         return next(filter(app_spans.is_model_call, reversed(self._inside)), self._around)
 
@@ -126,10 +132,6 @@ class Call:
         name = f"{attributes['gen_ai.operation.name']} {attributes.get('gen_ai.request.model', '')}".strip()
         post_span(name, span, parent, self._scope, self._resource, attributes, self._started, status)
         self._plan = None
-
-
-def say_uncounted(calls: str) -> None:
-    warn_once(f"RunGuard: {calls} are refused in a stopped session, but what they cost is not counted.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from runguard._plan import Plan, text_bytes
 from runguard._scope import Layer, OuterCall, calling, inside_call, is_guarded
 from runguard._sdks import background, routes, streams
 from runguard._sdks.api import Json, Reply, ReplyFormat, plain
-from runguard._sdks.call import Call, never_failing, say_uncounted
+from runguard._sdks.call import Call, never_failing
 from runguard._sdks.chat import Chat
 from runguard._sdks.messages import Messages
 from runguard._sdks.responses import Responses
@@ -50,8 +50,9 @@ def begin(sdk: str, client: Any, options: Any) -> "Exchange | None":
     if path in routes.SIDE_CALLS:
         call = Call(about, _plan(about, _body(options)))
         return Exchange(options, call, ReplyFormat(), functools.partial(_record, call))
-    say_uncounted(f"calls to {routes.family(path)}")
-    return Exchange(options, Call(about))
+    call = Call(about)
+    call.say_uncounted(f"calls to {routes.family(path)}")
+    return Exchange(options, call)
 
 
 def _body(options: Any) -> Json:

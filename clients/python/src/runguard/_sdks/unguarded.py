@@ -1,12 +1,14 @@
-"""Names the model libraries that `sdks=True` does not cover, as the app takes them into use."""
+"""Names the model libraries and connections that `sdks=True` does not cover, as the app takes them into use."""
 
 import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from runguard._client import current_client
 from runguard._log import warn_once
-from runguard._scope import inside_call
+from runguard._scope import inside_call, is_guarded
+from runguard._sdks.call import Call, never_failing
 
 _LIBRARIES = (
     "azure.ai.inference",
@@ -25,6 +27,15 @@ _LIBRARIES = (
 # Most apps load these for other services, so only a call to Bedrock counts.
 _AWS_CLIENTS = {"botocore.client": "BaseClient", "aiobotocore.client": "AioBaseClient"}
 _BEDROCK = ("bedrock-runtime", "bedrock-agent-runtime")
+# The modules in `openai.resources` whose classes can `connect` by WebSocket.
+_WEBSOCKETS = (
+    "beta.realtime.realtime",
+    "beta.responses.responses",
+    "live.live",
+    "realtime.realtime",
+    "realtime.translations.translations",
+    "responses.responses",
+)
 
 
 @functools.cache
@@ -38,6 +49,23 @@ def watch_imports() -> None:
     for module, client in _AWS_CLIENTS.items():
         watch = functools.partial(wrapt.wrap_function_wrapper, name=f"{client}._make_api_call", wrapper=_watch_aws)
         wrapt.register_post_import_hook(watch, module)
+    for module in _WEBSOCKETS:
+        wrapt.register_post_import_hook(_watch_websockets, f"openai.resources.{module}")
+
+
+def _watch_websockets(module: ModuleType) -> None:
+    import wrapt
+
+    for resource in vars(module).values():
+        if isinstance(resource, type) and resource.__module__ == module.__name__ and "connect" in vars(resource):
+            wrapt.wrap_function_wrapper(resource, "connect", _watch_connect)
+
+
+def _watch_connect(connect: Callable[..., Any], _: Any, args: Any, kwargs: Any) -> Any:
+    with never_failing():
+        if current_client().sdks and is_guarded():
+            Call({}).say_uncounted("calls over a WebSocket, such as realtime sessions,", is_refusable=False)
+    return connect(*args, **kwargs)
 
 
 def _watch_aws(call: Callable[..., Any], client: Any, args: Any, kwargs: Any) -> Any:
