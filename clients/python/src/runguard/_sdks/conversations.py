@@ -87,9 +87,6 @@ class Conversation:
                 news = [{"role": "tool", "parts": [result_part(call["id"], prose) for call in calls]}]
         return [{"role": "assistant", "parts": reply}, *news] if reply or self._news_start else news
 
-    def older(self) -> list[Json]:
-        return [self._read(at) for at in range(self._reply_start)]
-
     def opening(self) -> list[Json]:
         """The older messages up to the user's first. A new document there makes a reply in words new."""
         end = next((at + 1 for at in range(self._reply_start) if self._read(at)["role"] == "user"), self._reply_start)

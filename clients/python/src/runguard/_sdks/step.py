@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
 from runguard._own_span import new_span_context, post_span
-from runguard._plan import Plan
+from runguard._plan import Plan, text_bytes
 from runguard._rulings import Ruling
 from runguard._sdks import background
-from runguard._sdks.api import Api, Json, Reply, digest, plain
+from runguard._sdks.api import Api, Json, Reply, digest
 from runguard._sdks.call import Call, never_failing
 from runguard._sdks.conversations import Conversation, Turn
 from runguard._tap import USAGE
@@ -21,7 +21,7 @@ class Step(Call):
     is_a_step = True
 
     def __init__(self, api: Api, about: Json, plan: Plan) -> None:
-        self._api = api
+        self._api, self._input_bytes = api, plan.input_bytes
         super().__init__(about, plan)
         self._instructions, self._newest = api.instructions(), self._conversation.newest()
 
@@ -109,8 +109,7 @@ class Step(Call):
         """What the collector estimates a call from, if the provider never said all that it used."""
         if reply.billing.get(USAGE) and reply.finish_reason:
             return {}
-        sent = [self._instructions, self._conversation.older(), self._newest, plain(self._api.body.get("tools"))]
-        return {"runguard.input_bytes": _text_bytes(sent), "runguard.output_bytes": _text_bytes(reply.parts)}
+        return {"runguard.input_bytes": self._input_bytes, "runguard.output_bytes": text_bytes(reply.parts)}
 
     def _content(self, reply: Reply) -> Json:
         if not self._shows_content:
@@ -123,7 +122,3 @@ class Step(Call):
             answer = {"role": "assistant", "parts": reply.parts, "finish_reason": reply.finish_reason}
             content["gen_ai.output.messages"] = json.dumps([answer], ensure_ascii=False)
         return content
-
-
-def _text_bytes(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if value else 0
