@@ -8,7 +8,7 @@ import { warnOnce } from "./log.js";
 import type { Model, Params, Reply } from "./messages.js";
 import type { FinishedSpan } from "./otlp.js";
 import { callAttribute, planOf } from "./plan.js";
-import { RecordedCall, SideCall } from "./recorder.js";
+import { RecordedCall, recordInside, SideCall } from "./recorder.js";
 import { currentSession, sessionAttributes } from "./session.js";
 import { gather } from "./stream.js";
 import type { Warning } from "./verdict.js";
@@ -135,8 +135,11 @@ async function admit(
     if (isRecording) {
       span?.setAttributes({ ...billing(model, reply), [callAttribute]: plan?.call });
     }
-    // The app's span goes on through the SDK's retries, and may never end after a broken stream.
-    if (plan && !(isRecording && reply.finishReason)) {
+    if (span && plan && reply.finishReason) {
+      recordInside(span, model, reply, plan);
+      await currentClient().deliver(session, span.spanContext().traceId);
+    } else if (plan) {
+      // The app's span goes on through the SDK's retries, and may never end after a broken stream.
       currentClient().release(session, plan);
     }
   };

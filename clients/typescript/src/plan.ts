@@ -35,7 +35,7 @@ const encoded = /^(data:[^,\s]*,|[\w+/=-]{256})/;
 const bytesPerNumber = 4;
 
 /** The size of what a model reads as text, without images, files and signatures. A value may refer to itself. */
-function textBytes(value: unknown, isText = true, above: object[] = []): number {
+export function textBytes(value: unknown, isText = true, above: object[] = []): number {
   if (typeof value === "string") {
     return isText || !encoded.test(value) ? Buffer.byteLength(value) : 0;
   }

@@ -3,7 +3,7 @@
 // A middleware sees only model calls. The tools show in the next call's prompt, and so does which run it continues.
 
 import { randomBytes, randomUUID } from "node:crypto";
-import { type Attributes, type HrTime, SpanKind, SpanStatusCode } from "@opentelemetry/api";
+import { type Attributes, type HrTime, type Span, SpanKind, SpanStatusCode } from "@opentelemetry/api";
 import { type AnyModel, billing, server, tokenCounts } from "./billing.js";
 import { currentClient, tap } from "./client.js";
 import {
@@ -17,7 +17,8 @@ import {
   sinceLastReply,
   taskOf,
 } from "./messages.js";
-import { callAttribute, type Plan } from "./plan.js";
+import type { FinishedSpan } from "./otlp.js";
+import { callAttribute, type Plan, textBytes } from "./plan.js";
 import { Recent } from "./recent.js";
 import { currentSession, type Session, sessionAttributes } from "./session.js";
 import { gatedAttribute } from "./tap.js";
@@ -48,21 +49,21 @@ const invalidInput = /^(Invalid input for tool |AI_InvalidToolInputError: )/;
 export class RecordedCall {
   readonly run: Run;
   readonly #model: Model;
-  readonly #prompt: Prompt;
   readonly #input: Prompt;
   readonly #task: string;
   #start = now();
 
   constructor(model: Model, prompt: Prompt) {
     this.#model = model;
-    this.#prompt = prompt;
     this.#task = taskOf(prompt);
     const calls = answeredCalls(prompt);
     const known = calls.flatMap((call) => this.#stepKeys(call.id).map((key) => steps.get(key))).find(Boolean);
     const step = known ?? { run: newRun(this.#start), end: this.#start, toolsRecorded: false };
     this.run = step.run;
     this.#input = known ? sinceLastReply(prompt) : prompt;
-    if (!step.toolsRecorded) {
+    // Calls from no reply that was seen, with the user's words after them, may be an example that every prompt has.
+    const isNews = known || prompt.at(-1)?.role === "tool";
+    if (isNews && !step.toolsRecorded) {
       step.toolsRecorded = true;
       for (const call of calls) {
         this.#remember(call.id, step);
@@ -77,23 +78,9 @@ export class RecordedCall {
   }
 
   end(reply: Reply, plan: Plan | undefined): void {
-    const { content, usage, finishReason, response, error } = reply;
-    const { modelId, provider } = this.#model;
-    const attributes: Attributes = {
-      "gen_ai.provider.name": provider,
-      "gen_ai.request.model": modelId,
-      "gen_ai.response.model": response?.modelId,
-      "gen_ai.response.id": response?.id,
-      "gen_ai.response.finish_reasons": finishReason && [finishReason.unified],
-      [callAttribute]: plan?.call,
-      ...tokenCounts(reply),
-      ...billing(this.#model, reply),
-    };
-    if (!usage?.inputTokens.total) {
-      // What the collector estimates the call from.
-      attributes["runguard.input_bytes"] = Buffer.byteLength(inputMessages(this.#prompt));
-      attributes["runguard.output_bytes"] = content.length && Buffer.byteLength(outputMessages(content, undefined));
-    }
+    const { content, finishReason, error } = reply;
+    const { modelId } = this.#model;
+    const attributes = chargeOf(this.#model, reply, plan);
     if (currentClient().includeContent) {
       attributes["gen_ai.input.messages"] = inputMessages(this.#input);
       if (content.length > 0 || error === undefined) {
@@ -135,6 +122,54 @@ export class RecordedCall {
     }
     record(this.run, "execute_tool", name, start, attributes, failed ? { name: "Error", message: result } : undefined);
   }
+}
+
+/** The attributes that a model call is charged by. */
+function chargeOf(model: Model, reply: Reply, plan: Plan | undefined): Attributes {
+  const { content, usage, finishReason, response } = reply;
+  // The collector estimates a call from its sizes, if the provider has not counted it.
+  const isCounted = usage?.inputTokens.total;
+  return {
+    "gen_ai.provider.name": model.provider,
+    "gen_ai.request.model": model.modelId,
+    "gen_ai.response.model": response?.modelId,
+    "gen_ai.response.id": response?.id,
+    "gen_ai.response.finish_reasons": finishReason && [finishReason.unified],
+    "runguard.input_bytes": isCounted ? undefined : plan?.input_bytes,
+    "runguard.output_bytes": isCounted ? undefined : textBytes(content),
+    [callAttribute]: plan?.call,
+    ...tokenCounts(reply),
+    ...billing(model, reply),
+  };
+}
+
+/**
+ * Records what a call cost inside the app's own span for it, where it counts once.
+ *
+ * That span ends when nothing can be waited for any more, and the process may be gone before it is posted.
+ */
+export function recordInside(span: Span, model: Model, reply: Reply, plan: Plan): void {
+  const { startTime, resource, attributes } = span as unknown as FinishedSpan;
+  const { traceId, spanId: parentId } = span.spanContext();
+  const spanId = randomBytes(8).toString("hex");
+  const stamps = Object.entries(attributes).filter(([key]) => !/^(gen_)?ai\./.test(key));
+  currentClient().gate.add({
+    name: `chat ${model.modelId}`,
+    kind: SpanKind.INTERNAL,
+    spanContext: () => ({ traceId, spanId }),
+    parentSpanContext: { spanId: parentId },
+    startTime,
+    endTime: hrTime(now()),
+    attributes: {
+      ...Object.fromEntries(stamps),
+      ...chargeOf(model, reply, plan),
+      "gen_ai.operation.name": "chat",
+      [gatedAttribute]: true,
+    },
+    status: { code: SpanStatusCode.UNSET },
+    resource,
+    instrumentationScope: { name: "otel-runguard" },
+  });
 }
 
 /** A call that costs money and is no step of a run, such as an embedding. */

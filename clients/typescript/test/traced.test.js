@@ -19,6 +19,13 @@ after(() => provider.shutdown().finally(collector.stop));
 
 // The app's exporter cannot send the spans that are too large for the receiver.
 const deliver = () => flush().then(() => provider.forceFlush().catch(() => {}));
+// First, since later tests hide things on purpose.
+test("a traced run leaves no blind spot", async () => {
+  await session({}, () => generate(agent(scriptedModel(healthy(5)).model)));
+  await deliver();
+  assert.deepEqual(await collector.blindSpots(), []);
+});
+
 testAgents(collector, deliver);
 testBills(collector, deliver);
 testHolds();

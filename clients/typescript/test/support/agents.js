@@ -1,8 +1,12 @@
 // What must hold for an agent, whether or not its app is traced.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { trace } from "@opentelemetry/api";
 import { streamText, wrapLanguageModel } from "ai";
 import { BreakerOpen, session } from "otel-runguard";
 import { runguard } from "otel-runguard/ai";
@@ -174,6 +178,32 @@ export function testAgents(collector, deliver) {
     const outcomes = await Promise.all(models.map(({ model }) => generate(agent(model)).catch((e) => e.detector)));
     assert.deepEqual(outcomes, ["tool_storm", ...Array(8).fill("done")]);
     assert.equal(models[0].requests.length, 4);
+  });
+
+  test("strangers whose prompts show the same example of a tool call stay apart", async () => {
+    const call = { toolCallId: "example", toolName: "search" };
+    const example = [
+      { role: "user", content: "Where is order 1?" },
+      { role: "assistant", content: [{ type: "tool-call", ...call, input: { query: "order 1" } }] },
+      { role: "tool", content: [{ type: "tool-result", ...call, output: { type: "text", value: "Shipped." } }] },
+    ];
+    const run = (script) => {
+      const prompt = [...example, { role: "user", content: `Can ${randomUUID()} be refunded?` }];
+      return generate(agent(scriptedModel(script).model, { prompt }));
+    };
+    const refusal = await run(stuck).catch((error) => error);
+    assert.equal(await run(healthy(3)), "done");
+    await assertCounted(refusal.sessionId, 4, 4);
+  });
+
+  test("a call is counted though the process exits as soon as it has the reply", async () => {
+    const id = randomUUID();
+    const app = fileURLToPath(new URL("exiting.js", import.meta.url));
+    const isTraced = trace.getTracer("app").startSpan("").isRecording();
+    const env = { ...process.env, RUNGUARD_ENDPOINT: collector.gate, OTLP: isTraced ? collector.otlp : "" };
+    await promisify(execFile)(process.execPath, [app, id], { env });
+    const { model_calls, cost_usd } = await collector.session(id);
+    assert.deepEqual([model_calls, cost_usd.toFixed(6)], [2, (2 * callUsd).toFixed(6)]);
   });
 
   test("a model that is wrapped twice counts once", async () => {

@@ -63,6 +63,7 @@ export async function startCollector(settings = {}, extensions = {}) {
       }
     },
     session: async (id) => (await fetch(`http://${admin}/v1/sessions/${encodeURIComponent(id)}`)).json(),
+    blindSpots: async () => (await (await fetch(`http://${admin}/v1/blind-spots`)).json()).blind_spots,
     operate: (id, action, body = {}) =>
       fetch(`http://${admin}/v1/sessions/${encodeURIComponent(id)}/${action}`, {
         method: "POST",

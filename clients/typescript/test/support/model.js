@@ -18,7 +18,7 @@ export const stuck = () => ({ tool: "search", input: { query: "refund policy" } 
 export const healthy = (calls) => (n) =>
   n < calls ? { tool: "search", input: { query: `topic ${n}` } } : { text: "done" };
 
-/** `script(n, request)` gives the nth reply, from 1: `{text}`, `{tool, input, id}` or `{status}`. */
+/** `script(n, request)` gives the nth reply, from 1: `{text}`, `{tool, input, id}` or `{status}`. A stream opens with `words` chunks. */
 export function scriptedModel(script) {
   const requests = [];
   const headers = [];
@@ -26,7 +26,7 @@ export function scriptedModel(script) {
     headers.push(sent);
     const request = JSON.parse(body);
     requests.push(request);
-    const { text, tool: name, input, id = randomUUID(), status } = await script(requests.length, request);
+    const { text, tool: name, input, id = randomUUID(), status, words = 0 } = await script(requests.length, request);
     if (status) {
       return Response.json({ error: { message: "busy" } }, { status, headers: { "retry-after-ms": "1" } });
     }
@@ -37,7 +37,11 @@ export function scriptedModel(script) {
     if (!request.stream) {
       return Response.json({ ...head, choices: [{ ...end, message }], usage });
     }
-    const chunks = [{ choices: [{ index: 0, delta: message }] }, { choices: [{ ...end, delta: {} }], usage }];
+    const deltas = [...Array(words).fill({ content: "word " }), message];
+    const chunks = [
+      ...deltas.map((delta) => ({ choices: [{ index: 0, delta }] })),
+      { choices: [{ ...end, delta: {} }], usage },
+    ];
     const events = chunks.map((chunk) => `data: ${JSON.stringify({ ...head, ...chunk })}\n\n`);
     return new Response(`${events.join("")}data: [DONE]\n\n`);
   }
