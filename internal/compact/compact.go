@@ -6,8 +6,12 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"reflect"
 	"slices"
 )
+
+// SizeOf returns the bytes that a T itself takes, unpacked.
+func SizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
 
 // A number's first byte is the number itself, or one of these plus a count.
 const (
@@ -41,13 +45,6 @@ func (c *Codec) Reset() {
 	*c = Codec{bytes: c.bytes[:0], long: c.long[:0], texts: append(c.texts[:0], ""), pointers: append(c.pointers[:0], nil)}
 }
 
-// Writer returns an empty Codec.
-func Writer() *Codec {
-	c := &Codec{}
-	c.Reset()
-	return c
-}
-
 // Reader returns a Codec that gives back what was written.
 func Reader(written string) *Codec {
 	return &Codec{bytes: []byte(written), reading: true, texts: []string{""}, pointers: []any{nil}}
@@ -56,7 +53,7 @@ func Reader(written string) *Codec {
 // Reading reports whether c is a Reader.
 func (c *Codec) Reading() bool { return c.reading }
 
-// Written returns a Writer's bytes.
+// Written returns the bytes since Reset.
 func (c *Codec) Written() string { return string(c.bytes) }
 
 func (c *Codec) write(n uint64) {

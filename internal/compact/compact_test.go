@@ -43,7 +43,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 			want.Ratio = new(rng.NormFloat64())
 		}
 		want.Again = want.Ratio
-		w, got := Writer(), sample{}
+		w, got := newWriter(), sample{}
 		want.fields(w)
 		got.fields(Reader(w.Written()))
 		require.Equal(t, want, got)
@@ -52,9 +52,15 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 }
 
 func TestZerosAndRepeatsTakeLittleRoom(t *testing.T) {
-	w, long, name := Writer(), uint64(math.MaxUint64), "lookup"
+	w, long, name := newWriter(), uint64(math.MaxUint64), "lookup"
 	Numbers(w, new(0), new(0), new(0))
 	Numbers(w, &long, &long)
 	w.Texts(&name, &name)
 	assert.Len(t, w.Written(), 1+(9+1)+(2+len(name)+1))
+}
+
+func newWriter() *Codec {
+	c := &Codec{}
+	c.Reset()
+	return c
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/recent"
 )
@@ -138,6 +139,6 @@ func (m *DriftMemory) judged(*Evidence, *Config, bool) {
 	}
 }
 
-var turnBytes = sizeOf[Turn]()
+var turnBytes = compact.SizeOf[Turn]()
 
 func (m *DriftMemory) bytes() int { return cap(m.Turns) * turnBytes }

@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/recent"
@@ -157,5 +156,3 @@ func (v *View) Judged(settings *Config, loopHeld bool) {
 	v.Evidence.Clear()
 	v.MovedFailures = nil
 }
-
-func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }

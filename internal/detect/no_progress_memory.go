@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/recent"
@@ -193,8 +194,8 @@ func (p *Progress) removeCall(span SpanRef, quote uint8) {
 }
 
 var (
-	replyBytes, replyCallBytes, textBytes = sizeOf[Reply](), sizeOf[ReplyCall](), sizeOf[Text]()
-	markBytes, sketchBytes                = sizeOf[genai.Mark](), sizeOf[genai.Sketch]()
+	replyBytes, replyCallBytes, textBytes = compact.SizeOf[Reply](), compact.SizeOf[ReplyCall](), compact.SizeOf[Text]()
+	markBytes, sketchBytes                = compact.SizeOf[genai.Mark](), compact.SizeOf[genai.Sketch]()
 )
 
 func (p *Progress) bytes() int {

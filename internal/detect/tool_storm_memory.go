@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/recent"
 )
 
@@ -130,7 +131,7 @@ func (m *StormMemory) judged(*Evidence, *Config, bool) {
 	}
 }
 
-var callBytes = sizeOf[Call]()
+var callBytes = compact.SizeOf[Call]()
 
 func (m *StormMemory) bytes() int {
 	bytes := cap(m.Calls) * callBytes

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/recent"
 )
 
@@ -110,7 +111,7 @@ func (m *CascadeMemory) review(since int64, v *View, judge func()) {
 
 func (*CascadeMemory) judged(*Evidence, *Config, bool) {}
 
-var endingBytes, failureBytes = sizeOf[RunEnded](), sizeOf[Failure]()
+var endingBytes, failureBytes = compact.SizeOf[RunEnded](), compact.SizeOf[Failure]()
 
 func (m *CascadeMemory) bytes() int {
 	bytes := cap(m.Endings) * endingBytes

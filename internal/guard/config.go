@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	maxSessionKeys = 32
-	maxScopeKeys   = 8
-	maxGrace       = 100
+	maxScopeKeys = 8
+	maxGrace     = 100
 )
 
 // Config is everything that decides what trips.
@@ -79,7 +78,7 @@ func (c *Config) Check() error {
 	}
 	return errors.Join(
 		policies, budgets, grace,
-		checkNames("session.keys", c.Session.Keys, maxSessionKeys),
+		checkNames("session.keys", c.Session.Keys, genai.MaxSessionKeys),
 		checkNames("session.scope", c.Session.Scope, maxScopeKeys),
 		detect.CheckDuration("session.idle_timeout", c.Session.IdleTimeout, time.Second),
 		detect.CheckDuration("breaker.cooldown", c.Breaker.Cooldown, time.Millisecond),

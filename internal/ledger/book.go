@@ -4,8 +4,7 @@
 package ledger
 
 import (
-	"reflect"
-
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/tracetree"
@@ -204,8 +203,8 @@ func (b *Book) find(span uint64) int {
 }
 
 var (
-	bookBytes, rowBytes    = int(reflect.TypeFor[Book]().Size()), int(reflect.TypeFor[Row]().Size())
-	placeBytes, guessBytes = int(reflect.TypeFor[Place]().Size()), int(reflect.TypeFor[Guess]().Size())
+	bookBytes, rowBytes    = compact.SizeOf[Book](), compact.SizeOf[Row]()
+	placeBytes, guessBytes = compact.SizeOf[Place](), compact.SizeOf[Guess]()
 )
 
 // Bytes returns about how much memory the book keeps alive.

@@ -2,11 +2,11 @@ package ledger
 
 import (
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 )
 
@@ -18,7 +18,7 @@ const (
 )
 
 // responseBytes includes a slot in the map.
-var responseBytes = int(reflect.TypeFor[response]().Size()) + 24
+var responseBytes = compact.SizeOf[response]() + 24
 
 // responses finds calls by their response id. It keeps the latest that it has room for, and holds no pointers.
 type responses struct {

@@ -3,10 +3,10 @@
 package session
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/ledger"
@@ -111,9 +111,7 @@ func (s Session) Empty() bool {
 	return s.Cost() == 0 && s.Totals() == pricing.Totals{}
 }
 
-var partBytes, earlyTraceBytes, hooksBytes = sizeOf[state.Part[Data]](), sizeOf[EarlyTrace](), sizeOf[Hooks]()
-
-func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
+var partBytes, earlyTraceBytes, hooksBytes = compact.SizeOf[state.Part[Data]](), compact.SizeOf[EarlyTrace](), compact.SizeOf[Hooks]()
 
 // Bytes returns about how much memory the record keeps alive beyond itself.
 func (s Session) Bytes() int {

@@ -3,6 +3,7 @@ package spend
 import (
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 )
@@ -28,7 +29,7 @@ func (m Models) With(model string, totals pricing.Totals) Models {
 	return append(m, Share{model, totals})
 }
 
-var shareBytes = sizeOf[Share]()
+var shareBytes = compact.SizeOf[Share]()
 
 // Bytes returns about how much memory the models keep alive.
 func (m Models) Bytes() int {

@@ -3,12 +3,12 @@
 package spend
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 )
@@ -233,11 +233,9 @@ func Lines(r *Record, lines []Line) []Line {
 	return slices.DeleteFunc(lines, func(l Line) bool { return l.Totals == pricing.Totals{} })
 }
 
-func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
-
 var (
-	partBytes, foldedBytes, lineBytes = sizeOf[state.Part[Data]](), sizeOf[state.Folded](), sizeOf[Line]()
-	recentBytes, hourBytes            = sizeOf[Recent](), sizeOf[Hourly]()
+	partBytes, foldedBytes, lineBytes = compact.SizeOf[state.Part[Data]](), compact.SizeOf[state.Folded](), compact.SizeOf[Line]()
+	recentBytes, hourBytes            = compact.SizeOf[Recent](), compact.SizeOf[Hourly]()
 )
 
 // Bytes returns about how much memory the record keeps alive beyond itself.

@@ -2,8 +2,9 @@ package state
 
 import (
 	"container/heap"
-	"reflect"
 	"sync"
+
+	"github.com/otel-runguard/runguard/internal/compact"
 )
 
 const (
@@ -42,7 +43,7 @@ type shard[K comparable, V any] struct {
 func newShard[K comparable, V any](limit Size, readers Readers) *shard[K, V] {
 	return &shard[K, V]{
 		entries: map[K]*Entry[K, V]{}, byName: map[Owner]*holding[K, V]{}, limit: limit, tiers: tiers[K, V]{link: inShard},
-		entryBytes: int(reflect.TypeFor[Entry[K, V]]().Size()) + slotBytes,
+		entryBytes: compact.SizeOf[Entry[K, V]]() + slotBytes,
 		readers:    readers, changed: map[Readers]map[K]struct{}{Storage: {}, Peers: {}, Urgent: {}},
 	}
 }

@@ -1,8 +1,6 @@
 package traces
 
 import (
-	"reflect"
-
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/ledger"
@@ -25,7 +23,7 @@ func (p *packedTrace) dropOrigins() (bytes int) {
 	return bytes
 }
 
-var detailBytes = int(reflect.TypeFor[ledger.Detail]().Size())
+var detailBytes = compact.SizeOf[ledger.Detail]()
 
 func (t *Trace) isPacked() bool { return t.packed.bytes != "" }
 

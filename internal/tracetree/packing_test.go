@@ -45,7 +45,8 @@ func TestPackingKeepsEveryField(t *testing.T) {
 	for _, key := range []*Key{want.Fallback, want.RootKey, want.Nodes[0].Key, want.Groups[0].Key, want.Groups[0].Session} {
 		key.Hash = HashKey(key.Scope, key.ID)
 	}
-	w := compact.Writer()
+	w := new(compact.Codec)
+	w.Reset()
 	want.Pack(w)
 	packer{compact.Reader(w.Written())}.tree(&got)
 	assert.Equal(t, want, got)
@@ -71,7 +72,8 @@ func TestAnUnpackedTreeGoesOnAsIfItHadNotBeenPacked(t *testing.T) {
 			new(Builder).Quiet(plain)
 			new(Builder).Quiet(tree)
 			if tree.Packable() {
-				w := compact.Writer()
+				w := new(compact.Codec)
+				w.Reset()
 				origins := tree.Pack(w)
 				tree, packed = Unpack(compact.Reader(w.Written()), tree.ID, origins), packed+1
 			}

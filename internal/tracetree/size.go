@@ -1,9 +1,9 @@
 package tracetree
 
 import (
-	"reflect"
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 )
@@ -25,12 +25,10 @@ const (
 	maxOrigins = 256
 )
 
-func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) }
-
 var (
-	treeBytes, nodeBytes, branchBytes, groupBytes = sizeOf[Tree](), sizeOf[Node](), sizeOf[Branch](), sizeOf[Group]()
-	runBytes, replyBytes, callBytes, failureBytes = sizeOf[Run](), sizeOf[Reply](), sizeOf[detect.Call](), sizeOf[Failure]()
-	askedBytes, briefBytes                        = sizeOf[genai.Tool](), sizeOf[Brief]()
+	treeBytes, nodeBytes, branchBytes, groupBytes = compact.SizeOf[Tree](), compact.SizeOf[Node](), compact.SizeOf[Branch](), compact.SizeOf[Group]()
+	runBytes, replyBytes, callBytes, failureBytes = compact.SizeOf[Run](), compact.SizeOf[Reply](), compact.SizeOf[detect.Call](), compact.SizeOf[Failure]()
+	askedBytes, briefBytes                        = compact.SizeOf[genai.Tool](), compact.SizeOf[Brief]()
 )
 
 // Spans returns the tree's weight in spans. A bare id counts as a sixteenth.
