@@ -8,6 +8,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/recent"
 )
 
 const (
@@ -75,10 +76,7 @@ type Book struct {
 
 // NewBook returns an empty Book.
 func NewBook(options Options) *Book {
-	return &Book{
-		options: options, services: map[string]*service{},
-		sessions: sessions{newer: map[uint64]*session{}, older: map[uint64]*session{}},
-	}
+	return &Book{options: options, services: map[string]*service{}}
 }
 
 // Page is a Book while it is being written in.
@@ -95,7 +93,7 @@ func (b *Book) Open(now int64) Page {
 // Close settles the sessions that are due, and tells the meter.
 func (p Page) Close() {
 	b := p.b
-	for len(b.unsettled) > maxNames || len(b.unsettled) > 0 && b.unsettled[0].settlesAt <= b.now {
+	for len(b.unsettled) > recent.MapSize || len(b.unsettled) > 0 && b.unsettled[0].settlesAt <= b.now {
 		b.settle(b.unsettled[0])
 		b.unsettled[0], b.unsettled = nil, b.unsettled[1:]
 	}

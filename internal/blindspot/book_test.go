@@ -2,7 +2,6 @@ package blindspot
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/recent"
 )
 
 type (
@@ -288,14 +288,14 @@ func TestAMendedSpotGoesAway(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	r := newRig(Options{})
-	for i := range 3 * maxNames {
+	for i := range 3 * recent.MapSize {
 		r.service, r.scope = fmt.Sprint("service-", i), fmt.Sprint("scope-", i)
 		r.trace(0, run, reply, bareTool)
 	}
-	assert.Equal(t, spans{Content: 3 * maxNames}, r.missing())
+	assert.Equal(t, spans{Content: 3 * recent.MapSize}, r.missing())
 	services := r.services()
 	require.Len(t, services, maxServices+1)
 	assert.Equal(t, OtherServices, services[0].Name)
 	assert.Len(t, services[0].Spots, maxSources+1)
-	assert.LessOrEqual(t, slices.Max([]int{len(r.book.unsettled), len(r.book.sessions.newer), len(r.book.sessions.older)}), maxNames)
+	assert.LessOrEqual(t, len(r.book.unsettled), recent.MapSize)
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/recent"
 )
-
-// maxNames bounds each of the two generations of sessions. One that is crowded out is judged in parts.
-const maxNames = 4096
 
 // session is the spans that share a trace or a session id. They are judged together, since one may have what
 // another lacks, and apart from the rest of their service, which must not hide what they lack.
@@ -79,9 +77,9 @@ func (s *session) book() *booked {
 	return s.booked
 }
 
-// sessions finds a session by the hash of its id or of any of its traces.
+// sessions finds a session by the hash of its id or of any of its traces. One that is crowded out is judged in parts.
 type sessions struct {
-	newer, older map[uint64]*session
+	byHash recent.Map[*session]
 	// last is the answer to lastAsked, as a trace's spans mostly come together.
 	last      *session
 	lastAsked [2]uint64
@@ -96,27 +94,22 @@ func (all *sessions) find(trace, id uint64) *session {
 }
 
 func (all *sessions) lookUp(trace, id uint64) *session {
-	s := all.newer[trace]
-	if s != nil && (id == 0 || all.newer[id] != nil) {
-		return s
-	}
-	s = cmp.Or(s, all.older[trace], all.newer[id], all.older[id])
+	ofTrace, _ := all.byHash.Get(trace)
+	ofID, _ := all.byHash.Get(id)
+	s := cmp.Or(ofTrace, ofID)
 	if s == nil {
 		s = new(session)
 	}
-	if len(all.newer) >= maxNames {
-		all.age()
+	if ofTrace == nil && trace != 0 {
+		all.byHash.Put(trace, s)
 	}
-	for _, name := range [...]uint64{trace, id} {
-		if name != 0 {
-			all.newer[name] = s
-		}
+	if ofID == nil && id != 0 {
+		all.byHash.Put(id, s)
 	}
 	return s
 }
 
 func (all *sessions) age() {
-	clear(all.older)
-	all.newer, all.older = all.older, all.newer
+	all.byHash.Age()
 	all.last = nil
 }

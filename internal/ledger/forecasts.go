@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/recent"
 )
 
 const (
@@ -17,8 +18,6 @@ const (
 	assumedOutput = 1000
 	// maxPastCalls is how many of a session's or service's calls to a model are gone by, and for how long.
 	maxPastCalls, pastCallLifetime = 8, int64(time.Hour)
-	// maxHistories bounds the pairs of model and session, and those of model and service.
-	maxHistories = 4096
 )
 
 // Plan is a call that is about to be made.
@@ -64,7 +63,7 @@ type Forecaster struct {
 	mutex sync.Mutex
 	// A list has the latest last, and is never changed. A service's has only the calls that opened a
 	// session, since those are what it is used for: later ones find much more in the cache.
-	sessions, services fading[[]pastCall]
+	sessions, services recent.Map[[]pastCall]
 }
 
 func (p *Plan) histories() (session, service uint64) {
@@ -108,8 +107,8 @@ func (f *Forecast) exceeds(in Pot, left pricing.Nanos) bool {
 	return left <= 0 || f.ownLeast > left || in.Shared && f.Least > left
 }
 
-func pastCallsOf(histories *fading[[]pastCall], key uint64, now int64) []pastCall {
-	calls, _ := histories.get(key)
+func pastCallsOf(histories *recent.Map[[]pastCall], key uint64, now int64) []pastCall {
+	calls, _ := histories.Get(key)
 	for len(calls) > 0 && now-calls[0].at > pastCallLifetime {
 		calls = calls[1:]
 	}
@@ -200,7 +199,7 @@ func (f *Forecaster) Learn(forecast *Forecast, usage pricing.Usage, cost pricing
 	}
 }
 
-func addCall(histories *fading[[]pastCall], key uint64, call *pastCall) {
+func addCall(histories *recent.Map[[]pastCall], key uint64, call *pastCall) {
 	calls := pastCallsOf(histories, key, call.at)
-	histories.put(key, slices.Concat(calls[max(0, len(calls)+1-maxPastCalls):], []pastCall{*call}), maxHistories)
+	histories.Put(key, slices.Concat(calls[max(0, len(calls)+1-maxPastCalls):], []pastCall{*call}))
 }

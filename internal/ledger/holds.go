@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
+	"github.com/otel-runguard/runguard/internal/recent"
 )
 
 const (
@@ -18,7 +19,6 @@ const (
 	shortestPause, pausePerCall, longestPause = 50 * time.Millisecond, 5 * time.Millisecond, time.Second
 	// MaxHolds bounds the calls that are under way or wait.
 	MaxHolds = 50_000
-	maxEnded = 4096
 )
 
 // Holds has the money that is set aside for calls under way, and the calls that wait for some. None of it is spend,
@@ -30,7 +30,7 @@ type Holds struct {
 	// arrivals numbers the calls.
 	arrivals uint64
 	// ended has calls whose end came first, as it may when their caller has given up on the answer.
-	ended fading[struct{}]
+	ended recent.Map[struct{}]
 	peers peers
 }
 
@@ -155,7 +155,7 @@ func (p *pot) placeOf(call *hold) int {
 
 // add reports false if there are too many calls.
 func (h *Holds) add(call *hold, lefts []pricing.Nanos) bool {
-	if _, over := h.ended.get(call.ID); over || len(h.calls) >= MaxHolds {
+	if _, over := h.ended.Get(call.ID); over || len(h.calls) >= MaxHolds {
 		return over
 	}
 	if h.calls == nil {
@@ -221,7 +221,7 @@ func (h *Holds) End(id uint64, isNews bool) *Forecast {
 	defer h.mutex.Unlock()
 	forecast := h.drop(id)
 	if forecast == nil && isNews {
-		h.ended.put(id, struct{}{}, maxEnded)
+		h.ended.Put(id, struct{}{})
 		h.peers.noteStray(id)
 	}
 	return forecast

@@ -1,4 +1,4 @@
-// Package recent keeps short lists in order of time.
+// Package recent keeps only the latest of things: in short lists in order of time, or in a map.
 package recent
 
 import "slices"
