@@ -65,7 +65,7 @@ func TestAKeyAlertsOnceNearItsLimitAndIsRefusedUntilThePeriodEnds(t *testing.T) 
 	w.wait(35 * 24 * time.Hour)
 	assert.Equal(t, map[string]float64{"03-01 acme": 24, "03-01 late": 30}, w.balances())
 	w.wait(2 * 24 * time.Hour)
-	assert.Zero(t, w.guard.tables.Spend.Len())
+	assert.Zero(t, w.guard.tables.BudgetKeys.Len())
 }
 
 func TestARaisedLimitHoldsForOnePeriodAndIsReportedAgain(t *testing.T) {
@@ -145,7 +145,7 @@ func TestTheHistoryKeepsTheLatestTripsForAWeek(t *testing.T) {
 	assert.Equal(t, records.MaxTrips, latest)
 	assert.LessOrEqual(t, all, records.MaxTrips*11/10)
 	w.wait(records.TripLifetime)
-	assert.Zero(t, w.guard.tables.History.Len())
+	assert.Zero(t, w.guard.tables.Trips.Len())
 }
 
 func TestMadeUpKeysThatSpendTheirLimitLeaveRoomForOthers(t *testing.T) {

@@ -1,18 +1,13 @@
 package guard
 
 import (
-	"fmt"
+	"cmp"
 
-	"github.com/otel-runguard/runguard/internal/budget"
-	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
-	"github.com/otel-runguard/runguard/internal/replica"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/surge"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
-
-type spendEntry = replica.Entry[budget.ID, budget.Data]
 
 // queueEntry gives an entry's charges to the metrics, and queues them for the records that are held one at a time.
 func (b *batch) queueEntry(entry *ledger.Entry, from cause) {
@@ -49,68 +44,18 @@ func (b *batch) post(old, s *heldSession, entry *ledger.Entry, from cause) {
 	b.judge(s, from)
 }
 
+// postCharge gives a charge to its session, and tallies it for the spend history.
+// A replay makes its own history at the end, since recordings come in any order.
+func (b *batch) postCharge(s *heldSession, charge *ledger.Charge, from cause) {
+	before := s.Cost()
+	s.Post(charge)
+	if !b.g.options.SpanTime {
+		b.tally.Add(charge, s.Session, before, surge.Source{Origin: from.Origin, Route: cmp.Or(from.Trace.Route, b.from.Route)})
+	}
+}
+
 // ResetAt implements traces.Engine. The ledger asks before any session is held.
 func (b *batch) ResetAt(key *tracetree.Key) (at int64) {
 	b.g.tables.Sessions.Read(b.Times(), key.Hash, func(r *session.Record, _ int64) { at = session.Session{Record: r}.ResetAt() })
 	return at
-}
-
-// queueCharge queues a call for each budget that it fits.
-func (b *batch) queueCharge(charge *ledger.Charge, from cause) {
-	if b.chargedLikeLast(charge) {
-		b.charges.addToLastTargets(charge, from)
-		return
-	}
-	b.charges.add(charge, from)
-	account := charge.Account(charge.End)
-	for _, configured := range b.g.tables.Budgets {
-		if key, fits := configured.KeyOf(&account); fits {
-			t := b.charges.addTarget()
-			t.id.Name, t.id.Key, t.id.Window = configured.Name, key, configured.WindowAt(charge.End)
-			t.hash = t.id.Hash()
-		}
-	}
-}
-
-// chargedLikeLast reports whether a charge goes to the same records as the one before, as within a turn it mostly does.
-func (b *batch) chargedLikeLast(charge *ledger.Charge) bool {
-	q := &b.charges
-	for i := q.last; i < len(q.targets); i++ {
-		if !q.targets[i].id.Has(charge.End) {
-			return false
-		}
-	}
-	return len(q.jobs) > 0 && charge.Place == q.jobs[len(q.jobs)-1].work.Place
-}
-
-func (b *batch) chargeBudgets() {
-	var held uint64
-	inTurn(b, b.g.tables.Spend, &b.charges, func(e *spendEntry, charge *ledger.Charge, from cause) {
-		// What a correction takes back, the same batch mostly adds again.
-		if e.Key != held {
-			held = e.Key
-			b.g.tables.Budgets.Rearm(&e.Value.Record)
-		}
-		budget.Post(&e.Value.Record, charge)
-		if charge.Totals.Cost > 0 {
-			e.Value.Own.Data.Last = charge.Call
-			b.noteSource(&e.Value.Peers, from, charge.End)
-			b.judgeSpend(e, charge.Call, charge.End, from)
-		}
-	})
-}
-
-// judgeSpend judges a key after a call. One that comes after its period is over is only counted.
-func (b *batch) judgeSpend(e *spendEntry, span detect.SpanRef, end int64, from cause) {
-	r := &e.Value.Record
-	configured := b.g.tables.Budgets.Named(r.ID.Name)
-	if configured == nil || !r.ID.Has(b.at) || configured.Standing(r).Level() == budget.Within || span == (detect.SpanRef{}) {
-		return
-	}
-	balance := configured.Balance(r)
-	if finding, action := balance.Judge(r); finding != nil {
-		finding.Span, finding.Time = span, end
-		claim := fmt.Sprintf("%016x/%s/%s/%d/%s", e.Key, finding.Detector, balance.Level, balance.Limit, action)
-		b.emit(Trip{Finding: *finding, Action: action, Budget: new(r.ID), Claim: claim}, intake.UnknownService, from, &e.Value.Peers)
-	}
 }

@@ -60,8 +60,8 @@ func (b *batch) keyFallsShort(a *query.Answer, trace detect.TraceID) {
 	if period.ShortKnown() {
 		return
 	}
-	e := b.g.tables.Spend.Hold(b, period.ID)
-	defer b.g.tables.Spend.Put(b, e)
+	e := b.g.tables.BudgetKeys.Hold(b, period.ID)
+	defer b.g.tables.BudgetKeys.Put(b, e)
 	if balance := period.Budget.Balance(&e.Value.Record); balance.FallShort(&e.Value.Record) {
 		trip := b.shortTrip(a, trace, e.Value.Own.Data.Last)
 		// The key's level tells the alerts whether it is as good as spent.

@@ -60,24 +60,24 @@ type room struct {
 
 // room gives each table a fixed part of the memory, so that a flood of one kind takes nothing from another.
 func (c *Config) room(processLimit uint64) room {
-	const sessions, traces, closed, responses, tools, history, days = 38, 40, 10, 3, 3, 6, 15
-	spend := 0
+	const sessions, traces, closed, responses, tools, trips, days = 38, 40, 10, 3, 3, 6, 15
+	keys := 0
 	if len(c.Budgets) > 0 {
-		spend = 40
+		keys = 40
 	}
 	part := func(weight int) int {
-		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + history + days + spend) * weight
+		return c.Limits.Memory(processLimit) / (sessions + traces + closed + responses + tools + trips + days + keys) * weight
 	}
 	return room{
 		traces: state.Size{Records: c.Limits.MaxTraces, Spans: c.Limits.MaxSpans, Bytes: part(traces)},
 		closed: state.Size{Bytes: part(closed)}, responses: part(responses),
 		Room: records.Room{
-			Sessions: state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
-			Tools:    state.Size{Records: maxTools, Bytes: part(tools)},
-			Spend:    state.Size{Records: maxBudgetKeys, Bytes: part(max(spend, 1))},
-			Days:     state.Size{Bytes: part(days)},
+			Sessions:   state.Size{Records: c.Limits.MaxSessions, Bytes: part(sessions)},
+			Tools:      state.Size{Records: maxTools, Bytes: part(tools)},
+			BudgetKeys: state.Size{Records: maxBudgetKeys, Bytes: part(max(keys, 1))},
+			Days:       state.Size{Bytes: part(days)},
 			// Shards fill unevenly, and a tenth more keeps at least that many.
-			History: state.Size{Records: records.MaxTrips + records.MaxTrips/10, Bytes: part(history)},
+			Trips: state.Size{Records: records.MaxTrips + records.MaxTrips/10, Bytes: part(trips)},
 		},
 	}
 }

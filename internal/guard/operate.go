@@ -8,9 +8,11 @@ import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
+	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/session"
+	"github.com/otel-runguard/runguard/internal/spend"
 )
 
 // Reset closes a session's breaker, ends any block or exemption, and starts its
@@ -82,10 +84,17 @@ func (g *Guard) Raise(name, key string, usd float64) (budget.Balance, error) {
 	case pricing.FromUSD(usd) < usual:
 		return budget.Balance{}, fmt.Errorf("limit_usd must be at least the configured %s", detect.Dollars(usual.USD()))
 	}
-	e := g.tables.Spend.Hold(b, id)
+	e := g.tables.BudgetKeys.Hold(b, id)
 	budget.Raise(&e.Value.Record, pricing.FromUSD(usd), b.at)
 	e.Value.Peers.Urgent = true
 	balance := configured.Balance(&e.Value.Record)
-	g.tables.Spend.Put(b, e)
+	g.tables.BudgetKeys.Put(b, e)
 	return balance, nil
+}
+
+// AcceptSurge makes a service's latest surge its usual, and returns that surge as it was.
+func (g *Guard) AcceptSurge(service string) (spend.Surge, error) {
+	b := g.begin()
+	defer b.end()
+	return g.surges.Accept(b, names.Clean(service, names.MaxName))
 }

@@ -44,8 +44,8 @@ func (b *batch) JudgeAgain(entry any, since int64) {
 		if streak := e.Value.Own.Data.Streak; len(streak) > 0 {
 			b.judgeTool(e, streak[len(streak)-1].End, cause{})
 		}
-	case *spendEntry:
-		b.judgeSpend(e, e.Value.Own.Data.Last, b.at, cause{})
+	case *keyEntry:
+		b.judgeKey(e, e.Value.Own.Data.Last, b.at, cause{})
 	}
 }
 

@@ -50,8 +50,8 @@ func (g *Guard) Remember(trips []Trip) {
 	defer b.end()
 	for _, trip := range trips {
 		trip.Evidence, trip.Fields, trip.Path, trip.Route, trip.Claim, trip.EncodedResource = nil, nil, nil, nil, "", nil
-		e := g.tables.History.Hold(b, rand.Uint64())
+		e := g.tables.Trips.Hold(b, rand.Uint64())
 		e.Value.Own.Data = trip
-		g.tables.History.Put(b, e)
+		g.tables.Trips.Put(b, e)
 	}
 }

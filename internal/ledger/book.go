@@ -4,6 +4,9 @@
 package ledger
 
 import (
+	"iter"
+	"slices"
+
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/pricing"
@@ -186,6 +189,17 @@ func (b *Book) note(i int) {
 	b.yields = b.yields || row.is(Elsewhere)
 	if b.index != nil {
 		b.index.add(b.Rows, i)
+	}
+}
+
+// Billed yields the rows of the model calls that count, the newest first. A duplicate does not.
+func (b *Book) Billed() iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		for i := range slices.Backward(b.Rows) {
+			if row := &b.Rows[i]; row.Calls > 0 && !row.is(OfRun) && !yield(row) {
+				return
+			}
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ func (v *View) Budgets() budget.Budgets { return v.tables.Budgets }
 func (v *View) Balances() iter.Seq[budget.Balance] {
 	return func(yield func(budget.Balance) bool) {
 		t := v.from.Times()
-		for hash := range v.tables.Spend.Hashes() {
+		for hash := range v.tables.BudgetKeys.Hashes() {
 			if balance := v.shown(t, hash); balance.Budget != nil && (balance.Totals != pricing.Totals{} || balance.Raised) && !yield(balance) {
 				return
 			}
@@ -33,7 +33,7 @@ func (v *View) Balance(id budget.ID) (budget.Balance, bool) {
 func (v *View) shown(t replica.Times, hash uint64) budget.Balance {
 	balance := v.tables.Balance(t, hash)
 	if balance.Budget != nil && balance.End <= t.At {
-		v.tables.Spend.Read(t, hash, func(r *budget.Record, _ int64) { balance = balance.Budget.AsItWas(r) })
+		v.tables.BudgetKeys.Read(t, hash, func(r *budget.Record, _ int64) { balance = balance.Budget.AsItWas(r) })
 	}
 	return balance
 }
@@ -45,7 +45,7 @@ func (v *View) CountKeys() map[string]map[budget.Level]int64 {
 	for _, configured := range v.tables.Budgets {
 		counts[configured.Name] = map[budget.Level]int64{budget.Near: 0, budget.Spent: 0}
 	}
-	for _, hash := range v.tables.Spend.HashesIn(records.TierNear, records.TierSpent, records.TierFew) {
+	for _, hash := range v.tables.BudgetKeys.HashesIn(records.TierNear, records.TierSpent, records.TierFew) {
 		if balance := v.tables.Balance(t, hash); balance.Budget != nil && balance.Level != budget.Within && balance.Has(t.At) {
 			counts[balance.Name][balance.Level]++
 		}

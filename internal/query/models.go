@@ -8,7 +8,7 @@ import (
 
 // ModelsOfKey splits the spend under an ID, the costliest model first.
 func (v *View) ModelsOfKey(id budget.ID) (models []spend.Share) {
-	v.tables.Spend.Read(v.from.Times(), id.Hash(), func(r *budget.Record, _ int64) { models = budget.Models(r) })
+	v.tables.BudgetKeys.Read(v.from.Times(), id.Hash(), func(r *budget.Record, _ int64) { models = budget.Models(r) })
 	return models
 }
 

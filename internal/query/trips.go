@@ -10,9 +10,9 @@ import (
 func (v *View) History() iter.Seq2[uint64, records.Trip] {
 	return func(yield func(uint64, records.Trip) bool) {
 		t := v.from.Times()
-		for id := range v.tables.History.Hashes() {
+		for id := range v.tables.Trips.Hashes() {
 			var trip records.Trip
-			v.tables.History.Read(t, id, func(r *records.PastTrip, _ int64) {
+			v.tables.Trips.Read(t, id, func(r *records.PastTrip, _ int64) {
 				for part := range r.Parts() {
 					if part.Data.Detector != "" {
 						trip = part.Data

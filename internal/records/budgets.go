@@ -26,13 +26,13 @@ const (
 // unlimitedUSD stands in for a missing limit when keys are ranked for eviction.
 const unlimitedUSD = 10
 
-func (t *Tables) spendKind() replica.Kind[budget.ID, budget.Data] {
+func (t *Tables) keyKind() replica.Kind[budget.ID, budget.Data] {
 	return replica.Kind[budget.ID, budget.Data]{
-		Name: replica.BudgetKind, Keep: budget.Keep, Hash: budget.ID.Hash, ShortestLife: ledger.FinestPeriod, Appraise: t.appraiseSpend,
+		Name: replica.BudgetKind, Keep: budget.Keep, Hash: budget.ID.Hash, ShortestLife: ledger.FinestPeriod, Appraise: t.appraiseKey,
 	}
 }
 
-func (t *Tables) appraiseSpend(times replica.Times, r *budget.Record, used int64) replica.Appraisal {
+func (t *Tables) appraiseKey(times replica.Times, r *budget.Record, used int64) replica.Appraisal {
 	const partBytes = 224
 	a := replica.Appraisal{Everywhere: true, Until: used + int64(TripLifetime)}
 	a.Owner.Service, a.Bytes = r.ID.Name, len(r.ID.Key)+len(r.Others)*partBytes
@@ -69,7 +69,7 @@ func (t *Tables) appraiseSpend(times replica.Times, r *budget.Record, used int64
 
 // Balance has no Budget if there is no such record, or no such budget any more.
 func (t *Tables) Balance(times replica.Times, hash uint64) (balance budget.Balance) {
-	t.Spend.Read(times, hash, func(r *budget.Record, _ int64) {
+	t.BudgetKeys.Read(times, hash, func(r *budget.Record, _ int64) {
 		if configured := t.Budgets.Named(r.ID.Name); configured != nil {
 			balance = configured.Balance(r)
 		}

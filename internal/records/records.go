@@ -37,17 +37,17 @@ type Settings struct {
 }
 
 // Room is each table's limit.
-type Room struct{ Sessions, Tools, Spend, Days, History state.Size }
+type Room struct{ Sessions, Tools, BudgetKeys, Days, Trips state.Size }
 
 // Tables is safe for concurrent use. Whoever holds records of several kinds takes them in this order.
 type Tables struct {
 	Settings
-	Stamps   ledger.Stamps
-	Sessions *replica.Table[*tracetree.Key, session.Data]
-	Tools    *replica.Table[toolhealth.ID, toolhealth.Data]
-	Spend    *replica.Table[budget.ID, budget.Data]
-	Days     *replica.Table[spend.ID, spend.Data]
-	History  *replica.Table[uint64, Trip]
+	Stamps     ledger.Stamps
+	Sessions   *replica.Table[*tracetree.Key, session.Data]
+	Tools      *replica.Table[toolhealth.ID, toolhealth.Data]
+	BudgetKeys *replica.Table[budget.ID, budget.Data]
+	Days       *replica.Table[spend.ID, spend.Data]
+	Trips      *replica.Table[uint64, Trip]
 	// All lists those.
 	All []replica.Shared
 
@@ -61,10 +61,10 @@ func New(settings Settings, room Room) *Tables {
 	t := &Tables{Settings: settings}
 	t.Sessions = replica.NewTable(t.sessionKind(), room.Sessions, t.Readers, &t.Stamps)
 	t.Tools = replica.NewTable(toolKind, room.Tools, t.Readers, &t.Stamps)
-	t.Spend = replica.NewTable(t.spendKind(), room.Spend, t.Readers, &t.Stamps)
+	t.BudgetKeys = replica.NewTable(t.keyKind(), room.BudgetKeys, t.Readers, &t.Stamps)
 	t.Days = replica.NewTable(dayKind, room.Days, t.Readers, &t.Stamps)
-	t.History = replica.NewTable(tripKind, room.History, t.Readers, &t.Stamps)
-	t.All = []replica.Shared{t.Sessions, t.Tools, t.Spend, t.Days, t.History}
+	t.Trips = replica.NewTable(tripKind, room.Trips, t.Readers, &t.Stamps)
+	t.All = []replica.Shared{t.Sessions, t.Tools, t.BudgetKeys, t.Days, t.Trips}
 	return t
 }
 
@@ -95,9 +95,9 @@ func (t *Tables) Sweep(w replica.Work) {
 	t.Sessions.Sweep(w, t.IdleTimeout)
 	t.Tools.Sweep(w, int64(ToolLifetime))
 	if quarter := w.Times().Now / ledger.FinestPeriod; t.swept.Swap(quarter) != quarter {
-		t.Spend.Sweep(w, 0)
+		t.BudgetKeys.Sweep(w, 0)
 		t.Days.Sweep(w, 0)
-		t.History.Sweep(w, int64(TripLifetime))
+		t.Trips.Sweep(w, int64(TripLifetime))
 	}
 }
 

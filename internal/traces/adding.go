@@ -3,9 +3,31 @@ package traces
 import (
 	"slices"
 
+	"github.com/otel-runguard/runguard/internal/intake"
 	"github.com/otel-runguard/runguard/internal/ledger"
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
+
+// Add gives the batch's spans to their traces. It also holds the other traces that have one of their calls.
+func (b *Batch) Add(in *intake.Batch, from Source) {
+	b.in, b.from = in, from
+	b.sortIntoTraces()
+	if len(b.in.Spans) > 0 {
+		pairs, done := b.table.finder.Find(b.in.All)
+		defer done()
+		for _, pair := range pairs {
+			b.noteTwin(pair.New, pair.Earlier)
+			// If both are in this batch, whichever is entered second finds the other.
+			b.noteTwin(pair.Earlier, pair.New)
+		}
+	}
+	b.update(b.sorter.all, b.addSpans)
+	namings := b.clerk.Namings
+	b.twins, b.clerk.Twins, b.clerk.Namings = nil, nil, nil
+	for i := range namings {
+		b.holdAndCorrect(&namings[i])
+	}
+}
 
 func (b *Batch) addSpans(w *traceWork) {
 	if len(w.spans)+len(w.links) == 0 {
