@@ -42,7 +42,7 @@ type Row struct {
 	// Entered is the stamp at which its sessions and budgets were given it.
 	Entered int64
 	Cost    pricing.Nanos
-	// ForgivenPart is what a reset had forgiven of the estimates that its usage replaced. It is not stored.
+	// ForgivenPart is what a reset had forgiven of the estimates that its usage replaced.
 	ForgivenPart pricing.Nanos
 	Usage        pricing.Usage
 	// Response, Recorder and Agent are digests, or zero.

@@ -92,6 +92,7 @@ func TestARunsTotalDoesNotChargeAgainWhatAResetForgave(t *testing.T) {
 		c.Reset("", "c")
 		c.observe(spans[3:5]...)
 		assert.Equal(t, map[string]float64{"other": 3, "c": tc.want}, c.spends(), name)
+		c.restart()
 		c.observe(slices.Concat(spans[5:], app.Trace(paid(1).Conversation("c"), paid(1).Session("s")))...)
 		assert.Equal(t, map[string]float64{"other": 3, "s": tc.want + 1, "c": 1}, c.spends(), "%s: it moves with the run, and leaves no credit", name)
 	}

@@ -29,29 +29,30 @@ func loadBook(v *book) *ledger.Book {
 }
 
 type row struct {
-	Span       uint64         `cbor:"1,keyasint,omitempty"`
-	Start      int64          `cbor:"2,keyasint,omitempty"`
-	End        int64          `cbor:"3,keyasint,omitempty"`
-	Entered    int64          `cbor:"4,keyasint,omitempty"`
-	Cost       pricing.Nanos  `cbor:"5,keyasint,omitempty"`
-	Usage      usage          `cbor:"6,keyasint,omitzero"`
-	Response   uint64         `cbor:"7,keyasint,omitempty"`
-	Recorder   uint32         `cbor:"8,keyasint,omitempty"`
-	Agent      uint32         `cbor:"9,keyasint,omitempty"`
-	Attributes int32          `cbor:"10,keyasint,omitempty"`
-	Calls      int32          `cbor:"11,keyasint,omitempty"`
-	Node       int32          `cbor:"12,keyasint,omitempty"`
-	Place      int32          `cbor:"13,keyasint,omitempty"`
-	Guess      int32          `cbor:"14,keyasint,omitempty"`
-	SameAs     int32          `cbor:"15,keyasint,omitempty"`
-	Flags      ledger.Flags   `cbor:"16,keyasint,omitempty"`
-	Source     pricing.Source `cbor:"17,keyasint,omitempty"`
+	Span         uint64         `cbor:"1,keyasint,omitempty"`
+	Start        int64          `cbor:"2,keyasint,omitempty"`
+	End          int64          `cbor:"3,keyasint,omitempty"`
+	Entered      int64          `cbor:"4,keyasint,omitempty"`
+	Cost         pricing.Nanos  `cbor:"5,keyasint,omitempty"`
+	Usage        usage          `cbor:"6,keyasint,omitzero"`
+	Response     uint64         `cbor:"7,keyasint,omitempty"`
+	Recorder     uint32         `cbor:"8,keyasint,omitempty"`
+	Agent        uint32         `cbor:"9,keyasint,omitempty"`
+	Attributes   int32          `cbor:"10,keyasint,omitempty"`
+	Calls        int32          `cbor:"11,keyasint,omitempty"`
+	Node         int32          `cbor:"12,keyasint,omitempty"`
+	Place        int32          `cbor:"13,keyasint,omitempty"`
+	Guess        int32          `cbor:"14,keyasint,omitempty"`
+	SameAs       int32          `cbor:"15,keyasint,omitempty"`
+	Flags        ledger.Flags   `cbor:"16,keyasint,omitempty"`
+	Source       pricing.Source `cbor:"17,keyasint,omitempty"`
+	ForgivenPart pricing.Nanos  `cbor:"18,keyasint,omitempty"`
 }
 
 func saveRow(v *ledger.Row) row {
 	return row{
 		v.Span, v.Start, v.End, v.Entered, v.Cost, usage(v.Usage), v.Response, v.Recorder, v.Agent, v.Attributes,
-		v.Calls, v.Node, v.Place, v.Guess, v.SameAs, v.Flags, v.Source,
+		v.Calls, v.Node, v.Place, v.Guess, v.SameAs, v.Flags, v.Source, v.ForgivenPart,
 	}
 }
 
@@ -60,6 +61,7 @@ func loadRow(v *row) ledger.Row {
 		Span: v.Span, Start: v.Start, End: v.End, Entered: v.Entered, Cost: v.Cost, Usage: pricing.Usage(v.Usage),
 		Response: v.Response, Recorder: v.Recorder, Agent: v.Agent, Attributes: v.Attributes,
 		Calls: v.Calls, Node: v.Node, Place: v.Place, Guess: v.Guess, SameAs: v.SameAs, Flags: v.Flags, Source: v.Source,
+		ForgivenPart: v.ForgivenPart,
 	}
 }
 
