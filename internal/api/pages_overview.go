@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -143,9 +144,18 @@ type openByService map[string]*excerpt[query.Standing]
 
 func (o openByService) add(s *query.Standing) {
 	if o[s.Service] == nil {
-		o[s.Service] = newExcerpt(shownOpen, nil, byTotalCost)
+		o[s.Service] = newExcerpt(shownOpen, nil, ownBreakersFirst)
 	}
 	o[s.Service].add(s)
+}
+
+// ownBreakersFirst keeps the many sessions that one spent key or a surge refuses from hiding a loop.
+func ownBreakersFirst(s *query.Standing) position {
+	at := byTotalCost(s)
+	if s.Breaker.State != breaker.Open {
+		at.Value -= math.MaxInt64
+	}
+	return at
 }
 
 func (o openByService) list() (all report.List[query.Standing]) {

@@ -152,3 +152,12 @@ func TestEveryPageMarksAGuess(t *testing.T) {
 		assert.Contains(t, r.get(page).text, ">~$", page)
 	}
 }
+
+func TestTheSessionsOfASpentKeyDoNotHideALoop(t *testing.T) {
+	r := newRig(t, withDailyAndTotal)
+	for i := range shownOpen {
+		r.play(spending(fmt.Sprint("refused-", i), 1).With("customer.id", "acme"))
+	}
+	r.play(storm("loop"))
+	assert.Equal(t, []string{"loop", "refused-0"}, sessionsIn(sectionOf(r.get("/"), "open"))[:2])
+}
