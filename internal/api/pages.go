@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"net/url"
 
 	"go.uber.org/zap"
 
+	"github.com/otel-runguard/runguard/internal/blindspot"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
@@ -30,11 +32,20 @@ func (a Admin) servePages(mux *http.ServeMux) {
 	mux.HandleFunc("GET /live.js", report.ServeLiveScript)
 }
 
-func (a Admin) live() report.Live {
+// live is for a page about one service, or with no name about all.
+func (a Admin) live(service string) report.Live {
 	return report.Live{
 		Now: a.Guard.Now(), Started: a.Started, ForgotAt: a.Guard.ForgotAt(), Durable: a.Durable,
-		Services: a.Guard.Services(), Policies: a.Guard.Policies(), TraceURL: a.TraceURL,
+		Services: a.services(service), Policies: a.Guard.Policies(), TraceURL: a.TraceURL,
 	}
+}
+
+// chosenService is empty for any. An alert may give the label that metrics have for all services past their limit.
+func chosenService(p url.Values) string {
+	if p.Get("service") == blindspot.OtherServices {
+		return ""
+	}
+	return p.Get("service")
 }
 
 func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
@@ -46,11 +57,11 @@ func (a Admin) sessionPage(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusSeeOther)
 		return
 	}
-	page := report.LiveSession{Live: a.live(), History: a.latestTrips(a.ofSession(scope, id))}
-	page.Evidence, page.Known = a.Guard.Session(scope, id)
+	evidence, known := a.Guard.Session(scope, id)
+	page := report.LiveSession{Live: a.live(evidence.Service), Evidence: evidence, Known: known, History: a.latestTrips(a.ofSession(scope, id))}
 	if page.Known {
 		page.AtGate = a.Guard.Standing(page.Summary)
-		page.Balances, page.Services = a.Guard.BalancesOf(&page.AtGate), a.services(page.Service)
+		page.Balances = a.Guard.BalancesOf(&page.AtGate)
 		a.writePage(w, http.StatusOK, page.Write)
 		return
 	}

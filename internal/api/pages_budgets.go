@@ -42,7 +42,7 @@ func (a Admin) budgetsPage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a Admin) allBudgets(unknown string) *report.LiveBudgets {
-	page := &report.LiveBudgets{Live: a.live(), Budgets: a.Guard.Budgets(), Current: map[string]report.PeriodSum{}, Unknown: unknown}
+	page := &report.LiveBudgets{Live: a.live(""), Budgets: a.Guard.Budgets(), Current: map[string]report.PeriodSum{}, Unknown: unknown}
 	for b := range a.Guard.Balances() {
 		if b.Has(page.Now.UnixNano()) {
 			page.Current[b.Name] = page.Current[b.Name].With(&b)
@@ -68,7 +68,7 @@ func (f search) keysBy(value func(*budget.Balance) int64) func(*budget.Balance) 
 }
 
 func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, q report.KeyQuery, after *position) *report.LiveBudget {
-	page := &report.LiveBudget{Live: a.live(), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, KeyQuery: q}
+	page := &report.LiveBudget{Live: a.live(""), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, KeyQuery: q}
 	find, value := newSearch(q.Search, names.Unescaped(chosen.Spell(q.Search))), spent
 	if q.ByShare {
 		value = used
@@ -88,7 +88,7 @@ func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, q report.K
 }
 
 func (a Admin) oneKey(chosen *budget.Budget, key string, period time.Time) *report.LiveKey {
-	page := &report.LiveKey{Live: a.live(), Observing: a.Guard.Observing()}
+	page := &report.LiveKey{Live: a.live(""), Observing: a.Guard.Observing()}
 	page.Current = chosen.Balance(&budget.Record{ID: chosen.At(key, page.Now.UnixNano())})
 	for b := range a.Guard.Balances() {
 		if b.ID == page.Current.ID {

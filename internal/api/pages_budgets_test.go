@@ -102,7 +102,7 @@ func TestThePageOfTripsFiltersAndOutlastsSessions(t *testing.T) {
 		assert.Equal(t, []string{"morning"}, sessionsIn(r.get("/trips?"+query).text), query)
 	}
 	assert.Contains(t, r.get("/trips?detector=recursion").text, "No trip matches, of the 53 kept.")
-	assert.Contains(t, r.get("/trips?service=_other").text, "so those of all services are shown")
+	assert.Contains(t, r.get("/trips?service=_other").text, "Showing 1 to 50 of 53.")
 
 	assert.Contains(t, r.get("/").text, `Warned</dt><dd><a href="./?only=warned">1<`)
 	assert.Contains(t, r.get("/session?id=morning").text, "The gate allows this session, with a warning")

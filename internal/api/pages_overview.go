@@ -40,7 +40,7 @@ func trippedLately(s *query.Standing) bool { return s.LastTrip != nil && !isOpen
 
 func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 	p := r.URL.Query()
-	q := report.SessionQuery{Service: p.Get("service"), Search: strings.TrimSpace(p.Get("search")), Only: p.Get("only"), Sort: p.Get("sort")}
+	q := report.SessionQuery{Service: chosenService(p), Search: strings.TrimSpace(p.Get("search")), Only: p.Get("only"), Sort: p.Get("sort")}
 	// The page's title and headings show what it lists, so an unknown value can be dropped.
 	if pageLists[q.Only] == nil {
 		q.Only = ""
@@ -52,20 +52,11 @@ func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 		// Whoever has an id may not know its service.
 		q.Service = ""
 	}
-	after := decodePosition(p.Get("after"))
-	overview := a.overview(q, after)
-	if service := q.Service; overview.Sessions == 0 && service != "" {
-		// An alert may name a sub-agent's service, or the label for all beyond the cap, and neither has sessions.
-		q.Service = ""
-		overview = a.overview(q, after)
-		overview.EmptyService = service
-	}
-	a.writePage(w, http.StatusOK, overview.Write)
+	a.writePage(w, http.StatusOK, a.overview(q, decodePosition(p.Get("after"))).Write)
 }
 
 func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOverview {
-	overview := &report.LiveOverview{Live: a.live(), Surges: a.Guard.Surges(), Query: q}
-	overview.Services = a.services(q.Service)
+	overview := &report.LiveOverview{Live: a.live(q.Service), Surges: a.Guard.Surges(), Query: q}
 	wanted, find := pageLists[q.Only], a.search(q.Search)
 	listed := newExcerpt(pageRows, after, func(s *query.Standing) position { return find.first(s.ID, pageOrders[q.Sort](s)) })
 	short, services := newExcerpt(excerptRows, nil, byTotalCost), map[string]bool{}

@@ -49,7 +49,6 @@ func TestAnAlertsLinkAlwaysLeadsToItsBreaker(t *testing.T) {
 	assert.Contains(t, page, "1 open breaker.<")
 
 	page = r.get("/?service=_other").text
-	assert.Contains(t, page, "belongs to _other, so all are shown")
 	assert.Contains(t, page, "in-lab")
 	assert.Contains(t, page, "in-shop")
 }

@@ -26,7 +26,7 @@ const (
 )
 
 func (a Admin) tripPage(w http.ResponseWriter, r *http.Request) {
-	page, id := report.LiveTrip{Live: a.live()}, r.URL.Query().Get("id")
+	page, id := report.LiveTrip{Live: a.live("")}, r.URL.Query().Get("id")
 	for trip := range a.keptTrips() {
 		if trip.ID() == id {
 			page.Trip = new(*trip)
@@ -97,18 +97,10 @@ func (a Admin) ofKey(name, key string) func(*guard.Trip) bool {
 func (a Admin) tripsPage(w http.ResponseWriter, r *http.Request) {
 	p := r.URL.Query()
 	q := report.TripQuery{
-		Service: p.Get("service"), Detector: p.Get("detector"), Action: p.Get("action"), Within: p.Get("within"), Search: strings.TrimSpace(p.Get("search")),
+		Service: chosenService(p), Detector: p.Get("detector"), Action: p.Get("action"), Within: p.Get("within"), Search: strings.TrimSpace(p.Get("search")),
 		From: p.Get("from"), To: p.Get("to"), Session: p.Get("session"), Scope: p.Get("scope"), Budget: p.Get("budget"), Key: p.Get("key"),
 	}
-	after := decodePosition(p.Get("after"))
-	page := a.trips(q, after)
-	if service := q.Service; service != "" && page.Kept > 0 && !slices.Contains(page.Offered, service) {
-		// An alert may name the label for all services beyond the cap.
-		q.Service = ""
-		page = a.trips(q, after)
-		page.EmptyService = service
-	}
-	a.writePage(w, http.StatusOK, page.Write)
+	a.writePage(w, http.StatusOK, a.trips(q, decodePosition(p.Get("after"))).Write)
 }
 
 // readDays reads from and to, of which either may be missing.
@@ -137,7 +129,8 @@ func (a Admin) tripQueryFilter(q *report.TripQuery) func(*guard.Trip) bool {
 	find, ofSession, ofKey := a.search(q.Search), a.ofSession(q.Scope, q.Session), a.ofKey(q.Budget, q.Key)
 	lets := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return func(t *guard.Trip) bool {
-		return lets(q.Service, t.Service) && lets(q.Detector, string(t.Detector)) && lets(q.Action, string(t.Action)) &&
+		ofService := lets(q.Service, t.Service) || q.Service == t.SessionService
+		return ofService && lets(q.Detector, string(t.Detector)) && lets(q.Action, string(t.Action)) &&
 			!utc(t.Time).Before(since) && (err != nil || inDays(utc(t.Time))) && find.inTrip(t) &&
 			(q.Session == "" || ofSession(t)) && (q.Budget == "" || ofKey(t))
 	}
@@ -145,13 +138,12 @@ func (a Admin) tripQueryFilter(q *report.TripQuery) func(*guard.Trip) bool {
 
 func (a Admin) trips(q report.TripQuery, after *position) *report.LiveTrips {
 	passes := a.tripQueryFilter(&q)
-	page := &report.LiveTrips{Live: a.live(), Query: q, ByAction: map[detect.Action]int64{}}
-	page.Services = a.services(q.Service)
+	page := &report.LiveTrips{Live: a.live(q.Service), Query: q, ByAction: map[detect.Action]int64{}}
 	listed, services, detectors := newExcerpt(pageRows, after, newestTrip), map[string]bool{}, map[string]bool{}
 	for trip := range a.keptTrips() {
 		page.Kept++
 		detectors[string(trip.Detector)] = true
-		if len(services) < offeredServices || trip.Service == q.Service {
+		if len(services) < offeredServices {
 			services[trip.Service] = true
 		}
 		if passes(&trip.Trip) {

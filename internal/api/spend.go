@@ -95,10 +95,9 @@ func (a Admin) spendPage(w http.ResponseWriter, r *http.Request) {
 	p := r.URL.Query()
 	chosen, err := a.spendRange(p)
 	page := report.LiveSpend{
-		Live: a.live(), History: a.Guard.SpendHistory(), Surges: a.Guard.Surges(),
+		Live: a.live(chosen.Service), History: a.Guard.SpendHistory(), Surges: a.Guard.Surges(),
 		Query: report.SpendQuery{Service: chosen.Service, From: p.Get("from"), To: p.Get("to")},
 	}
-	page.Services = a.services(chosen.Service)
 	if err != nil {
 		page.Problem, page.Query.From, page.Query.To = err.Error(), "", ""
 	}

@@ -63,7 +63,7 @@ func (p *LiveKey) Write(w io.Writer) error {
 }
 
 func (p *LiveKey) sessions() *table {
-	t := &table{ID: "sessions", Title: "Its costliest sessions", Intro: heldOnly, Empty: "None of its sessions is still held."}
+	t := &table{ID: "sessions", Title: "Its costliest sessions", Intro: heldOnly, Empty: noneHeld}
 	sessionRows(t, p.Sessions, []column{columnOf("Spend", numberColumn), columnOf("Model calls", numberColumn)}, func(s *query.Standing) (_, notes []cell) {
 		// The page has already said what this key does to its sessions.
 		if s.Spent == nil || s.Spent.ID != p.Current.ID || s.Breaker.Spent || s.Breaker.Blocked {

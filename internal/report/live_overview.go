@@ -30,8 +30,6 @@ func (q SessionQuery) link(cursor string) string {
 type LiveOverview struct {
 	Live
 	Query SessionQuery
-	// EmptyService was asked for but has no session, so all are shown.
-	EmptyService string
 	// OpenElsewhere counts the open breakers of services other than the query's.
 	OpenElsewhere int64
 
@@ -75,10 +73,6 @@ func (o *LiveOverview) Write(w io.Writer) error {
 	}
 	view.Own, view.Figures = o.parts(), o.figures()
 	view.Notices = surgeNotices(o.Surges)
-	const outermost = "A session that crosses services belongs to the outermost."
-	if o.EmptyService != "" {
-		view.Notices = append(view.Notices, cell{Text: "No session on this collector belongs to " + o.EmptyService + ", so all are shown.", Aside: outermost})
-	}
 	if o.OpenElsewhere > 0 {
 		view.Notices = append(view.Notices, cell{Text: "Other services have " + plural(o.OpenElsewhere, "open breaker") + ".", Link: "./", Aside: outermost})
 	}
@@ -104,7 +98,7 @@ func (o *LiveOverview) figures() []figure {
 }
 
 func (o *LiveOverview) parts() (parts overviewParts) {
-	if len(o.Offered) > 1 {
+	if len(o.Offered) > 1 || o.Query.Service != "" {
 		parts.Services = choose("", "", o.Query.Service, o.Offered[:min(len(o.Offered), menuServices)]...).Options
 	}
 	if o.Query.Service != "" {
@@ -174,7 +168,11 @@ func (o *LiveOverview) trippedTable() *table {
 	})
 }
 
-const heldOnly = "Only sessions that the collector still holds are listed, each with its whole spend."
+const (
+	heldOnly  = "Only sessions that the collector still holds are listed, each with its whole spend."
+	noneHeld  = "None of its sessions is still held."
+	outermost = "A session that crosses services belongs to the one that started it."
+)
 
 var listTitles = map[string]string{
 	"": "Sessions", "open": "Open breakers", "exempt": "Exempt sessions",
@@ -188,9 +186,12 @@ func (o *LiveOverview) listTable() *table {
 	if q.Service != "" {
 		t.Intro = heldOnly
 	}
-	if q.Search != "" {
+	switch {
+	case q.Search != "":
 		t.Title += " with “" + q.Search + "” in their id"
-	} else if o.Sessions == 0 {
+	case o.Sessions == 0 && q.Service != "":
+		t.Empty = noneHeld + " " + outermost
+	case o.Sessions == 0:
 		t.Empty = "No session yet. They appear as agents' spans arrive."
 	}
 	sessionRows(t, o.Listed, []column{

@@ -33,8 +33,6 @@ const tripsKept = "RunGuard keeps the last 10,000 trips, for up to 7 days."
 type LiveTrips struct {
 	Live
 	Query TripQuery
-	// EmptyService was asked for but has no trip, so all are shown.
-	EmptyService string
 	// Kept counts the whole history, which has the Offered services and these Detectors.
 	Kept               int64
 	Offered, Detectors []string
@@ -79,9 +77,6 @@ func (p *LiveTrips) Write(w io.Writer) error {
 		choose("action", "Action", q.Action, string(detect.Block), string(detect.Warn), string(detect.Alert)),
 		choose("within", "Within", q.Within, "1h", "12h", "24h", "72h"),
 	}}
-	if p.EmptyService != "" {
-		view.Notices = []cell{plain("No trip that is kept names the service " + p.EmptyService + ", so those of all services are shown.")}
-	}
 	return tripsPage(w, view)
 }
 
