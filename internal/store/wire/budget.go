@@ -55,7 +55,7 @@ type budgetPart struct {
 func saveBudgetPart(p *state.Part[budget.Data]) budgetPart {
 	d := &p.Data
 	return budgetPart{
-		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+		Version: saveVersion(p), Totals: totals(p.Totals), Folded: each(p.Folded, saveFolded),
 		Raised: int64(d.Raised), RaisedAt: d.RaisedAt, Near: int64(d.Near), Spent: int64(d.Spent), Last: spanRef(d.Last), Alerted: d.Alerted,
 		Short: int64(d.Short), Stopped: int64(d.Stopped), Models: each(d.Models, saveModelShare),
 	}

@@ -24,35 +24,21 @@ type folded struct {
 }
 
 func saveFolded(v *state.Folded) folded {
-	return folded{Writer: v.Writer, Totals: saveTotals(&v.Totals)}
+	return folded{Writer: v.Writer, Totals: totals(v.Totals)}
 }
 
 func loadFolded(v *folded) state.Folded {
-	return state.Folded{Writer: v.Writer, Totals: loadTotals(&v.Totals)}
+	return state.Folded{Writer: v.Writer, Totals: pricing.Totals(v.Totals)}
 }
 
 type totals struct {
-	Cost         int64 `cbor:"1,keyasint,omitempty"`
-	InputTokens  int64 `cbor:"2,keyasint,omitempty"`
-	OutputTokens int64 `cbor:"3,keyasint,omitempty"`
-	ModelCalls   int64 `cbor:"4,keyasint,omitempty"`
-	ToolCalls    int64 `cbor:"5,keyasint,omitempty"`
-	Guessed      int64 `cbor:"6,keyasint,omitempty"`
-	CachedTokens int64 `cbor:"7,keyasint,omitempty"`
-}
-
-func saveTotals(v *pricing.Totals) totals {
-	return totals{
-		Cost: int64(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
-		ToolCalls: v.ToolCalls, Guessed: int64(v.Guessed), CachedTokens: v.CachedTokens,
-	}
-}
-
-func loadTotals(v *totals) pricing.Totals {
-	return pricing.Totals{
-		Cost: pricing.Nanos(v.Cost), InputTokens: v.InputTokens, OutputTokens: v.OutputTokens, ModelCalls: v.ModelCalls,
-		ToolCalls: v.ToolCalls, Guessed: pricing.Nanos(v.Guessed), CachedTokens: v.CachedTokens,
-	}
+	Cost         pricing.Nanos `cbor:"1,keyasint,omitempty"`
+	Guessed      pricing.Nanos `cbor:"6,keyasint,omitempty"`
+	InputTokens  int64         `cbor:"2,keyasint,omitempty"`
+	CachedTokens int64         `cbor:"7,keyasint,omitempty"`
+	OutputTokens int64         `cbor:"3,keyasint,omitempty"`
+	ModelCalls   int64         `cbor:"4,keyasint,omitempty"`
+	ToolCalls    int64         `cbor:"5,keyasint,omitempty"`
 }
 
 type modelShare struct {
@@ -61,11 +47,11 @@ type modelShare struct {
 }
 
 func saveModelShare(v *spend.Share) modelShare {
-	return modelShare{Model: v.Name, Totals: saveTotals(&v.Totals)}
+	return modelShare{Model: v.Name, Totals: totals(v.Totals)}
 }
 
 func loadModelShare(v *modelShare) spend.Share {
-	return spend.Share{Name: v.Model, Totals: loadTotals(&v.Totals)}
+	return spend.Share{Name: v.Model, Totals: pricing.Totals(v.Totals)}
 }
 
 type key struct {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
 )
 
@@ -30,5 +31,5 @@ func eachPointer[From, To any](list []*From, convert func(*From) To) []*To {
 }
 
 func loadPart[Data any](v version, t totals, f []folded, data Data) state.Part[Data] {
-	return state.Part[Data]{Version: state.Version{Writer: v.Writer, Seq: v.Seq}, Since: v.Since, Totals: loadTotals(&t), Folded: each(f, loadFolded), Data: data}
+	return state.Part[Data]{Version: state.Version{Writer: v.Writer, Seq: v.Seq}, Since: v.Since, Totals: pricing.Totals(t), Folded: each(f, loadFolded), Data: data}
 }

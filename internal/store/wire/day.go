@@ -37,14 +37,14 @@ type dayPart struct {
 
 func saveDayPart(p *state.Part[spend.Data]) dayPart {
 	return dayPart{
-		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded), Recent: optional(p.Data.Recent, saveRecentDay),
-		Lines: each(p.Data.Lines, func(l *spend.Line) dayLine { return dayLine{l.Model, l.Agent, saveTotals(&l.Totals)} }),
+		Version: saveVersion(p), Totals: totals(p.Totals), Folded: each(p.Folded, saveFolded), Recent: optional(p.Data.Recent, saveRecentDay),
+		Lines: each(p.Data.Lines, func(l *spend.Line) dayLine { return dayLine{l.Model, l.Agent, totals(l.Totals)} }),
 	}
 }
 
 func loadDayPart(p *dayPart) state.Part[spend.Data] {
 	lines := each(p.Lines, func(l *dayLine) spend.Line {
-		return spend.Line{Model: l.Model, Agent: l.Agent, Totals: loadTotals(&l.Totals)}
+		return spend.Line{Model: l.Model, Agent: l.Agent, Totals: pricing.Totals(l.Totals)}
 	})
 	return loadPart(p.Version, p.Totals, p.Folded, spend.Data{Lines: lines, Recent: optional(p.Recent, loadRecentDay)})
 }
@@ -72,20 +72,18 @@ type dayHour struct {
 }
 
 type surgeMark struct {
-	At        int64  `cbor:"1,keyasint"`
-	Pattern   string `cbor:"2,keyasint,omitempty"`
-	Threshold int64  `cbor:"3,keyasint,omitempty"`
-	Reason    string `cbor:"4,keyasint,omitempty"`
-	Blocks    bool   `cbor:"5,keyasint,omitempty"`
+	At        int64         `cbor:"1,keyasint"`
+	Pattern   spend.Pattern `cbor:"2,keyasint,omitempty"`
+	Threshold pricing.Nanos `cbor:"3,keyasint,omitempty"`
+	Reason    string        `cbor:"4,keyasint,omitempty"`
+	Blocks    bool          `cbor:"5,keyasint,omitempty"`
 }
 
 func saveRecentDay(r *spend.Recent) recentDay {
 	return recentDay{
 		First: r.First, Sessions: r.Sessions[:],
-		Hours: each(r.Hours, func(h *spend.Hourly) dayHour { return dayHour{int32(h.Hour), h.Sessions, saveTotals(&h.Totals)} }),
-		Marks: each(r.Marks, func(m *spend.Mark) surgeMark {
-			return surgeMark{m.At, string(m.Pattern), int64(m.Threshold), m.Reason, m.Blocks}
-		}),
+		Hours: each(r.Hours, func(h *spend.Hourly) dayHour { return dayHour{int32(h.Hour), h.Sessions, totals(h.Totals)} }),
+		Marks: each(r.Marks, func(m *spend.Mark) surgeMark { return surgeMark(*m) }),
 	}
 }
 
@@ -93,11 +91,9 @@ func loadRecentDay(r *recentDay) spend.Recent {
 	recent := spend.Recent{
 		First: r.First,
 		Hours: each(r.Hours, func(h *dayHour) spend.Hourly {
-			return spend.Hourly{Hour: spend.Hour(h.Hour), Sessions: h.Sessions, Totals: loadTotals(&h.Totals)}
+			return spend.Hourly{Hour: spend.Hour(h.Hour), Sessions: h.Sessions, Totals: pricing.Totals(h.Totals)}
 		}),
-		Marks: each(r.Marks, func(m *surgeMark) spend.Mark {
-			return spend.Mark{At: m.At, Pattern: spend.Pattern(m.Pattern), Threshold: pricing.Nanos(m.Threshold), Reason: m.Reason, Blocks: m.Blocks}
-		}),
+		Marks: each(r.Marks, func(m *surgeMark) spend.Mark { return spend.Mark(*m) }),
 	}
 	copy(recent.Sessions[:], r.Sessions)
 	return recent

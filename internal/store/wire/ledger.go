@@ -17,14 +17,14 @@ type book struct {
 func saveBook(v *ledger.Book) *book {
 	return &book{
 		Rows: each(pageOf(v.Rows, 0, ledger.PageRows), saveRow), Places: eachPointer(v.Places, savePlace),
-		Guesses: each(v.Guesses, func(g *ledger.Guess) guess { return guess(*g) }), Credit: optional(v.Credit, saveTotals),
+		Guesses: each(v.Guesses, func(g *ledger.Guess) guess { return guess(*g) }), Credit: (*totals)(v.Credit),
 	}
 }
 
 func loadBook(v *book) *ledger.Book {
 	return &ledger.Book{
 		Rows: each(v.Rows, loadRow), Places: eachPointer(v.Places, loadPlace),
-		Guesses: each(v.Guesses, func(g *guess) ledger.Guess { return ledger.Guess(*g) }), Credit: optional(v.Credit, loadTotals),
+		Guesses: each(v.Guesses, func(g *guess) ledger.Guess { return ledger.Guess(*g) }), Credit: (*pricing.Totals)(v.Credit),
 	}
 }
 

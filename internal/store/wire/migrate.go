@@ -74,7 +74,7 @@ const (
 
 func migrateTrace(r *traceRecord) (*traces.Trace, error) {
 	migrateTree(r)
-	live := &traces.Trace{Tree: loadTree(r), Book: &ledger.Book{Credit: optional(r.Credit, loadTotals)}, Gated: r.Gated}
+	live := &traces.Trace{Tree: loadTree(r), Book: &ledger.Book{Credit: (*pricing.Totals)(r.Credit)}, Gated: r.Gated}
 	if err := live.Tree.Restore(); err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func migrateTree(r *traceRecord) {
 	for i := range r.Groups {
 		g := &r.Groups[i]
 		if old := g.OldTally; old != nil {
-			g.Tally = tally{pricing.Nanos(old.Totals.Cost), int32(old.Totals.ModelCalls), old.Replies, int32(old.Totals.ToolCalls), old.Quotes} //nolint:gosec // A tree's spans are bounded.
+			g.Tally = tally{old.Totals.Cost, int32(old.Totals.ModelCalls), old.Replies, int32(old.Totals.ToolCalls), old.Quotes} //nolint:gosec // A tree's spans are bounded.
 		}
 	}
 }

@@ -64,7 +64,7 @@ type pastReply struct {
 
 func savePastReply(v *detect.Reply) pastReply {
 	return pastReply{
-		Span: spanRef(v.Span), Start: v.Start, End: v.End, Cost: int64(v.Cost), Run: v.Run, Text: optional(v.Text, saveText),
+		Span: spanRef(v.Span), Start: v.Start, End: v.End, Cost: int64(v.Cost), Run: v.Run, Text: (*text)(v.Text),
 		Calls: each(v.Calls, saveReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted, Withheld: v.Withheld,
 		Failed: v.Failed, Implied: v.Implied,
 		Target: v.Target, Wrapping: v.Wrapping,
@@ -75,7 +75,7 @@ func savePastReply(v *detect.Reply) pastReply {
 func loadPastReply(v *pastReply) detect.Reply {
 	return detect.Reply{
 		Span: detect.SpanRef(v.Span), Start: v.Start, End: v.End, Cost: pricing.Nanos(v.Cost), Run: v.Run,
-		Text: optional(v.Text, loadText), Calls: each(v.Calls, loadReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted,
+		Text: (*detect.Text)(v.Text), Calls: each(v.Calls, loadReplyCall), AskedForTools: v.AskedForTools, Prompted: v.Prompted,
 		Withheld: v.Withheld, Failed: v.Failed, Implied: v.Implied,
 		Target: v.Target, Wrapping: v.Wrapping,
 		Heard: genai.Fingerprint{Masked: genai.Mark(v.HeardMasked), Digitless: genai.Mark(v.HeardDigitless)},
@@ -83,20 +83,12 @@ func loadPastReply(v *pastReply) detect.Reply {
 }
 
 type text struct {
-	Said     uint32        `cbor:"1,keyasint"`
-	CutAt    uint32        `cbor:"2,keyasint,omitempty"`
-	Inputs   [7]genai.Mark `cbor:"3,keyasint"`
-	Words    [32]uint16    `cbor:"4,keyasint"`
-	SaidSum  uint32        `cbor:"5,keyasint,omitempty"`
-	InputSum uint32        `cbor:"6,keyasint,omitempty"`
-}
-
-func saveText(v *detect.Text) text {
-	return text{Said: uint32(v.Said), CutAt: uint32(v.CutAt), Inputs: v.Inputs, Words: v.Words, SaidSum: v.SaidSum, InputSum: v.InputSum}
-}
-
-func loadText(v *text) detect.Text {
-	return detect.Text{Said: genai.Mark(v.Said), CutAt: genai.Mark(v.CutAt), Inputs: v.Inputs, Words: v.Words, SaidSum: v.SaidSum, InputSum: v.InputSum}
+	Said     genai.Mark   `cbor:"1,keyasint"`
+	CutAt    genai.Mark   `cbor:"2,keyasint,omitempty"`
+	Inputs   genai.Inputs `cbor:"3,keyasint"`
+	Words    genai.Sketch `cbor:"4,keyasint"`
+	SaidSum  uint32       `cbor:"5,keyasint,omitempty"`
+	InputSum uint32       `cbor:"6,keyasint,omitempty"`
 }
 
 type replyCall struct {
@@ -121,16 +113,4 @@ type likeness struct {
 	Same   genai.Mark `cbor:"1,keyasint,omitempty"`
 	Near   genai.Mark `cbor:"2,keyasint,omitempty"`
 	Result genai.Mark `cbor:"3,keyasint,omitempty"`
-}
-
-type askedCall struct {
-	Name      string `cbor:"1,keyasint"`
-	ID        uint64 `cbor:"2,keyasint"`
-	Arguments uint64 `cbor:"3,keyasint,omitempty"`
-	Wording   uint32 `cbor:"4,keyasint,omitempty"`
-}
-
-type brief struct {
-	Given  [32]uint16 `cbor:"1,keyasint"`
-	Passed [32]uint16 `cbor:"2,keyasint"`
 }

@@ -1,4 +1,5 @@
 // Package wire is the stored format: its structs, and the way between them and the engine's. A field's number is never reused.
+// Where a struct has the same fields as the engine's, a plain conversion has the compiler check that none is left out.
 package wire
 
 import (

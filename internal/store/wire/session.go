@@ -53,12 +53,12 @@ type sessionPart struct {
 func saveSessionPart(p *state.Part[session.Data]) sessionPart {
 	d := &p.Data
 	return sessionPart{
-		Version: saveVersion(p), Totals: saveTotals(&p.Totals), Folded: each(p.Folded, saveFolded),
+		Version: saveVersion(p), Totals: totals(p.Totals), Folded: each(p.Folded, saveFolded),
 		EarlyTraces: each(d.EarlyTraces, func(t *session.EarlyTrace) earlyTrace { return earlyTrace(*t) }),
 		Last:        spanRef(d.Last), LastEnd: d.LastEnd, Limits: optional(d.Limits, saveLimits), Accounts: each(d.Accounts, saveAccount),
 		Calls: each(d.Memory.Storm.Calls, saveCall), Endings: each(d.Memory.Cascade.Endings, saveEnding),
 		Progress: saveProgress(&d.Memory.Progress), Turns: each(d.Memory.Drift.Turns, saveTurn),
-		Breaker: optional(d.Breaker, saveBreaker), Hooks: optional(d.Hooks, saveHooks), Sums: each(d.Sums, saveSums), PaidHour: d.PaidHour,
+		Breaker: optional(d.Breaker, saveBreaker), Hooks: (*hooks)(d.Hooks), Sums: each(d.Sums, func(s *session.Sums) sums { return sums(*s) }), PaidHour: d.PaidHour,
 		Models: each(d.Models, saveModelShare),
 	}
 }
@@ -73,7 +73,7 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 			Progress: loadProgress(&p.Progress),
 			Drift:    detect.DriftMemory{Turns: each(p.Turns, loadTurn)},
 		},
-		Breaker: optional(p.Breaker, loadBreaker), Hooks: optional(p.Hooks, loadHooks), Sums: each(p.Sums, loadSums), PaidHour: p.PaidHour,
+		Breaker: optional(p.Breaker, loadBreaker), Hooks: (*session.Hooks)(p.Hooks), Sums: each(p.Sums, func(s *sums) session.Sums { return session.Sums(*s) }), PaidHour: p.PaidHour,
 		Models: each(p.Models, loadModelShare),
 	}
 	migrateEarlyTraces(p, &d)
@@ -81,32 +81,16 @@ func loadSessionPart(p *sessionPart) state.Part[session.Data] {
 }
 
 type sums struct {
-	Writer        uint64 `cbor:"1,keyasint"`
-	HookCalls     int64  `cbor:"2,keyasint,omitempty"`
-	Forgiven      int64  `cbor:"3,keyasint,omitempty"`
-	ForgivenAfter int64  `cbor:"4,keyasint,omitempty"`
-}
-
-func saveSums(v *session.Sums) sums {
-	return sums{Writer: v.Writer, HookCalls: v.HookCalls, Forgiven: int64(v.Forgiven), ForgivenAfter: v.ForgivenAfter}
-}
-
-func loadSums(v *sums) session.Sums {
-	return session.Sums{Writer: v.Writer, HookCalls: v.HookCalls, Forgiven: pricing.Nanos(v.Forgiven), ForgivenAfter: v.ForgivenAfter}
+	Writer        uint64        `cbor:"1,keyasint"`
+	HookCalls     int64         `cbor:"2,keyasint,omitempty"`
+	Forgiven      pricing.Nanos `cbor:"3,keyasint,omitempty"`
+	ForgivenAfter int64         `cbor:"4,keyasint,omitempty"`
 }
 
 type hooks struct {
-	At    int64 `cbor:"1,keyasint,omitempty"`
-	Calls int64 `cbor:"2,keyasint,omitempty"`
-	Cost  int64 `cbor:"3,keyasint,omitempty"`
-}
-
-func saveHooks(v *session.Hooks) hooks {
-	return hooks{At: v.At, Calls: v.Calls, Cost: int64(v.Cost)}
-}
-
-func loadHooks(v *hooks) session.Hooks {
-	return session.Hooks{At: v.At, Calls: v.Calls, Cost: pricing.Nanos(v.Cost)}
+	At    int64         `cbor:"1,keyasint,omitempty"`
+	Calls int64         `cbor:"2,keyasint,omitempty"`
+	Cost  pricing.Nanos `cbor:"3,keyasint,omitempty"`
 }
 
 func (p *sessionPart) sound() bool {

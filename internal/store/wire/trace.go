@@ -131,7 +131,7 @@ func saveRun(v *tracetree.Run) run {
 	return run{
 		Agent: v.Agent, Start: v.Start, Replies: each(v.Replies, saveRunReply), Calls: each(v.Calls, saveCall),
 		Failures: each(v.Failures, saveRunFailure),
-		Brief:    optional(v.Brief, func(b *tracetree.Brief) brief { return brief{Given: b.Given, Passed: b.Passed} }),
+		Brief:    (*brief)(v.Brief),
 	}
 }
 
@@ -139,7 +139,7 @@ func loadRun(v *run) tracetree.Run {
 	return tracetree.Run{
 		Agent: v.Agent, Start: v.Start, Replies: each(v.Replies, loadRunReply), Calls: each(v.Calls, loadCall),
 		Failures: each(v.Failures, loadRunFailure),
-		Brief:    optional(v.Brief, func(b *brief) tracetree.Brief { return tracetree.Brief{Given: b.Given, Passed: b.Passed} }),
+		Brief:    (*tracetree.Brief)(v.Brief),
 	}
 }
 
@@ -175,6 +175,18 @@ func saveRunFailure(v *tracetree.Failure) runFailure {
 
 func loadRunFailure(v *runFailure) tracetree.Failure {
 	return tracetree.Failure{Node: v.Node, At: v.At, End: v.End, Invalid: (*genai.Validation)(v.Invalid), Reply: v.Reply, InInput: v.InInput}
+}
+
+type askedCall struct {
+	Name      string `cbor:"1,keyasint"`
+	ID        uint64 `cbor:"2,keyasint"`
+	Arguments uint64 `cbor:"3,keyasint,omitempty"`
+	Wording   uint32 `cbor:"4,keyasint,omitempty"`
+}
+
+type brief struct {
+	Given  genai.Sketch `cbor:"1,keyasint"`
+	Passed genai.Sketch `cbor:"2,keyasint"`
 }
 
 func saveAsked(v *genai.Tool) askedCall {

@@ -3,7 +3,6 @@ package wire
 import (
 	"github.com/otel-runguard/runguard/internal/breaker"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/records"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -37,7 +36,7 @@ type tripPart struct {
 	SessionService string    `cbor:"10,keyasint,omitempty"`
 }
 
-func saveTripPart(p *state.Part[guard.Trip]) tripPart {
+func saveTripPart(p *state.Part[records.Trip]) tripPart {
 	t := &p.Data
 	return tripPart{
 		Version: saveVersion(p), Finding: saveFinding(&t.Finding), Action: string(t.Action),
@@ -46,8 +45,8 @@ func saveTripPart(p *state.Part[guard.Trip]) tripPart {
 	}
 }
 
-func loadTripPart(p *tripPart) state.Part[guard.Trip] {
-	return loadPart(p.Version, totals{}, nil, guard.Trip{
+func loadTripPart(p *tripPart) state.Part[records.Trip] {
+	return loadPart(p.Version, totals{}, nil, records.Trip{
 		Finding: loadFinding(&p.Finding), Action: detect.Action(p.Action),
 		Session: (*tracetree.Key)(p.Session), SessionCost: pricing.Nanos(p.SessionCost), Breaker: breaker.State(p.Breaker),
 		Budget: optional(p.Budget, loadBudgetID), Parent: detect.SpanRef(p.Parent), Service: p.Service, SessionService: p.SessionService,
