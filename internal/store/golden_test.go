@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +51,7 @@ func readGolden(t testing.TB, path string) map[string][]byte {
 func writeGolden(t *testing.T) {
 	c := beginStory(t)
 	c.save()
-	c.disk.values[everyField] = encode(filledRecord(t))
+	c.disk.values[everyField] = encode(st.Filled[wire.Record]())
 	var text strings.Builder
 	for _, name := range c.disk.names("") {
 		fmt.Fprintf(&text, "%s %x\n", name, c.disk.values[name])
@@ -97,7 +96,7 @@ func TestNoStoredFieldIsDropped(t *testing.T) {
 }
 
 func TestTheGoldenFileHasEveryField(t *testing.T) {
-	missing := leaves(t, encode(filledRecord(t)))
+	missing := leaves(t, encode(st.Filled[wire.Record]()))
 	for path := range leaves(t, readGolden(t, currentGolden)[everyField]) {
 		delete(missing, path)
 	}
@@ -114,6 +113,7 @@ func leaves(t testing.TB, sealed []byte) map[string]any {
 		switch value := value.(type) {
 		case map[any]any:
 			for field, item := range value {
+				require.IsType(t, uint64(0), field, "%s/%v needs a cbor field number", path, field)
 				walk(fmt.Sprint(path, "/", field), item)
 			}
 		case []any:
@@ -126,41 +126,6 @@ func leaves(t testing.TB, sealed []byte) map[string]any {
 	}
 	walk("", tree)
 	return found
-}
-
-// filledRecord also requires each exported field to say whether it is stored.
-func filledRecord(t testing.TB) *wire.Record {
-	count := 0
-	var fill func(v reflect.Value)
-	fill = func(v reflect.Value) {
-		count++
-		switch number := 1 + count%100; v.Kind() {
-		case reflect.Pointer:
-			v.Set(reflect.New(v.Type().Elem()))
-			fill(v.Elem())
-		case reflect.Slice:
-			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-			fill(v.Index(0))
-		case reflect.Array:
-			fill(v.Index(0))
-		case reflect.Struct:
-			for field, value := range v.Fields() {
-				if tag := field.Tag.Get("cbor"); field.IsExported() && tag != "-" {
-					require.Contains(t, tag, "keyasint", `%s.%s needs a cbor field number, or cbor:"-"`, v.Type(), field.Name)
-					fill(value)
-				}
-			}
-		case reflect.Bool:
-			v.SetBool(true)
-		case reflect.String:
-			v.SetString(fmt.Sprint(number))
-		default:
-			v.Set(reflect.ValueOf(number).Convert(v.Type()))
-		}
-	}
-	record := new(wire.Record)
-	fill(reflect.ValueOf(record).Elem())
-	return record
 }
 
 func TestAFieldFromALaterReleaseIsSkipped(t *testing.T) {

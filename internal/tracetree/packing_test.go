@@ -2,7 +2,6 @@ package tracetree
 
 import (
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -12,34 +11,13 @@ import (
 	"github.com/otel-runguard/runguard/internal/compact"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
+	st "github.com/otel-runguard/runguard/internal/spantest"
 )
 
-// fill gives every exported field a value of its own, so that a new one is not forgotten.
-func fill(v reflect.Value, next *int64) {
-	*next++
-	switch {
-	case v.Kind() == reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() {
-				fill(value, next)
-			}
-		}
-	case v.Kind() == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem(), next)
-	case v.Kind() == reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0), next)
-	case v.Kind() == reflect.Bool:
-		v.SetBool(true)
-	case v.Kind() != reflect.Array:
-		v.Set(reflect.ValueOf(*next).Convert(v.Type()))
-	}
-}
-
 func TestPackingKeepsEveryField(t *testing.T) {
-	var want, got Tree
-	fill(reflect.ValueOf(&want).Elem(), new(int64))
+	want, got := *st.Filled[Tree](), Tree{}
+	// The table that holds a packed tree knows its id.
+	got.ID = want.ID
 	// A packable tree has none of these.
 	want.Asked, want.Unended, want.Nodes[0].Run = nil, nil, nil
 	for _, key := range []*Key{want.Fallback, want.RootKey, want.Nodes[0].Key, want.Groups[0].Key, want.Groups[0].Session} {
