@@ -18,7 +18,7 @@ const (
 
 func (t *Tables) sessionKind() replica.Kind[*tracetree.Key, session.Data] {
 	return replica.Kind[*tracetree.Key, session.Data]{
-		Name: replica.SessionKind, Keep: session.Keep, Rebased: session.Rebased, ShortestLife: t.IdleTimeout,
+		Name: replica.SessionKind, Keep: session.Keep, Rebased: session.Rebased, ShortestLife: t.IdleTimeout, Spreads: true,
 		Hash: func(key *tracetree.Key) uint64 { return key.Hash }, Appraise: t.appraiseSession,
 	}
 }

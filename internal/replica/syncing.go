@@ -45,7 +45,7 @@ func (k *Table[ID, Data]) unsynced(w Work, reader state.Readers, most int, visit
 		}
 		r, peers := &e.Value.Record, &e.Value.Peers
 		now := k.Appraise(w.Times(), r, e.Used())
-		v := Visit{Subject: k.subject(hash), Everywhere: now.Everywhere || peers.Urgent && k.Name != ToolKind, until: now.Until}
+		v := Visit{Subject: k.subject(hash), Everywhere: now.Everywhere || peers.Urgent && k.Spreads, until: now.Until}
 		if peers.unjudged != math.MaxInt64 {
 			v.unjudged = peers.unjudged
 		}
@@ -72,7 +72,7 @@ func (k *Table[ID, Data]) Retry(visit Visit) bool {
 		if visit.unjudged != 0 {
 			peers.unjudged = min(peers.unjudged, visit.unjudged)
 		}
-		if visit.Everywhere && k.Name == SessionKind {
+		if visit.Everywhere && k.Spreads {
 			peers.Urgent, readers = true, state.Peers|state.Urgent
 		}
 		k.table.MarkChanged(e, readers)

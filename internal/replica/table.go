@@ -24,6 +24,8 @@ type Kind[ID, Data any] struct {
 	Keep func(fold *Data, old *state.Part[Data])
 	// Rebased, if set, follows a change of writer that a fold has caused.
 	Rebased func(r *state.Record[ID, Data], earlierWriter uint64)
+	// Spreads is set if an urgent change goes to every collector, even those that do not hold the record.
+	Spreads bool
 	// PartLifetime, if set, is when a part that is not written again is dropped.
 	PartLifetime int64
 	// ShortestLife spares a record that was used since then the question whether it has expired.
