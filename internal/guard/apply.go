@@ -16,7 +16,8 @@ type cause = traces.Cause
 // Apply implements traces.Engine. It gives changes to their sessions, and then to tools and budgets. Each gets its own in order of time.
 func (b *batch) Apply(causes []cause, stamp int64) {
 	b.stamp = stamp
-	first, latest := len(b.trips), b.distribute(causes)
+	first := len(b.trips)
+	latest := b.distribute(causes)
 	b.holdSessions()
 	steps := b.steps.inOrder()
 	b.each(len(steps), func(i int) {

@@ -8,12 +8,6 @@ import (
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
-// sightings is what a batch has for the book of blind spots, apart from its spans.
-type sightings struct {
-	// whileOpen has the model calls whose session's breaker was open.
-	whileOpen map[detect.SpanRef]blindspot.Opened
-}
-
 // noteSpend comes before a call's cost is added to its session.
 func (b *batch) noteSpend(s *heldSession, call detect.SpanRef, cost pricing.Nanos) {
 	record := s.Breaker()
@@ -33,14 +27,13 @@ func (b *batch) noteSpend(s *heldSession, call detect.SpanRef, cost pricing.Nano
 	default:
 		return
 	}
-	if b.counts.seen.whileOpen == nil {
-		b.counts.seen.whileOpen = map[detect.SpanRef]blindspot.Opened{}
+	if b.counts.whileOpen == nil {
+		b.counts.whileOpen = map[detect.SpanRef]blindspot.Opened{}
 	}
-	b.counts.seen.whileOpen[call] = opened
+	b.counts.whileOpen[call] = opened
 }
 
 func (b *batch) reportBlindSpots() {
-	seen := &b.counts.seen
 	page := b.g.blind.Open(b.now)
 	defer page.Close()
 	for i := range b.in.Spans {
@@ -53,7 +46,7 @@ func (b *batch) reportBlindSpots() {
 			sighted.Session = span.Key.Hash
 		}
 		page.Span(&sighted)
-		if opened, ok := seen.whileOpen[detect.SpanRef{Trace: span.Trace, Span: span.ID}]; ok && span.Metered.Cost > 0 {
+		if opened, ok := b.counts.whileOpen[detect.SpanRef{Trace: span.Trace, Span: span.ID}]; ok && span.Metered.Cost > 0 {
 			page.SpentWhileOpen(opened, span.Start, span.Metered.Cost)
 		}
 	}

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"github.com/otel-runguard/runguard/internal/blindspot"
+	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/genai"
 	"github.com/otel-runguard/runguard/internal/pricing"
 	"github.com/otel-runguard/runguard/internal/state"
@@ -64,8 +65,7 @@ const (
 
 var limitNames = [...]string{
 	"max_sessions", "max_traces", "max_spans", "trace_size", "tools", "budget_keys", "max_memory_mib", "call_claims", "text_bytes", "resource_bytes",
-	"spend_history",
-	"holds",
+	"spend_history", "holds",
 }
 
 // counts gathers a batch's figures, so that the meter is called a few times a batch and not for every span.
@@ -73,7 +73,8 @@ type counts struct {
 	spans     [len(kindNames)]int64
 	limitHits [len(limitNames)]int64
 	usage     []usageCount
-	seen      sightings
+	// whileOpen has the model calls whose session's breaker was open.
+	whileOpen map[detect.SpanRef]blindspot.Opened
 }
 
 func (c *counts) addEviction(exceeded state.Size, limit int) {

@@ -3,7 +3,7 @@
 //
 // A batch is read without a lock. Then it holds its traces, has their trees and the ledger turn
 // the spans into changes, holds the sessions that those name, and applies and
-// judges each one's changes in order of time. Tools and budgets come last, one at a time.
+// judges each one's changes in order of time. Tools, budgets and days come last, one at a time.
 // Whoever holds several records takes them in that order, each kind by key, and does no I/O.
 package guard
 

@@ -32,7 +32,6 @@ func (b *batch) endHolds() {
 	for _, id := range b.in.Unmade {
 		b.g.holds.End(uint64(id), true)
 	}
-	b.in.Unmade = b.in.Unmade[:0]
 }
 
 // Admit is the view's, and also returns the trip of a budget that has no room for a call for the first time.

@@ -33,7 +33,9 @@ func (s *stepSorter) session(key *tracetree.Key) *heldSession {
 	s.last = s.byHash[key.Hash]
 	if s.last == nil {
 		s.last = s.room.Add()
-		s.last.key, s.byHash[key.Hash], s.sessions = key, s.last, append(s.sessions, s.last)
+		s.last.key = key
+		s.byHash[key.Hash] = s.last
+		s.sessions = append(s.sessions, s.last)
 	}
 	return s.last
 }

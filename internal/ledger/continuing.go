@@ -106,7 +106,8 @@ func (b *Book) alikePlaces(next *tracetree.Tree) []int32 {
 		if at := slices.IndexFunc(candidates, func(j int32) bool { return inherited[j].same(place) }); at >= 0 {
 			alike[i] = candidates[at]
 		} else {
-			alike[i], first[key] = int32(i), append(first[key], int32(i))
+			alike[i] = int32(i)
+			first[key] = append(first[key], int32(i))
 		}
 	}
 	return alike

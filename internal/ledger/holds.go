@@ -120,7 +120,8 @@ func (h *Holds) Admit(call *Forecast, pots []Pot, left func(pot int) pricing.Nan
 			return Admission{Crowded, i, lefts[i], min(shortestPause+time.Duration(place)*pausePerCall, longestPause)}
 		}
 	}
-	if !h.add(entry, lefts) && answer.Outcome == Held {
+	added := h.add(entry, lefts)
+	if !added && answer.Outcome == Held {
 		answer.Outcome = Unheld
 	}
 	return answer

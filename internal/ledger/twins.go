@@ -63,7 +63,8 @@ func (c *Clerk) meet(i int, twin Twin) {
 		correction.keptBy, correction.meteredElsewhere = detect.SpanRef{Trace: c.Tree.ID, Span: row.Span}, other.Totals()
 		c.book.addCredit(correction.meteredElsewhere)
 	} else {
-		correction.duplicate, correction.place = c.drop(mine, 0), c.book.placeOf(row)
+		correction.duplicate = c.drop(mine, 0)
+		correction.place = c.book.placeOf(row)
 		c.noteKeeper(mine, correction.Call)
 	}
 	c.Corrections = append(c.Corrections, correction)

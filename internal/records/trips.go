@@ -31,7 +31,7 @@ type Trip struct {
 	detect.Finding
 	// Action is block, warn or alert.
 	Action detect.Action
-	// Session is nil for a tool outage and a period budget, and SessionCost and Breaker then unset.
+	// Session is nil for a tool outage, a surge and a period budget, and SessionCost and Breaker then unset.
 	Session     *tracetree.Key
 	SessionCost pricing.Nanos
 	Breaker     breaker.State

@@ -48,17 +48,19 @@ func Load(ctx context.Context, engine *guard.Guard, disk Disk) (*Saver, Loaded, 
 	saver := &Saver{engine: engine, disk: disk, unwritten: map[string][]byte{}, pages: map[string][]int{}}
 	var loaded Loaded
 	var records []replica.Saved
-	keep := func(name string, stored *wire.Record, err error) bool {
-		var record replica.Saved
-		if err = inRecord(name, err); err == nil {
-			record, err = loadRecord(name, stored)
-		}
+	skip := func(name string, err error) {
+		loaded.Damaged++
+		loaded.Damage = cmp.Or(loaded.Damage, err)
+		saver.unwritten[name] = nil
+	}
+	keep := func(name string, stored *wire.Record) bool {
+		record, err := loadRecord(name, stored)
 		if err != nil {
-			loaded.Damaged, loaded.Damage, saver.unwritten[name] = loaded.Damaged+1, cmp.Or(loaded.Damage, err), nil
-		} else {
-			records = append(records, record)
+			skip(name, err)
+			return false
 		}
-		return err == nil
+		records = append(records, record)
+		return true
 	}
 	heads, pages := map[string]*wire.Record{}, map[string]*wire.Record{}
 	err := disk.Walk(ctx, func(name string, value []byte) ([]*storage.Operation, error) {
@@ -66,12 +68,14 @@ func Load(ctx context.Context, engine *guard.Guard, disk Disk) (*Saver, Loaded, 
 		switch err := decode(value, stored); {
 		case errors.Is(err, errNewer):
 			return nil, inRecord(name, err)
-		case err == nil && stored.Page != nil:
+		case err != nil:
+			skip(name, inRecord(name, err))
+		case stored.Page != nil:
 			pages[name] = stored
-		case err == nil && len(stored.Pages()) > 0:
+		case len(stored.Pages()) > 0:
 			heads[name] = stored
 		default:
-			keep(name, stored, err)
+			keep(name, stored)
 		}
 		return nil, nil
 	})
@@ -83,7 +87,9 @@ func Load(ctx context.Context, engine *guard.Guard, disk Disk) (*Saver, Loaded, 
 		for _, number := range head.Pages() {
 			missing = cmp.Or(missing, head.AddPage(pages[pageName(name, number)]))
 		}
-		if keep(name, head, missing) {
+		if missing != nil {
+			skip(name, inRecord(name, missing))
+		} else if keep(name, head) {
 			saver.pages[name] = head.Pages()
 			for _, number := range head.Pages() {
 				delete(pages, pageName(name, number))

@@ -55,7 +55,7 @@ type Exchange struct {
 	Err    error
 }
 
-// Claim is the right to report one trip.
+// Claim is the right to report one trip, or to count one call.
 type Claim struct {
 	Name     string
 	Lifetime time.Duration

@@ -87,7 +87,9 @@ func (s *Syncer) Sync(ctx context.Context) (more bool, err error) {
 	held := s.engine.Holds().Word(s.engine.Now().UnixNano())
 	moreCalls, callsErr := s.claimCalls(ctx)
 	more, err = s.exchange(ctx)
-	return more || moreCalls, cmp.Or(err, callsErr, s.claim(ctx), s.shareHolds(ctx, held))
+	tripsErr := s.claim(ctx)
+	holdsErr := s.shareHolds(ctx, held)
+	return more || moreCalls, cmp.Or(err, callsErr, tripsErr, holdsErr)
 }
 
 // Stop has the remaining rounds leave nothing for later.
@@ -129,7 +131,8 @@ func (s *Syncer) catchUp(ctx context.Context) error {
 	}
 	for _, list := range new(news).lists() {
 		if list.everywhere {
-			if *list.hashes, err = s.server.Watched(ctx, list.kind); err != nil {
+			*list.hashes, err = s.server.Watched(ctx, list.kind)
+			if err != nil {
 				return err
 			}
 			s.refresh(list)
@@ -152,8 +155,10 @@ func (s *Syncer) refresh(list newsList) {
 }
 
 func (s *Syncer) retry(visit replica.Visit) {
-	if !s.engine.Tables().Of(visit.Subject).Retry(visit) && visit.Everywhere && !s.wanted[visit.Subject] && len(s.queue) < maxWanted {
-		s.wanted[visit.Subject], s.queue = true, append(s.queue, visit.Subject)
+	held := s.engine.Tables().Of(visit.Subject).Retry(visit)
+	if !held && visit.Everywhere && !s.wanted[visit.Subject] && len(s.queue) < maxWanted {
+		s.wanted[visit.Subject] = true
+		s.queue = append(s.queue, visit.Subject)
 	}
 }
 

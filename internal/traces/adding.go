@@ -63,7 +63,8 @@ func (b *Batch) addSpans(w *traceWork) {
 		}
 	}
 	if slices.ContainsFunc(spans, func(s *tracetree.Span) bool { return s.Arrival != tracetree.Resent }) {
-		t.Gated, t.tier = t.Gated || b.from.Gate, tierActive
+		t.Gated = t.Gated || b.from.Gate
+		t.tier = tierActive
 		w.keeps, w.used = true, b.now
 		if !b.from.Gate || t.Route == nil {
 			t.Route = b.from.Route

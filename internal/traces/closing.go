@@ -142,7 +142,11 @@ func (b *Batch) quieten(t *Trace, kept bool) {
 	b.queueChanges(t, func() {
 		// A root that is yet to come may name the session and the customer.
 		waits := t.Tree.Waits()
-		if (kept || waits) && b.builder.Quiet(t.Tree) || waits {
+		hasOpenRun := false
+		if kept || waits {
+			hasOpenRun = b.builder.Quiet(t.Tree)
+		}
+		if hasOpenRun || waits {
 			t.tier = tierStillOpen
 		}
 		// Counted this late because a session id may be on the root alone.

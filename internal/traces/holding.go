@@ -16,7 +16,7 @@ type traceWork struct {
 	// links are ordinary spans, which matter only if the tree waits for them.
 	links []int
 	entry *traceEntry
-	// used is the trace's new time of last use, and gone is set to close it. Neither is set to leave it as it is.
+	// keeps is set to put the trace back as changed, last used at used, and gone to close it. With neither it stays as it was.
 	used        int64
 	keeps, gone bool
 }

@@ -20,7 +20,9 @@ func (s *traceSorter) workFor(id detect.TraceID) *traceWork {
 	w := s.byID[id]
 	if w == nil {
 		w = s.room.Add()
-		w.id, s.byID[id], s.all = id, w, append(s.all, w)
+		w.id = id
+		s.byID[id] = w
+		s.all = append(s.all, w)
 	}
 	return w
 }

@@ -107,7 +107,8 @@ func (t *Tree) internKeys() bool {
 			*key = same
 			return
 		}
-		seen[**key], sound = *key, sound && (*key).Sound()
+		seen[**key] = *key
+		sound = sound && (*key).Sound()
 	}
 	intern(&t.Fallback)
 	intern(&t.RootKey)

@@ -54,7 +54,8 @@ func (t *Tree) runAt(holder Ref) *Run {
 func (t *Tree) takeRun(holder Ref) *Run {
 	n := t.edit(holder)
 	r := n.Run
-	n.Run, t.runBytes = nil, t.runBytes-r.bytes
+	n.Run = nil
+	t.runBytes -= r.bytes
 	return r
 }
 
@@ -168,7 +169,8 @@ func (b *Builder) addCall(holder Ref, call *detect.Call) {
 	call.Copies = copiesOf(call, r.Calls)
 	// A reply of many equal calls must not push out the replies before it. A single copy may be the next reply's, whose span is late.
 	if len(r.Calls) >= b.CallWindow && at > 0 && call.Copies > 1 && call.IsCopyOf(&r.Calls[at-1]) {
-		r.Calls, call.Fresh = slices.Clone(r.Calls), call.Copies+1 >= detect.Flood || r.Calls[at-1].Fresh
+		call.Fresh = call.Copies+1 >= detect.Flood || r.Calls[at-1].Fresh
+		r.Calls = slices.Clone(r.Calls)
 		r.Calls[at-1] = *call
 		return
 	}
@@ -221,7 +223,8 @@ func (b *Builder) tellOfRun(r *Run, cause Ref) {
 			if called != nil {
 				called.Run = r.Calls[:i]
 			}
-			called, session, first = b.calleds.Add(), own, len(b.indexes)
+			called = b.calleds.Add()
+			session, first = own, len(b.indexes)
 			called.Agent, called.Run = r.Agent, r.Calls
 			b.Emit(own, called)
 		}
@@ -238,7 +241,8 @@ func (b *Builder) passRunUp(n Ref) {
 	if b.Nodes[n].run() == nil || b.Nodes[n].Kind == genai.Run {
 		return
 	}
-	from, p := b.takeRun(n), b.resolve(n)
+	from := b.takeRun(n)
+	p := b.resolve(n)
 	into := b.runAt(p.holder())
 	into.Agent = cmp.Or(into.Agent, from.Agent)
 	for _, reply := range from.Replies {

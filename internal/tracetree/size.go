@@ -68,7 +68,8 @@ func (t *Tree) weigh(span *Span) {
 func (t *Tree) keepOrigin(origin *Origin) uint16 {
 	i := slices.Index(t.origins, origin)
 	if i < 0 && origin != nil && len(t.origins) < maxOrigins {
-		i, t.origins = len(t.origins), append(t.origins, origin)
+		i = len(t.origins)
+		t.origins = append(t.origins, origin)
 		if !origin.weighed.Swap(true) {
 			t.ExtraBytes += len(origin.Resource)
 		}
@@ -81,5 +82,6 @@ func (t *Tree) weighRun(r *Run) {
 	if r.Brief != nil {
 		bytes += briefBytes
 	}
-	t.runBytes, r.bytes = t.runBytes+bytes-r.bytes, bytes
+	t.runBytes += bytes - r.bytes
+	r.bytes = bytes
 }

@@ -80,7 +80,8 @@ func (b *Builder) Quiet(t *Tree) (open bool) {
 	if t.quiet {
 		for i := range t.Groups {
 			g := &t.Groups[i]
-			g.changed, b.time = g.changed || g.Top != 0, max(b.time, g.End)
+			g.changed = g.changed || g.Top != 0
+			b.time = max(b.time, g.End)
 		}
 		b.EndTurns()
 	}

@@ -19,7 +19,7 @@ import (
 
 // Config is the processor's configuration.
 type Config struct {
-	// Config has mode, session, detectors, overrides, breaker, pricing and limits.
+	// Config has the settings that decide what trips.
 	guard.Config `mapstructure:",squash"`
 
 	// Gate serves the verdicts that agents and gateways ask for. It is off unless set.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"strings"
 	"sync"
 	"unicode"
 
@@ -61,8 +60,7 @@ func (t *telemetry) watch(g *guard.Guard) error {
 	})
 	services := t.metrics.RegisterProcessorRunguardServicesCallback(func(_ context.Context, observer metric.Int64Observer) error {
 		for _, service := range g.Services() {
-			name := strings.Map(printable, t.service(service.Name))
-			observer.Observe(1, metric.WithAttributes(attribute.String("service", name), attribute.String("protection", string(service.Protection))))
+			observer.Observe(1, metric.WithAttributes(labelOf("service", t.service(service.Name)), labelOf("protection", string(service.Protection))))
 		}
 		return nil
 	})
@@ -72,12 +70,13 @@ func (t *telemetry) watch(g *guard.Guard) error {
 		}
 		return nil
 	})
-	return errors.Join(budgets, services, surges, t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
+	sessions := t.metrics.RegisterProcessorRunguardSessionsCallback(func(_ context.Context, observer metric.Int64Observer) error {
 		for state, count := range g.CountSessions() {
 			observer.Observe(count, metric.WithAttributes(attribute.String("breaker_state", string(state))))
 		}
 		return nil
-	}))
+	})
+	return errors.Join(budgets, services, surges, sessions)
 }
 
 func (t *telemetry) shutdown() { t.metrics.Shutdown() }
