@@ -29,7 +29,7 @@ func (a Admin) budgetsPage(w http.ResponseWriter, r *http.Request) {
 		a.writePage(w, http.StatusOK, a.allBudgets("").Write)
 	case len(chosen.By) == 0:
 		a.writePage(w, http.StatusOK, a.oneKey(chosen, "", at).Write)
-	case p.Get("key") != "":
+	case p.Has("key"):
 		a.writePage(w, http.StatusOK, a.oneKey(chosen, chosen.Spell(p.Get("key")), at).Write)
 	default:
 		q := report.KeyQuery{Search: strings.TrimSpace(p.Get("search")), ByShare: p.Get("sort") == "used"}

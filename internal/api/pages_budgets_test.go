@@ -49,7 +49,7 @@ func TestBudgetPagesLeadFromAllBudgetsToOneKeysPast(t *testing.T) {
 	key := r.get(linkIn(t, daily.text, "R&amp;D team"))
 	assert.Contains(t, key.text, "It has spent $3.00 of $2.00 in the current day, which ends at 2026-03-03 15:00:00 UTC (in 3h). Until then the gate refuses")
 	assert.Regexp(t, `(?s)2026-03-03.*\$3.00.*2026-03-01.*\$1.00`, sectionOf(key, "periods"))
-	assert.Contains(t, r.get("/session?id=of+R%26D+team").text, "has used up budget daily")
+	assert.Contains(t, r.get("/session?id=of+R%26D+team").text, "A reset does not lift this")
 
 	assert.NotContains(t, r.get("/budgets?name=total").text, "data-post", "it has no limit to raise")
 	assert.Equal(t, http.StatusNotFound, r.get("/budgets?name=weekly").status)

@@ -41,7 +41,7 @@ func TestPagesAndTheAPIGiveTheGatesAnswer(t *testing.T) {
 		assert.ElementsMatch(t, refused, sessionsIn(sectionOf(r.get("/"), "open")))
 		assert.Len(t, r.get("/v1/sessions?breaker_state=open").body["sessions"], len(refused))
 		assert.Equal(t, decision, r.act("a/reset", "{}").body["decision"])
-		assert.Contains(t, r.get("/?search=a").text, "which a reset does not change")
+		assert.Contains(t, r.get("/?search=a").text, "A reset does not lift this")
 		assert.Contains(t, sectionOf(r.get("/"), "exempt"), "(in 1h)")
 	}
 }
@@ -79,8 +79,8 @@ func TestAKeyLeadsToItsSessionsAndToWhatElseRefusesThem(t *testing.T) {
 	assert.Equal(t, []string{"dear", "cheap", "loop"}, sessionsIn(sectionOf(page, "sessions")))
 	assert.Equal(t, []string{"loop"}, sessionsIn(sectionOf(page, "trips")))
 	assert.Contains(t, page.text, "refuses 2 of its sessions for another reason")
-	assert.Equal(t, "/budgets?name=team&key=red", linkIn(t, page.text, "red"))
-	assert.Contains(t, sectionOf(r.get("/session?id=cheap"), "keys"), "name=daily&amp;key=acme")
+	assert.Contains(t, r.get(linkIn(t, page.text, "red")).text, "<h1>red in budget team<")
+	assert.Contains(t, r.get(linkIn(t, sectionOf(r.get("/session?id=cheap"), "keys"), "acme")).text, "<h1>acme in budget daily<")
 }
 
 func TestATripHasAPageThatOutlastsItsSession(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"maps"
+	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -48,14 +49,16 @@ type budgetParts struct {
 	// Name, Search and Periods fill the form that picks keys, if there are Periods.
 	Name, Search string
 	Periods      []option
-	// Key and Limit fill the form that raises a limit, if there is a Limit.
-	Key, Limit string
+	// Key is set on a key's page. With Limit, it fills the form that raises that.
+	Key   *string
+	Limit string
 }
 
-func budgetLink(name, key string) string { return keyLink(name, key, "") }
+func budgetLink(name string) string { return link("budgets?", "name", name) }
 
+// keyLink gives the key even if it is empty, which is that of unattributed calls.
 func keyLink(name, key, period string) string {
-	return link("budgets?", "name", name, "key", key, "period", period)
+	return link("budgets?", "name", name, "period", period) + "&key=" + url.QueryEscape(key)
 }
 
 // periodAddress is empty for the current period, so that a page moves on when the budget renews.
@@ -66,17 +69,22 @@ func periodAddress(b *budget.Budget, period, current budget.Window) string {
 	return startOf(b, period).Format(time.RFC3339)
 }
 
-// keyCell names a key together with its budget.
+// keyCell names a key together with its budget, and links to its spend in the id's period.
 func keyCell(id budget.ID) cell {
+	address := keyLink(id.Name, id.Key, fromNanos(id.Start).Format(time.RFC3339))
 	if id.Key == "" {
-		return cell{Text: id.Name, Link: budgetLink(id.Name, ""), Aside: "budget"}
+		return cell{Text: id.Name, Link: address, Aside: "budget"}
 	}
-	return cell{Text: names.Unescaped(id.Key), Link: budgetLink(id.Name, id.Key), Aside: "in budget " + id.Name}
+	return cell{Text: names.Unescaped(id.Key), Link: address, Aside: "in budget " + id.Name}
 }
 
-// keyTable lists keys of any budgets.
-func keyTable(id, title string, balances []budget.Balance) *table {
-	return balanceTable(id, title, columnOf("Key", idColumn), balances, func(b *budget.Balance) cell { return keyCell(b.ID) })
+// keyTable lists keys of any budgets and periods.
+func keyTable(title string, balances []budget.Balance) *table {
+	return balanceTable("keys", title, columnOf("Key", idColumn), balances, func(b *budget.Balance) cell {
+		name := keyCell(b.ID)
+		name.Aside += ", " + periodName(b.Budget, b.Window)
+		return name
+	})
 }
 
 // KeyQuery picks and orders the keys of a period.
@@ -121,7 +129,7 @@ func (p *LiveBudgets) Write(w io.Writer) error {
 		sum := p.Current[b.Name]
 		near, spent := levelFigure("", b.Name, "", budget.Near, sum.Near), levelFigure("", b.Name, "", budget.Spent, sum.Spent)
 		t.Rows = append(t.Rows, row{Key: b.Name, Notes: []cell{{Aside: terms(b)}}, Cells: []cell{
-			{Text: b.Name, Link: budgetLink(b.Name, "")}, plain(cost(&sum.All)), number(sum.Keys),
+			{Text: b.Name, Link: budgetLink(b.Name)}, plain(cost(&sum.All)), number(sum.Keys),
 			{Text: near.Value, Link: near.Link}, {Text: spent.Value, Link: spent.Link},
 			plain(p.moment(fromNanos(b.WindowAt(p.Now.UnixNano()).End))),
 		}})
@@ -165,11 +173,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		parts.Periods = append(parts.Periods, choice)
 	}
 	t := balanceTable("keys", "Keys in "+periodName(b, p.Period), columnOf("Key", idColumn), p.Listed.Items, func(balance *budget.Balance) cell {
-		name := keyName(b, balance.Key)
-		if balance.Key != "" {
-			name.Link = keyLink(b.Name, balance.Key, chosen)
-		}
-		return name
+		return cell{Text: keyName(b, balance.Key).String(), Link: keyLink(b.Name, balance.Key, chosen)}
 	})
 	t.Empty = "Nothing was spent in this period, or it is no longer kept."
 	if p.Search != "" || p.Level != "" {
@@ -188,7 +192,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	}
 	return budgetsPage(w, &liveView{
 		Live: p.Live, Tab: "budgets", Title: b.Name + " - RunGuard", Heading: "Budget " + b.Name, Own: parts, Tables: []*table{t}, Figures: []figure{
-			figureOf("Spend in "+periodName(b, p.Period), cost(&sum.All)), figureOf("Unattributed", cost(&sum.Unattributed)),
+			figureOf("Spend in "+periodName(b, p.Period), cost(&sum.All)), {"Unattributed", cost(&sum.Unattributed), keyLink(b.Name, "", chosen)},
 			figureOf("Keys", count(sum.Keys)), levelFigure("Near the limit", b.Name, chosen, budget.Near, sum.Near),
 			levelFigure("At the limit", b.Name, chosen, budget.Spent, sum.Spent),
 		},

@@ -5,10 +5,10 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/spend"
 )
@@ -41,15 +41,15 @@ func (p *LiveKey) Write(w io.Writer) error {
 	for _, balance := range all {
 		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Amount: cost(&balance.Totals), Marked: balance.Level == budget.Spent}
 	}
-	parts := budgetParts{Name: b.Name, Key: now.Key, Chart: periodChart(b, bars, now.Window), Lines: append(p.state(), cell{Aside: terms(b)})}
+	parts := budgetParts{Name: b.Name, Key: &now.Key, Chart: periodChart(b, bars, now.Window), Lines: append(p.state(), cell{Aside: terms(b)})}
 	parts.Chart.Limit = now.Limit
 	if now.Limit > 0 {
 		parts.Limit = strconv.FormatFloat(now.Limit.USD(), 'f', -1, 64)
 	}
 	heading := "Budget " + b.Name
-	if now.Key != "" {
-		heading = names.Unescaped(now.Key) + " in budget " + b.Name
-		parts.Lines = append(parts.Lines, cell{Text: "All keys of this budget", Link: budgetLink(b.Name, "")})
+	if len(b.By) > 0 {
+		heading = keyName(b, now.Key).String() + " in budget " + b.Name
+		parts.Lines = append(parts.Lines, cell{Text: "All keys of this budget", Link: budgetLink(b.Name)})
 	}
 	t := balanceTable("periods", "Periods", columnOf("Period", timeColumn), all, func(balance *budget.Balance) cell {
 		period := periodAddress(b, balance.Window, now.Window)
@@ -58,7 +58,11 @@ func (p *LiveKey) Write(w io.Writer) error {
 	t.Intro = "A past period shows the limit that it had if it came near it, and otherwise today's."
 	models := modelTable("Spend by model in "+periodName(b, p.Chosen.Window), p.Models, &p.Chosen.Totals)
 	models.Empty = "Nothing was spent in this period, or it is no longer kept."
-	tables := []*table{models, p.sessions(), p.tripExcerpt("Its trips, and those of its sessions that are still held", p.Trips, TripQuery{Budget: b.Name, Key: now.Key}), t}
+	tables := []*table{models, p.sessions()}
+	if !now.Unattributed() {
+		tables = append(tables, p.tripExcerpt("Its trips, and those of its sessions that are still held", p.Trips, TripQuery{Budget: b.Name, Key: now.Key}))
+	}
+	tables = append(tables, t)
 	return budgetsPage(w, &liveView{Live: p.Live, Tab: "budgets", Title: heading + " - RunGuard", Heading: heading, Own: parts, Tables: tables})
 }
 
@@ -76,6 +80,9 @@ func (p *LiveKey) sessions() *table {
 
 func (p *LiveKey) state() []cell {
 	now := &p.Current
+	if now.Unattributed() {
+		return []cell{plain("These calls lack " + strings.Join(now.Budget.By, " or ") + ", so they have no key and no limit.")}
+	}
 	c := levelCell(now)
 	c.Text = "It has spent " + cost(&now.Totals)
 	if now.Limit > 0 {
@@ -96,7 +103,7 @@ func (p *LiveKey) state() []cell {
 	}
 	if p.RefusedBy != nil {
 		other := keyCell(*p.RefusedBy)
-		other.Lead = "Also used up:"
+		other.Lead = "One reason is the limit of"
 		lines = append(lines, other)
 	}
 	return lines

@@ -116,11 +116,11 @@ func (o *LiveOverview) foundTables() []*table {
 	}
 	budgets := &table{ID: "budgets", Title: "Budgets", Columns: []column{columnOf("Budget", idColumn)}}
 	for _, b := range found.Budgets {
-		budgets.Rows = append(budgets.Rows, row{Key: b.Name, Cells: []cell{{Text: b.Name, Link: budgetLink(b.Name, "")}}, Notes: []cell{{Aside: terms(b)}}})
+		budgets.Rows = append(budgets.Rows, row{Key: b.Name, Cells: []cell{{Text: b.Name, Link: budgetLink(b.Name)}}, Notes: []cell{{Aside: terms(b)}}})
 	}
 	sessions := o.listTable()
 	tables := []*table{
-		found.Services.excerpt(services, ""), budgets, found.Keys.excerpt(keyTable("keys", "Budget keys, in their current period", found.Keys.Items), "budgets"),
+		found.Services.excerpt(services, ""), budgets, found.Keys.excerpt(keyTable("Budget keys, in their current period", found.Keys.Items), "budgets"),
 		sessions, o.tripExcerpt("Trips", found.Trips, TripQuery{Search: o.Query.Search}),
 	}
 	if slices.ContainsFunc(tables, func(t *table) bool { return len(t.Rows) > 0 }) {

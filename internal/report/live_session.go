@@ -57,7 +57,7 @@ func (s *LiveSession) Write(w io.Writer) error {
 		view.Own, view.Tables = sessionParts{LiveSession: s}, []*table{t, s.tripExcerpt("Its trips", s.History, s.tripQuery())}
 		return sessionPage(w, view)
 	}
-	view.Own, view.Tables = sessionParts{s, s.state(), s.chart()}, []*table{s.trips(), modelTable("Spend by model", s.Models, &s.Totals), keyTable("keys", "Its budget keys", s.Balances), s.calls()}
+	view.Own, view.Tables = sessionParts{s, s.state(), s.chart()}, []*table{s.trips(), modelTable("Spend by model", s.Models, &s.Totals), keyTable("Its budget keys", s.Balances), s.calls()}
 	view.Figures = []figure{figureOf("Spend", cost(&s.Totals))}
 	if s.Spend != s.Totals.Cost {
 		view.Figures = append(view.Figures, figureOf("Since its reset", spendSinceReset(&s.AtGate)))

@@ -75,8 +75,7 @@ func causeNotes(s *query.Standing) (notes []cell) {
 	}
 	if period != nil {
 		c := keyCell(period.ID)
-		c.Lead = "Its key has used up budget " + period.Name + ", which a reset does not change. Raise the limit of"
-		c.Aside = ""
+		c.Lead = "A reset does not lift this. Raise the limit of"
 		notes = append(notes, c)
 	}
 	if s.Surge != nil {

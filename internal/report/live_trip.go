@@ -47,7 +47,7 @@ func (p *LiveTrip) Write(w io.Writer) error {
 	head := actionCell(trip.Action)
 	head.Text = "At " + when(fromNanos(trip.Time)) + " UTC."
 	view.Own = [][]cell{append([]cell{head}, p.findingNotes(&trip.Finding, trip.Override(p.Policies))...), p.surroundings()}
-	view.Tables = []*table{keyTable("keys", "Budget keys", p.Balances)}
+	view.Tables = []*table{keyTable("Budget keys", p.Balances)}
 	return tripPage(w, view)
 }
 
