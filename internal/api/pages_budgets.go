@@ -69,7 +69,7 @@ func (f search) keysBy(value func(*budget.Balance) int64) func(*budget.Balance) 
 
 func (a Admin) oneBudget(chosen *budget.Budget, period budget.Window, q report.KeyQuery, after *position) *report.LiveBudget {
 	page := &report.LiveBudget{Live: a.live(""), Budget: chosen, Periods: map[budget.Window]report.PeriodSum{}, Period: period, KeyQuery: q}
-	find, value := newSearch(q.Search, names.Unescaped(chosen.Spell(q.Search))), spent
+	find, value := a.search(q.Search), spent
 	if q.ByShare {
 		value = used
 	}

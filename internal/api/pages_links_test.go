@@ -1,6 +1,8 @@
 package api
 
 import (
+	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +63,30 @@ func TestUnattributedSpendLeadsToItsSessionsAndModels(t *testing.T) {
 		assert.Regexp(t, `large.*\$0.75.*100%`, sectionOf(page, "models"))
 		assert.Contains(t, page.text, `name="key" value=""`, "its CSV has only these calls")
 		assert.NotContains(t, page.text, "data-post")
+	}
+}
+
+func TestSearchFindsWhatHasSpentNothingToday(t *testing.T) {
+	r := newRig(t, withDailyAndTotal)
+	for _, usd := range []float64{0.25, 0.75} {
+		r.play(customerSpends("acme", usd).In("nightly"))
+		r.wait(24 * time.Hour)
+	}
+	r.play(customerSpends("acme-eu", 1))
+
+	keys := sectionOf(r.get("/?search=acme"), "keys")
+	assert.Regexp(t, `(?s)>acme<.*2026-03-02.*\$0.75.*>acme-eu<.*2026-03-03`, keys)
+	assert.NotContains(t, keys, "$0.25")
+	assert.Contains(t, sectionOf(r.get(linkIn(t, keys, "acme")), "models"), "$0.75")
+	assert.Contains(t, sectionOf(r.get("/?search=night"), "services"), ">nightly<")
+}
+
+func TestEverySearchFindsAKeyThatWasCut(t *testing.T) {
+	r := newRig(t, withDailyAndTotal)
+	key := strings.Repeat("株式会社", 10)
+	r.play(spending("s", 3).With("customer.id", key))
+	r.admin.Guard.Remember(r.trips)
+	for _, page := range []string{"/?", "/trips?", "/budgets?name=daily&", "/budgets.csv?"} {
+		assert.Regexp(t, "株式~[0-9a-f]{16}", r.get(page+"search="+url.QueryEscape(key)).text, page)
 	}
 }

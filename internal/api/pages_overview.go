@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/otel-runguard/runguard/internal/breaker"
-	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/query"
 	"github.com/otel-runguard/runguard/internal/report"
 )
@@ -101,33 +100,9 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 	}
 	overview.Open, overview.Exempt, overview.Tripped = open.list(), exempt.list(), tripped.list()
 	if q.Search != "" && after == nil {
-		overview.Found = a.findOthers(find, overview.Offered)
+		overview.Found = a.findOthers(find, services)
 	}
 	return overview
-}
-
-// findOthers searches for all but sessions.
-func (a Admin) findOthers(find search, services []string) report.Found {
-	found := report.Found{Trips: a.latestTrips(find.inTrip)}
-	named := newExcerpt(excerptRows, nil, func(name *string) position { return find.first(*name, position{ID: *name}) })
-	for _, service := range services {
-		if find.in(service) {
-			named.add(&service)
-		}
-	}
-	for _, b := range a.Guard.Budgets() {
-		if find.in(b.Name) {
-			found.Budgets = append(found.Budgets, b)
-		}
-	}
-	keys, now := newExcerpt(excerptRows, nil, find.keysBy(spent)), a.Guard.Now().UnixNano()
-	for b := range a.Guard.Balances() {
-		if b.Has(now) && find.in(names.Unescaped(b.Key)) {
-			keys.add(&b)
-		}
-	}
-	found.Services, found.Keys = named.list(), keys.list()
-	return found
 }
 
 // openByService keeps one service's many open breakers from hiding another's.

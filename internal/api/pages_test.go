@@ -105,7 +105,7 @@ func TestSearchFindsAnIdHoweverItIsTyped(t *testing.T) {
 		assert.Len(t, sessionsIn(page), 1, typed)
 	}
 	page := r.get("/?search=nobody").text
-	assert.Contains(t, page, "No session on this collector matches.")
+	assert.Contains(t, page, "Nothing matches")
 	assert.NotContains(t, page, "No breaker is open")
 }
 

@@ -120,11 +120,13 @@ func (o *LiveOverview) foundTables() []*table {
 	}
 	sessions := o.listTable()
 	tables := []*table{
-		found.Services.excerpt(services, ""), budgets, found.Keys.excerpt(keyTable("Budget keys, in their current period", found.Keys.Items), "budgets"),
+		found.Services.excerpt(services, ""), budgets, found.Keys.excerpt(keyTable("Budget keys, each in its latest period", found.Keys.Items), "budgets"),
 		sessions, o.tripExcerpt("Trips", found.Trips, TripQuery{Search: o.Query.Search}),
 	}
 	if slices.ContainsFunc(tables, func(t *table) bool { return len(t.Rows) > 0 }) {
 		sessions.Empty = ""
+	} else {
+		sessions.Title, sessions.Empty = "Nothing matches “"+o.Query.Search+"”", "This collector keeps no such session, service, budget, key or trip."
 	}
 	return tables
 }
