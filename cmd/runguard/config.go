@@ -49,7 +49,7 @@ func loadConfig(ctx context.Context, locations []string, id string, warn func(st
 		return nil, fmt.Errorf("--config: %w", err)
 	}
 	if err = written.Unmarshal(&config); err == nil {
-		err = errors.Join(settings.CheckNoneEmpty(written.ToStringMap(), guard.DefaultConfig()), config.Check(), confmap.Validate(&config))
+		err = errors.Join(settings.CheckNoneEmpty(written.ToStringMap(), guard.DefaultConfig()), config.Check())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--config: processors::%s: %w", id, err)

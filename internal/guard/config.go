@@ -67,8 +67,8 @@ func DefaultConfig() Config {
 	}
 }
 
-// Check reports every senseless value with its key. Pricing has a Validate of
-// its own, which the Collector finds by itself.
+// Check reports every senseless value with its key. No section has a Validate,
+// since the Collector would report its errors under a key "config" that no file has.
 func (c *Config) Check() error {
 	_, policies := policy.New(c.Mode, c.Detectors, c.Overrides)
 	_, budgets := budget.New(c.Budgets)
@@ -82,8 +82,15 @@ func (c *Config) Check() error {
 		checkNames("session.scope", c.Session.Scope, maxScopeKeys),
 		detect.CheckDuration("session.idle_timeout", c.Session.IdleTimeout, time.Second),
 		detect.CheckDuration("breaker.cooldown", c.Breaker.Cooldown, time.Millisecond),
-		c.Limits.check(),
+		c.Limits.check(), under("pricing", c.Pricing.Check()), under("trace_url", c.TraceURL.Check()),
 	)
+}
+
+func under(key string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
 }
 
 func checkNames(key string, keys []string, most int) error {

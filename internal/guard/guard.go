@@ -8,7 +8,6 @@
 package guard
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -93,7 +92,7 @@ type Guard struct {
 
 // New returns an engine with no state.
 func New(config *Config, options Options) (*Guard, error) {
-	if err := errors.Join(config.Check(), config.Pricing.Validate()); err != nil {
+	if err := config.Check(); err != nil {
 		return nil, err
 	}
 	if options.Now == nil {

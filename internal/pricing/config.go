@@ -96,8 +96,8 @@ func (c *Config) readModel(name string, entry any) error {
 	return errors.Join(errs...)
 }
 
-// Validate reports every senseless value, each with its key.
-func (c Config) Validate() error {
+// Check reports every senseless value, each with its key.
+func (c Config) Check() error {
 	errs := []error{checkRate("fallback_usd_per_1k_tokens", c.FallbackUSDPer1KTokens, maxUSDPer1K, "thousand")}
 	if _, err := loadTable(c.Table); err != nil {
 		errs = append(errs, err)

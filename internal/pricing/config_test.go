@@ -23,7 +23,7 @@ func load(t *testing.T, section string) (Config, error) {
 	if err := conf.Unmarshal(&parent); err != nil {
 		return Config{}, err
 	}
-	return parent.Pricing, parent.Pricing.Validate()
+	return parent.Pricing, parent.Pricing.Check()
 }
 
 func TestEmptySectionsKeepTheDefaults(t *testing.T) {
@@ -77,7 +77,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestValidateReportsEveryMistake(t *testing.T) {
-	err := Config{Models: map[string]Rates{"a": {Input: math.NaN()}, "b": {Output: -1}}}.Validate()
+	err := Config{Models: map[string]Rates{"a": {Input: math.NaN()}, "b": {Output: -1}}}.Check()
 	require.ErrorContains(t, err, "models::a::input")
 	require.ErrorContains(t, err, "models::b::output")
 }

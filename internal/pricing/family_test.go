@@ -59,7 +59,7 @@ const smallTable = `{"date":"2031-01-01","providers":[{"id":"acme"}],"models":[
 
 func TestAFileStandsInForTheTable(t *testing.T) {
 	cfg := tableFile(t, "\uFEFF"+smallTable)
-	require.NoError(t, cfg.Validate())
+	require.NoError(t, cfg.Check())
 	p := newPricer(cfg)
 	assert.Equal(t, "2031-01-01", p.Date())
 	for model, want := range map[string]Source{"owl-1.10": BuiltIn, "owl-3": Family} {
@@ -76,7 +76,7 @@ func TestABadTableIsRefusedByName(t *testing.T) {
 		start + `{"provider":"a","prices":[{"rates":[-1]}]}]}`, `{"date":"2031-01-01","providers":[{"id":"a","resells":["b"]}],"models":[{"provider":"a"}]}`,
 	} {
 		cfg := tableFile(t, text)
-		require.ErrorContains(t, cfg.Validate(), cfg.Table, text)
+		require.ErrorContains(t, cfg.Check(), cfg.Table, text)
 	}
 	_, err := New(Config{Table: filepath.Join(t.TempDir(), "missing.json")}, nil)
 	assert.ErrorIs(t, err, os.ErrNotExist)

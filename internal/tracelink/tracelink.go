@@ -22,8 +22,8 @@ func (t Template) For(span detect.SpanRef) string {
 	return strings.ReplaceAll(address, "{span_id}", fmt.Sprintf("%016x", span.Span))
 }
 
-// Validate is called by confmap.
-func (t Template) Validate() error {
+// Check refuses what would not be a link to a trace.
+func (t Template) Check() error {
 	if t == "" {
 		return nil
 	}

@@ -52,7 +52,16 @@ func loadYAML(t *testing.T, text string) error {
 	if err := conf.Unmarshal(config); err != nil {
 		return err
 	}
-	return config.Validate()
+	return confmap.Validate(config)
+}
+
+func TestAnErrorStartsWithTheKeyThatTheFileHas(t *testing.T) {
+	for text, start := range map[string]string{
+		`trace_url: jaeger`:                         "^trace_url: must",
+		`pricing: {fallback_usd_per_1k_tokens: -1}`: "^pricing: fallback_usd_per_1k_tokens must",
+	} {
+		assert.Regexp(t, start, loadYAML(t, text))
+	}
 }
 
 func TestASettingThatIsLeftEmptyIsRefused(t *testing.T) {
