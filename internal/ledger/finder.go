@@ -61,7 +61,7 @@ func (f *Finder) add(spans iter.Seq2[detect.TraceID, *tracetree.Span]) (pairs []
 			pairs = f.recent.match(call, pairs)
 		}
 		if span.Response != 0 {
-			pairs = f.responses.add(trace, &call.Row, span.Origin.Service, f.batches, pairs)
+			pairs = f.addResponse(call, pairs)
 		}
 	}
 	for _, pair := range pairs {
@@ -73,13 +73,22 @@ func (f *Finder) add(spans iter.Seq2[detect.TraceID, *tracetree.Span]) (pairs []
 	return pairs, f.batches, waits
 }
 
+func (f *Finder) addResponse(call *recentCall, pairs []Pair) []Pair {
+	span := call.span
+	response := newResponse(call.trace, &call.Row, span.Origin.Service)
+	response.batch, response.inWords = f.batches, span.Reply.Said != 0
+	pairs, toldBefore := f.responses.add(&response, pairs)
+	span.Silent = span.Silent || toldBefore
+	return pairs
+}
+
 // Recall takes in a book that was loaded.
 func (f *Finder) Recall(trace detect.TraceID, book *Book) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for i := range book.Rows {
 		if row := &book.Rows[i]; row.Response != 0 && !row.is(Sums) {
-			f.responses.add(trace, row, book.placeOf(row).Service, 0, nil)
+			f.responses.add(new(newResponse(trace, row, book.placeOf(row).Service)), nil)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"math"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -38,29 +37,34 @@ type response struct {
 	// sender digests the instrumentation and the service, and pairedWith is the last that had a span for this call.
 	sender, pairedWith uint32
 	batch              uint32
+	// ahead is set for a span that was dated by its arrival, and inWords for one with the text of its reply.
+	ahead, inWords bool
 }
 
-// add appends the pairs that a call makes: one with each other sender.
-func (r *responses) add(trace detect.TraceID, row *Row, service string, batch uint32, pairs []Pair) []Pair {
-	call := response{
+func newResponse(trace detect.TraceID, row *Row, service string) response {
+	return response{
 		span: detect.SpanRef{Trace: trace, Span: row.Span}, id: row.Response, timing: row.timing(service),
-		sender: short(xxh3.HashStringSeed(service, uint64(row.Recorder))), batch: batch,
+		sender: short(xxh3.HashStringSeed(service, uint64(row.Recorder))), ahead: row.is(Ahead),
 	}
-	if row.is(Ahead) {
-		call.start, call.end = 0, math.MaxInt64
-	}
+}
+
+// add appends the pairs that a call makes: one with each other sender. toldBefore is set if one
+// of those has given the reply's words at another time, so that they would pass for a repeat.
+func (r *responses) add(call *response, pairs []Pair) (_ []Pair, toldBefore bool) {
 	last := r.newest[call.id]
 	senders := append(make([]uint32, 0, maxSenders), call.sender)
 	for n, steps := last, 0; n > max(0, r.added-r.most) && steps < responseReach; steps++ {
 		other := &r.calls[(n-1)%r.most]
 		if other.span == call.span {
-			return pairs
+			return pairs, toldBefore
 		}
-		fits := other.start <= call.end && call.start <= other.end || call.fitsButForClocks(other.timing)
+		overlaps := other.start <= call.end && call.start <= other.end
+		fits := overlaps || call.ahead || other.ahead || call.fitsButForClocks(other.timing)
 		if fits && other.pairedWith != call.sender && !slices.Contains(senders, other.sender) {
 			other.pairedWith, call.pairedWith = call.sender, other.sender
 			senders = append(senders, other.sender)
-			if other.span.Trace != trace {
+			toldBefore = toldBefore || !overlaps && other.inWords
+			if other.span.Trace != call.span.Trace {
 				pairs = append(pairs, Pair{call.span, other.span, other.batch})
 			}
 		}
@@ -69,8 +73,8 @@ func (r *responses) add(trace detect.TraceID, row *Row, service string, batch ui
 		}
 		n -= int(other.back)
 	}
-	r.keep(&call, last)
-	return pairs
+	r.keep(call, last)
+	return pairs, toldBefore
 }
 
 func (r *responses) keep(call *response, last int) {

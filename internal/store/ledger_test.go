@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -211,6 +212,26 @@ func TestAGatewayWithAWrongClockCountsOnce(t *testing.T) {
 				c.observe(order...)
 				assert.Equal(t, tc.want, c.spends(), "%s, off by %v, order %d", name, skew, i)
 			}
+		}
+	}
+}
+
+func TestAGatewayWithAWrongClockMakesNoLoopAndHidesNone(t *testing.T) {
+	warned := `no_progress/text warn in session "s"`
+	for _, skew := range []time.Duration{-30 * time.Second, 0, 30 * time.Second, time.Hour} {
+		for _, loops := range []bool{false, true} {
+			c := newCollector(t, nil)
+			for _, request := range skewed(st.NewApp("shop", epoch).Trace(st.Agent("a", st.Each(16, func(i int) st.Node {
+				topic := strings.Repeat("ab", 1+i)
+				if loops {
+					topic = "ab"
+				}
+				call := answering(fmt.Sprint(i), paid(0.01)).Prompt("Describe " + topic).Saying(topic).Session("s")
+				return call.Lasting(20 * time.Millisecond).Over(call.In("gateway"))
+			}))), skew) {
+				c.trips = append(c.trips, c.Observe(request, guard.Source{})...)
+			}
+			assert.Equal(t, loops, slices.Contains(describe(c.trips), warned), "off by %v, loops: %v", skew, loops)
 		}
 	}
 }

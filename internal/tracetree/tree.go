@@ -32,7 +32,7 @@ type Span struct {
 	// Guess is what Price is the cost of, if the span is unmetered.
 	Guess pricing.Usage
 
-	// Silent marks a call whose messages a span in another trace tells of.
+	// Silent marks a call whose messages another span tells of, in another trace or by another clock.
 	Silent bool
 
 	// Arrival is set by Link, and Metered is what the span has added to the metrics.
