@@ -39,7 +39,7 @@ func TestBudgetPagesLeadFromAllBudgetsToOneKeysPast(t *testing.T) {
 	assert.Regexp(t, `total</a><td class="n">\$6.45<`, all)
 
 	daily := r.get(linkIn(t, all, "daily"))
-	assert.Regexp(t, `(?s)2026-03-01: </span><b>\$1.50.*2026-03-02: </span><b>\$0.00.*marked"><span>2026-03-03: </span><b>\$4.95`, daily.text)
+	assert.Regexp(t, `(?s)2026-03-01: </a><b>\$1.50.*2026-03-02: </span><b>\$0.00.*marked"><a[^>]*>2026-03-03: </a><b>\$4.95`, daily.text)
 	assert.Regexp(t, `(?s)R&amp;D team.*150%.*at the limit.*near the limit.*unattributed.*\$0.25<td class="n">none`, sectionOf(daily, "keys"))
 	assert.NotContains(t, daily.text, "early")
 	assert.Contains(t, daily.text, `value="2026-03-01T00:00:00&#43;09:00"`)

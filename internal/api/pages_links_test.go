@@ -90,3 +90,18 @@ func TestEverySearchFindsAKeyThatWasCut(t *testing.T) {
 		assert.Regexp(t, "株式~[0-9a-f]{16}", r.get(page+"search="+url.QueryEscape(key)).text, page)
 	}
 }
+
+func TestABarLeadsToItsDay(t *testing.T) {
+	r := newRig(t, withDailyAndTotal)
+	r.play(spantest.Agent("writer", callTo("old", 0.75)).Session("a").With("customer.id", "acme"))
+	r.wait(24 * time.Hour)
+	r.play(spantest.Agent("writer", callTo("new", 0.25)).Session("b").With("customer.id", "acme"))
+
+	for page, section := range map[string]string{
+		"/spend": "services", "/spend?service=shop": "models", "/budgets?name=daily": "keys", "/budgets?name=daily&key=acme": "models",
+	} {
+		day := sectionOf(r.get(linkIn(t, r.get(page).text, "2026-03-01: ")), section)
+		assert.Contains(t, day, "$0.75", page)
+		assert.NotContains(t, day, "$0.25", page)
+	}
+}

@@ -25,6 +25,8 @@ type bar struct {
 	Label, Amount string
 	Cost          pricing.Nanos
 	Marked        bool
+	// Link leads to what the amount is made of, if a page has that.
+	Link string
 }
 
 // Top is the amount at the top of the plot.

@@ -161,7 +161,9 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	parts := budgetParts{Name: b.Name, Search: p.Search, Lines: []cell{plain(terms(b) + " It renews at " + p.moment(fromNanos(current.End)) + ".")}}
 	bars, choices := map[budget.Window]bar{}, map[budget.Window]bool{current: true, p.Period: true}
 	for window, sum := range p.Periods {
-		bars[window], choices[window] = bar{Cost: sum.All.Cost, Amount: cost(&sum.All), Marked: sum.Spent > 0}, true
+		keys := KeyQuery{}.link(b.Name, periodAddress(b, window, current), "") + "#keys"
+		bars[window] = bar{Cost: sum.All.Cost, Amount: cost(&sum.All), Marked: sum.Spent > 0, Link: keys}
+		choices[window] = true
 	}
 	parts.Chart = periodChart(b, bars, current)
 	chosen := periodAddress(b, p.Period, current)

@@ -37,9 +37,12 @@ func (p *LiveKey) Write(w io.Writer) error {
 	now, b := &p.Current, p.Current.Budget
 	all := append([]budget.Balance{*now}, p.Others...)
 	slices.SortFunc(all, func(a, b budget.Balance) int { return cmp.Compare(b.Start, a.Start) })
+	modelsIn := func(period budget.Window) string {
+		return keyLink(b.Name, now.Key, periodAddress(b, period, now.Window)) + "#models"
+	}
 	bars := map[budget.Window]bar{}
 	for _, balance := range all {
-		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Amount: cost(&balance.Totals), Marked: balance.Level == budget.Spent}
+		bars[balance.Window] = bar{Cost: balance.Totals.Cost, Amount: cost(&balance.Totals), Marked: balance.Level == budget.Spent, Link: modelsIn(balance.Window)}
 	}
 	parts := budgetParts{Name: b.Name, Key: &now.Key, Chart: periodChart(b, bars, now.Window), Lines: append(p.state(), cell{Aside: terms(b)})}
 	parts.Chart.Limit = now.Limit
@@ -52,8 +55,7 @@ func (p *LiveKey) Write(w io.Writer) error {
 		parts.Lines = append(parts.Lines, cell{Text: "All keys of this budget", Link: budgetLink(b.Name)})
 	}
 	t := balanceTable("periods", "Periods", columnOf("Period", timeColumn), all, func(balance *budget.Balance) cell {
-		period := periodAddress(b, balance.Window, now.Window)
-		return cell{Text: periodName(b, balance.Window), Link: keyLink(b.Name, now.Key, period) + "#models"}
+		return cell{Text: periodName(b, balance.Window), Link: modelsIn(balance.Window)}
 	})
 	t.Intro = "A past period shows the limit that it had if it came near it, and otherwise today's."
 	models := modelTable("Spend by model in "+periodName(b, p.Chosen.Window), p.Models, &p.Chosen.Totals)

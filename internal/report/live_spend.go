@@ -81,7 +81,7 @@ func (p *LiveSpend) Write(w io.Writer) error {
 		figureOf("In "+plural(int64(s.To-s.From)+1, "day"), cost(&s.Totals)), figureOf("Input from a cache", cmp.Or(part(s.Totals.CachedTokens, s.Totals.InputTokens), "unknown")),
 		figureOf("Guessed", cmp.Or(part(s.Totals.Guessed, s.Totals.Cost), "0%")), figureOf(month+" so far", cost(&s.Month.Spent)), figureOf(month+" forecast", cost(&s.Month.Forecast)),
 	}
-	parts.Chart, parts.Notes = dayChart(s, marked), []cell{{Aside: forecast(&s.Month)}}
+	parts.Chart, parts.Notes = dayChart(s, marked, true), []cell{{Aside: forecast(&s.Month)}}
 	if s.Totals.Guessed > 0 || s.Month.Forecast.Guessed > 0 {
 		parts.Notes = append(parts.Notes, cell{Aside: guessKey})
 	}

@@ -72,7 +72,7 @@ func (v replayView) spendTables() []*table {
 				}
 			}
 			models, _ := lineTables(own, listedShares)
-			return detail{Title: "Spend by day and model", Charts: []chart{dayChart(own, marked)}, Table: models}
+			return detail{Title: "Spend by day and model", Charts: []chart{dayChart(own, marked, false)}, Table: models}
 		}
 	}
 	models, agents := lineTables(all, listedServices)

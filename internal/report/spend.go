@@ -77,7 +77,8 @@ func lineName(name string) cell {
 }
 
 // dayChart has a bar for each day of the range, or for each week of a long one. marked has the days on which a surge tripped.
-func dayChart(s *spend.Summary, marked map[spend.Day]bool) chart {
+// A live page's bars lead to their own days.
+func dayChart(s *spend.Summary, marked map[spend.Day]bool, live bool) chart {
 	unit, days, prefix := "day", spend.Day(1), ""
 	if s.To-s.From >= mostPeriods {
 		unit, days, prefix = "week", 7, "from "
@@ -93,6 +94,9 @@ func dayChart(s *spend.Summary, marked map[spend.Day]bool) chart {
 			}
 		}
 		b.Cost, b.Amount = max(sum.Cost, 0), cost(&sum)
+		if live && sum.Cost > 0 {
+			b.Link = SpendQuery{s.Service, first.String(), min(first+days-1, s.To).String()}.link("spend?")
+		}
 		c.Bars = append(c.Bars, b)
 	}
 	c.Summary = plural(int64(len(c.Bars)), unit) + ", highest " + usd(c.Top())

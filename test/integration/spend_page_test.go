@@ -60,6 +60,8 @@ func TestSpendPageLeadsFromASurgeToItsAcceptance(t *testing.T) {
 	assert.Contains(t, pageText(b, "#state"), "The gate refuses its new sessions until")
 	assert.Contains(t, pageText(b, "#suggested"), "limit_usd:")
 	pageFits(t, b, "spend-service")
+	b.Click(".chart li.marked a")
+	pageAwait(t, b, ".figures", "In 1 day")
 
 	signedOut.Store(true)
 	pageAct(b, "#accept")
