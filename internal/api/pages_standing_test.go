@@ -147,9 +147,11 @@ func TestABudgetsCountsLeadToTheirKeys(t *testing.T) {
 
 func TestEveryPageMarksAGuess(t *testing.T) {
 	r := newRig(t, withDailyAndTotal)
-	r.play(spantest.Chat(100_000, 10).With("gen_ai.request.model", "has-no-price").Session("s").With("customer.id", "acme"))
+	turn := spantest.Agent("writer", spantest.Chat(100_000, 10).With("gen_ai.request.model", "has-no-price")).Session("s").With("customer.id", "acme")
+	r.play(turn, turn)
 	for _, page := range []string{"/", "/session?id=s", "/budgets", "/budgets?name=daily", "/budgets?name=daily&key=acme", "/spend"} {
 		assert.Contains(t, r.get(page).text, ">~$", page)
+		assert.NotRegexp(t, `(<b>|"n">|highest )\$0\.[36]0`, r.get(page).text, page)
 	}
 }
 

@@ -78,9 +78,9 @@ func periodChart(b *budget.Budget, bars map[budget.Window]bar, last budget.Windo
 		c.Bars = append(c.Bars, found)
 	}
 	slices.Reverse(c.Bars)
-	c.Summary = plural(int64(len(c.Bars)), string(b.Period)) + ", highest " + usd(c.Top())
+	c.Extent = plural(int64(len(c.Bars)), string(b.Period))
 	if w.End > first {
-		c.Summary = "the last " + c.Summary
+		c.Extent = "the last " + c.Extent
 	}
 	return c
 }

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/otel-runguard/runguard/internal/pricing"
 )
@@ -12,8 +14,9 @@ const labelledBars = 12
 
 // chart is what every page draws amounts with.
 type chart struct {
-	Title, Summary string
-	Bars           []bar
+	// Extent is how many days or turns it has.
+	Title, Extent string
+	Bars          []bar
 	// Legend says what a plain bar and a marked one stand for.
 	Legend, Marked string
 	// Limit is drawn as a line, unless it is zero.
@@ -29,14 +32,13 @@ type bar struct {
 	Link string
 }
 
-// Top is the amount at the top of the plot.
-func (c chart) Top() pricing.Nanos {
-	top := c.Limit
-	for _, b := range c.Bars {
-		top = max(top, b.Cost)
-	}
-	return top
+// Highest needs a bar.
+func (c chart) Highest() bar {
+	return slices.MaxFunc(c.Bars, func(a, b bar) int { return cmp.Compare(a.Cost, b.Cost) })
 }
+
+// Top is the amount at the top of the plot.
+func (c chart) Top() pricing.Nanos { return max(c.Limit, c.Highest().Cost) }
 
 // Labelled reports whether each bar shows its amount.
 func (c chart) Labelled() bool { return len(c.Bars) <= labelledBars }
@@ -46,12 +48,7 @@ func (c chart) Last() bar { return c.Bars[len(c.Bars)-1] }
 
 // HasMarks reports whether the legend needs Marked.
 func (c chart) HasMarks() bool {
-	for _, b := range c.Bars {
-		if b.Marked {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.Bars, func(b bar) bool { return b.Marked })
 }
 
 // ordinals is the label of count units, of which the first follows before others.

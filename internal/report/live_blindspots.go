@@ -34,7 +34,7 @@ func (o *LiveOverview) blindSpotTable() *table {
 // protectionTable has the services that need attention first.
 func (o *LiveOverview) protectionTable() *table {
 	t := &table{ID: "protection", Title: "What an open breaker does", Columns: []column{
-		columnOf("Service", nameColumn), columnOf("Is", nameColumn), columnOf("Spend lately", numberColumn),
+		columnOf("Service", nameColumn), columnOf("Protection", nameColumn),
 		columnOf("Loops not judged", numberColumn), columnOf("Spent while open", numberColumn),
 	}}
 	order := []blindspot.Protection{blindspot.Leaking, blindspot.Watched, blindspot.Stopped}
@@ -43,7 +43,7 @@ func (o *LiveOverview) protectionTable() *table {
 	}) {
 		t.Rows = append(t.Rows, row{
 			Key:   s.Name,
-			Cells: []cell{serviceCell(s.Name), plain(string(s.Protection)), plain(usd(s.Cost)), shareCell(s.Unjudged, s.Cost), plain(usd(s.AfterOpening))},
+			Cells: []cell{serviceCell(s.Name), plain(string(s.Protection)), shareCell(s.Unjudged, s.Cost), plain(usd(s.AfterOpening))},
 			Notes: []cell{{Aside: s.Reason}},
 		})
 	}

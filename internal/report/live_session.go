@@ -86,13 +86,14 @@ func (s *LiveSession) chart() chart {
 	for _, turn := range s.RecentTurns {
 		n := max(1, int(turn.Count))
 		b := bar{Label: ordinals("turn", turns, n), Cost: turn.Cost / pricing.Nanos(n)}
-		b.Amount = usd(b.Cost)
+		// A turn does not keep how much of it is a guess, so any in the session marks them all.
+		b.Amount = cost(&pricing.Totals{Cost: b.Cost, Guessed: s.Totals.Guessed})
 		if n > 1 {
 			c.Legend = "a turn, or the mean of several older ones"
 		}
 		c.Bars, turns = append(c.Bars, b), turns+n
 	}
-	c.Summary = plural(int64(turns), "turn") + ", highest bar " + usd(c.Top())
+	c.Extent = plural(int64(turns), "turn")
 	return c
 }
 

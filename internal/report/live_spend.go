@@ -82,9 +82,6 @@ func (p *LiveSpend) Write(w io.Writer) error {
 		figureOf("Guessed", cmp.Or(part(s.Totals.Guessed, s.Totals.Cost), "0%")), figureOf(month+" so far", cost(&s.Month.Spent)), figureOf(month+" forecast", cost(&s.Month.Forecast)),
 	}
 	parts.Chart, parts.Notes = dayChart(s, marked, true), []cell{{Aside: forecast(&s.Month)}}
-	if s.Totals.Guessed > 0 || s.Month.Forecast.Guessed > 0 {
-		parts.Notes = append(parts.Notes, cell{Aside: guessKey})
-	}
 	parts.Notes = append(parts.Notes, cell{Text: "Download as CSV", Link: q.link("spend.csv?")}, cell{Text: "JSON", Link: q.link("v1/spend?")})
 	models, agents := lineTables(s, listedShares)
 	view.Tables = append(view.Tables, models, agents)

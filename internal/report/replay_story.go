@@ -33,7 +33,6 @@ func storyDetail(story *replay.Story) detail {
 // costChart draws the costliest of the units that share a bar, so that no spike is averaged away.
 func costChart(unit string, points []replay.Point) chart {
 	c := chart{Title: "Cost per " + unit, Legend: "a " + unit, Marked: "has a trip's evidence"}
-	var highest replay.Spend
 	units := 0
 	for _, p := range points {
 		spend := replay.Spend{Cost: p.Highest, Guessed: p.Guessed, Unpriced: p.Unpriced}
@@ -42,11 +41,8 @@ func costChart(unit string, points []replay.Point) chart {
 			c.Legend = fmt.Sprintf("the costliest of %d %ss", points[0].Count, unit)
 		}
 		c.Bars, units = append(c.Bars, b), units+p.Count
-		if p.Highest >= highest.Cost {
-			highest = spend
-		}
 	}
-	c.Summary = plural(int64(units), unit) + ", highest " + amount(highest)
+	c.Extent = plural(int64(units), unit)
 	return c
 }
 

@@ -99,7 +99,7 @@ func dayChart(s *spend.Summary, marked map[spend.Day]bool, live bool) chart {
 		}
 		c.Bars = append(c.Bars, b)
 	}
-	c.Summary = plural(int64(len(c.Bars)), unit) + ", highest " + usd(c.Top())
+	c.Extent = plural(int64(len(c.Bars)), unit)
 	return c
 }
 

@@ -54,7 +54,7 @@ func TestSpendPageLeadsFromASurgeToItsAcceptance(t *testing.T) {
 	b := harness.StartBrowser(t)
 	b.Open(signIn.URL + "/spend")
 	assert.Contains(t, pageText(b, "#services"), "Обслуживание клиентов <b>&")
-	assert.Contains(t, pageText(b, "#history"), "~ marks an amount that is partly a guess")
+	assert.Contains(t, pageText(b, "#as-of"), "~ marks an amount that is partly a guess")
 	pageFits(t, b, "spend")
 	pageFollow(b, "#notices a")
 	assert.Contains(t, pageText(b, "#state"), "The gate refuses its new sessions until")
