@@ -32,12 +32,14 @@ export class Outbox {
 
   add(span: FinishedSpan): void {
     let encoded = encodeSpan(span);
-    if (Buffer.byteLength(encoded) > maxParcelBytes) {
-      encoded = withoutContent(encoded);
-    }
-    if (this.#bytes + Buffer.byteLength(encoded) > roomForContent) {
+    let bytes = Buffer.byteLength(encoded);
+    const isCrowded = bytes <= maxParcelBytes && this.#bytes + bytes > roomForContent;
+    if (isCrowded) {
       warnOnce("so many spans are waiting for the gate that new ones keep only their cost.");
+    }
+    if (isCrowded || bytes > maxParcelBytes) {
       encoded = withoutContent(encoded);
+      bytes = Buffer.byteLength(encoded);
     }
     if (this.#bytes > roomForFreeSpans && !hasCost(span)) {
       return;
@@ -46,7 +48,6 @@ export class Outbox {
       warnOnce(`${roomForCost >> 20} MiB of spans are waiting for the gate; more are not counted.`);
       return;
     }
-    const bytes = Buffer.byteLength(encoded);
     this.#bytes += bytes;
     this.put({
       traceId: span.spanContext().traceId,

@@ -44,8 +44,14 @@ export function textBytes(value: unknown, isText = true, above: object[] = []): 
   }
   above.push(value);
   let sum = 0;
-  for (const [key, item] of Object.entries(value)) {
-    sum += textBytes(item, Array.isArray(value) ? isText : textKeys.has(key), above);
+  if (Array.isArray(value)) {
+    for (const item of value) {
+      sum += textBytes(item, isText, above);
+    }
+  } else {
+    for (const key in value) {
+      sum += textBytes(value[key as keyof object], textKeys.has(key), above);
+    }
   }
   above.pop();
   return sum;

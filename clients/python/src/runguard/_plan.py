@@ -10,7 +10,8 @@ CALL_ID = "runguard.call.id"
 
 _BYTES_PER_NUMBER = 4
 _TEXT_KEYS = frozenset(("content", "text", "input", "prompt"))
-_ENCODED = re.compile(r"data:[^,\s]*,|[\w+/=-]{256}", re.ASCII)
+_SHORTEST_ENCODED = 256
+_ENCODED = re.compile(rf"data:[^,\s]*,|[\w+/=-]{{{_SHORTEST_ENCODED}}}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,18 @@ class Plan:
 def text_bytes(value: object, is_text: bool = True) -> int:
     """The size of what a model reads as text, without images, files and signatures. It uses up no iterator."""
     if isinstance(value, str):
-        if not is_text and _ENCODED.match(value):
+        if not is_text and len(value) >= _SHORTEST_ENCODED and _ENCODED.match(value):
             return 0
         return len(value) if value.isascii() else len(value.encode(errors="replace"))
-    if isinstance(value, Mapping):
-        return sum([text_bytes(item, key in _TEXT_KEYS) for key, item in value.items()])
-    if isinstance(value, list | tuple):
-        return sum([text_bytes(item, is_text) for item in value])
+    size = 0
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            size += text_bytes(item, is_text)
+        return size
+    if isinstance(value, (dict, Mapping)):
+        for key, item in value.items():
+            size += text_bytes(item, key in _TEXT_KEYS)
+        return size
     if isinstance(value, int | float):
         return _BYTES_PER_NUMBER
     if is_dataclass(value) or hasattr(value, "model_dump"):

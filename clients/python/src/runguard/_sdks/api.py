@@ -111,6 +111,13 @@ class Api(ReplyFormat, ABC):
         return plain(reply) if hasattr(reply, "model_dump") else {}
 
 
+def extend(holder: Json, key: str, text: str) -> None:
+    """Python adds to a string in place only if nothing else refers to it, and else copies it for each chunk."""
+    whole = holder.pop(key)
+    whole += text
+    holder[key] = whole
+
+
 def user(content: str) -> Json:
     return {"role": "user", "content": content}
 

@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions, which many other providers and local servers speak too."""
 
-from runguard._sdks.api import Api, Json, Reply, call_part, content_parts, result_part
+from runguard._sdks.api import Api, Json, Reply, call_part, content_parts, extend, result_part
 
 
 class Chat(Api):
@@ -32,7 +32,7 @@ class Chat(Api):
             delta, calls = choice.get("delta") or {}, whole["message"]["tool_calls"]
             whole["finish_reason"] = choice.get("finish_reason") or whole.get("finish_reason")
             if isinstance(text := delta.get("content") or delta.get("refusal"), str):
-                whole["message"]["content"] += text
+                extend(whole["message"], "content", text)
             for piece in delta.get("tool_calls") or ():
                 call = next((call for call in reversed(calls) if call["index"] == piece.get("index")), None)
                 if call is None or (piece.get("id") or call["id"]) != call["id"]:
@@ -40,7 +40,7 @@ class Chat(Api):
                     calls.append(call)
                 function = piece.get("function") or {}
                 call["function"]["name"] = function.get("name") or call["function"].get("name")
-                call["function"]["arguments"] += function.get("arguments") or ""
+                extend(call["function"], "arguments", function.get("arguments") or "")
 
     def ask_for_usage(self) -> bool:
         """A stream reports its tokens only when asked. Returns whether the caller has left that open."""

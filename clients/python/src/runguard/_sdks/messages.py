@@ -1,6 +1,17 @@
 """Anthropic's Messages."""
 
-from runguard._sdks.api import Api, Json, Reply, call_part, content_part, content_parts, plain, result_part, user
+from runguard._sdks.api import (
+    Api,
+    Json,
+    Reply,
+    call_part,
+    content_part,
+    content_parts,
+    extend,
+    plain,
+    result_part,
+    user,
+)
 
 
 class Messages(Api):
@@ -40,10 +51,12 @@ class Messages(Api):
             case {"type": "content_block_start", "content_block": dict(block)}:
                 reply["content"].append(block)
             case {"type": "content_block_delta", "index": int(index), "delta": {"text": str(text)}}:
-                reply["content"][index]["text"] += text
+                extend(reply["content"][index], "text", text)
             case {"type": "content_block_delta", "index": int(index), "delta": {"partial_json": str(text)}} if text:
                 block = reply["content"][index]
-                block["input"] = (block["input"] if isinstance(block.get("input"), str) else "") + text
+                if not isinstance(block.get("input"), str):
+                    block["input"] = ""
+                extend(block, "input", text)
             case {"type": "message_delta"}:
                 reply.update(event.get("delta") or {})
                 if usage := event.get("usage"):

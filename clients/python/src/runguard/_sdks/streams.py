@@ -75,7 +75,7 @@ class _Reader:
 
     def _shows(self, data: bytes) -> bool:
         try:
-            event = {"type": "[DONE]"} if data.startswith(b"[DONE]") else json.loads(data)
+            event = {"type": "[DONE]"} if data.startswith(b"[DONE]") else json.loads(data.decode())
         except (ValueError, RecursionError):
             return True
         if not isinstance(event, dict):
