@@ -6,6 +6,7 @@ package provider
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -72,8 +73,11 @@ func RouteOf(method, path string) Route {
 	case verb == "embedContent", verb == "batchEmbedContents":
 		return Route{API: GeminiEmbeddings, Model: model, Auxiliary: true}
 	}
-	return Route{Free: last == "count_tokens" || last == "count-tokens" || last == "input_tokens" || verb == "countTokens"}
+	return Route{Free: slices.Contains(freeEnds, verb) || strings.HasSuffix(earlier, "/uploads")}
 }
+
+// freeEnds are the last words of the paths at which no model is paid for.
+var freeEnds = []string{"count_tokens", "count-tokens", "countTokens", "input_tokens", "moderations", "files", "uploads", "cancel"}
 
 func cutLast(text, separator string) (before, after string) {
 	at := strings.LastIndex(text, separator)

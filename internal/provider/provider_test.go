@@ -27,6 +27,11 @@ func TestThePathsEndTellsTheAPI(t *testing.T) {
 		"POST /models/g%3AstreamGenerateContent": {API: Gemini, Model: "g", Stream: true},
 		"POST /models/g:batchEmbedContents":      {API: GeminiEmbeddings, Model: "g", Auxiliary: true},
 		"POST /models/g:countTokens":             {Free: true},
+		"POST /v1/moderations":                   {Free: true},
+		"POST /upload/v1beta/files":              {Free: true},
+		"POST /v1/uploads/u/parts":               {Free: true},
+		"POST /v1/batches/b/cancel":              {Free: true},
+		"POST /v1/vector_stores/v/files":         {Free: true},
 		"POST ":                                  {},
 	} {
 		method, path, _ := strings.Cut(request, " ")
