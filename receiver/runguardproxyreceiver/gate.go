@@ -29,13 +29,13 @@ type gate struct {
 	client *http.Client
 	logger *zap.Logger
 	down   atomic.Bool
-	// tellers leaves half of the connections to questions, when many calls end at once.
-	tellers chan struct{}
+	// slots are for telling of calls that have ended. They leave half of the connections to questions.
+	slots chan struct{}
 }
 
 func newGate(endpoint string, client *http.Client, logger *zap.Logger) *gate {
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &gate{url: strings.TrimRight(endpoint, "/") + "/v1/gate", client: client, logger: logger, tellers: make(chan struct{}, idleConnections/2)}
+	return &gate{url: strings.TrimRight(endpoint, "/") + "/v1/gate", client: client, logger: logger, slots: make(chan struct{}, idleConnections/2)}
 }
 
 // question is who asks, in the gate's terms.
@@ -87,7 +87,7 @@ func (g *gate) post(ctx context.Context, q question, spans ptrace.Traces) (*verd
 	switch {
 	case errors.Is(err, context.Canceled):
 	case err != nil && g.down.CompareAndSwap(false, true):
-		g.logger.Warn("RunGuard's proxy gets no verdicts from the gate", zap.Error(err))
+		g.logger.Warn("RunGuard's proxy gets no verdicts from the gate. Is gate.endpoint set in the runguard processor, and the same here?", zap.Error(err))
 	case err == nil && g.down.CompareAndSwap(true, false):
 		g.logger.Info("RunGuard's proxy gets verdicts from the gate again")
 	}

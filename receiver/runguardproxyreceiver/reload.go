@@ -41,8 +41,10 @@ func newLasting() *lasting {
 	return l
 }
 
-// calledByReload looks at its callers, as the Collector does not tell a component why it is shut down. Signals would not do:
-// a config provider reloads without one, and a fatal error or a Windows service's stop ends the process without one.
+// calledByReload looks at its callers, as the Collector makes the very same call for a reload and a shutdown.
+// To wait in both would keep the other receivers shut through a reload, and to wait in neither would cut streams at exit.
+// SIGHUP does not tell them apart: a config provider reloads without it, and after one that leaves this receiver running,
+// as a partial reload does, the next shutdown would pass for a reload.
 // Should the name change, a reload waits as a shutdown does, and test/proxy fails.
 func calledByReload() bool {
 	return bytes.Contains(debug.Stack(), []byte("otelcol.(*Collector).reloadConfiguration("))

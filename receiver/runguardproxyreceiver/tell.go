@@ -34,8 +34,8 @@ func (c *call) tellGate(p *proxy) ptrace.Traces {
 	ctx, cancel := context.WithTimeout(context.Background(), p.config.Gate.Timeout)
 	defer cancel()
 	select {
-	case p.gate.tellers <- struct{}{}:
-		defer func() { <-p.gate.tellers }()
+	case p.gate.slots <- struct{}{}:
+		defer func() { <-p.gate.slots }()
 	case <-ctx.Done():
 	}
 	spans, call := c.spans()
