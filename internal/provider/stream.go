@@ -20,6 +20,14 @@ func FramingOf(contentType string) Framing {
 	return nil
 }
 
+// FramingByStart returns nil unless a body's first byte is that of a field or a comment in server-sent events.
+func FramingByStart(first byte) Framing {
+	if first == ':' || 'a' <= first && first <= 'z' {
+		return serverSentEvent
+	}
+	return nil
+}
+
 // ReadEvent takes one event of a stream. It reports whether that holds the usage and nothing else.
 func (a *API) ReadEvent(r *Reply, data string) (onlyUsage bool) {
 	r.onlyUsage = false

@@ -184,6 +184,37 @@ func TestAnOpenStreamHoldsNoBodyAndIsChargedAnEstimateIfItsCallerHangsUp(t *test
 	}
 }
 
+func TestAStreamThatTheProviderEndsHalfwayIsChargedWhatItHadWritten(t *testing.T) {
+	r := newRig(t)
+	r.answerWith(func(out http.ResponseWriter, _ *http.Request) {
+		out.Header().Set("Content-Type", "text/event-stream")
+		for _, event := range messagesWire.events(turn{id: "1", text: strings.Repeat("word ", 8_000)})[:3] {
+			fmt.Fprintf(out, "data: %s\n\n", marshal(event))
+		}
+	})
+	r.post("/model"+messagesWire.path, `{"stream":true,`+hello[1:])
+	assert.InEpsilon(t, 0.0192+0.15, r.onlySession().USD, 0.01)
+}
+
+func TestAStreamIsReadWhateverItsContentType(t *testing.T) {
+	for _, label := range [][]string{nil, {"text/plain"}, {"application/json"}} {
+		for _, w := range []*wire{chatWire, responsesWire} {
+			// A provider may also answer such a request whole.
+			for _, stream := range []bool{true, false} {
+				r := newRig(t)
+				_, body := w.reply(done, stream)
+				r.answerWith(func(out http.ResponseWriter, _ *http.Request) {
+					out.Header()["Content-Type"] = label
+					_, _ = out.Write(body)
+				})
+				request := object{"model": "gpt-4o", "stream": true, "stream_options": object{"include_usage": true}, w.history: []object{userMessage("Hi.")}}
+				assert.Equal(t, string(body), r.post("/model"+w.path, marshal(request)).body)
+				assert.InEpsilon(t, w.usd, r.onlySession().USD, 1e-6, "%s as %v", w.name, label)
+			}
+		}
+	}
+}
+
 func TestACallerThatHangsUpOnceTheReplyIsWholeHasNotFailed(t *testing.T) {
 	r := newRig(t)
 	body, _, hungUp := r.openStream(chatWire, 2)

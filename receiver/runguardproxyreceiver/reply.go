@@ -1,6 +1,7 @@
 package runguardproxyreceiver
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -13,6 +14,9 @@ import (
 // watch has a response read as it passes.
 func (c *call) watch(response *http.Response) {
 	framing, encoding := provider.FramingOf(response.Header.Get("Content-Type")), encodingOf(response.Header)
+	if framing == nil && c.route.Stream && encoding == "" {
+		framing = peekFraming(response)
+	}
 	if framing == nil || encoding != "" && decoders[encoding] == nil {
 		response.Body = &wholeReply{call: c, ReadCloser: response.Body, left: response.ContentLength, encoding: encoding, copy: buffer{of: c.buffers}}
 		return
@@ -28,6 +32,21 @@ func (c *call) watch(response *http.Response) {
 	}
 	response.Header.Del("Content-Length")
 	response.Body, response.ContentLength = stream, -1
+}
+
+// peekFraming is for servers that label a stream as something else, or not at all, as ChatGPT's does for Codex.
+func peekFraming(response *http.Response) provider.Framing {
+	var first [1]byte
+	n, err := io.ReadFull(response.Body, first[:])
+	start := io.Reader(bytes.NewReader(first[:n]))
+	if err != nil {
+		start = failedReader{err}
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(start, response.Body), response.Body}
+	return provider.FramingByStart(first[0])
 }
 
 // wholeReply keeps a copy of a reply that is no stream, to read once it has all come.
@@ -59,15 +78,15 @@ func (r *wholeReply) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func (r *wholeReply) keep(bytes []byte) {
+func (r *wholeReply) keep(piece []byte) {
 	if r.gap == "" {
-		r.gap = r.copy.makeRoom(len(bytes))
+		r.gap = r.copy.makeRoom(len(piece))
 	}
 	if r.gap != "" {
 		r.copy.free()
 		return
 	}
-	r.copy.data = append(r.copy.data, bytes...)
+	r.copy.data = append(r.copy.data, piece...)
 }
 
 func (r *wholeReply) read() {

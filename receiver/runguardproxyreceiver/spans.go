@@ -132,7 +132,8 @@ func (c *call) describeUsage(attributes pcommon.Map) {
 	putCount(attributes, "runguard.web_searches", int64(c.reply.WebSearches))
 	putCount(attributes, "runguard.file_searches", int64(c.reply.FileSearches))
 	usage, read := provider.ReadUsage(c.reply.Usage)
-	if !read || c.failure != "" {
+	brokeOff := c.failure != "" || c.route.Stream && c.reply.FinishReason == ""
+	if !read || brokeOff {
 		// The engine estimates from these what the provider has not counted.
 		putCount(attributes, "runguard.input_bytes", int64(c.sent.bytes))
 		putCount(attributes, "runguard.output_bytes", int64(c.reply.Bytes))
