@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -69,10 +70,10 @@ func (r *Reader) claudeCodeStep(run key, calls string, now time.Time) step {
 		if len(s.calls) == maxCalls || unquote(tool) == "" {
 			break
 		}
-		c := call{id: unquote(id), tool: unquote(tool), arguments: input, result: plain(response), start: now, end: now}
+		c := call{id: unquote(id), tool: unquote(tool), arguments: input, result: rawjson.Text(response), start: now, end: now}
 		// An older note is that of an earlier call with the same id.
 		if ran, found := r.notes.get(run.with(id)); found && !ran.end.Before(before.end) {
-			c.start, c.end, c.failed, c.cancelled = latest(ran.start, before.end), ran.end, ran.failed, ran.cancelled
+			c.start, c.end, c.failed, c.cancelled = slices.MaxFunc([]time.Time{ran.start, before.end}, time.Time.Compare), ran.end, ran.failed, ran.cancelled
 		}
 		c.undoClaudeCode()
 		if c.start.Before(s.end) {
@@ -93,7 +94,7 @@ const reminder = "<system-reminder>"
 func (c *call) undoClaudeCode() {
 	if c.tool == "Bash" && rawjson.Get(c.arguments, "command") != "" {
 		// The model words the description anew each time.
-		c.arguments = without(c.arguments, "description")
+		c.arguments = "{" + rawjson.Without(c.arguments, "description") + "}"
 	}
 	// One reminder counts the tokens that are left.
 	for strings.HasSuffix(strings.TrimSpace(c.result), "</system-reminder>") {
@@ -105,22 +106,4 @@ func (c *call) undoClaudeCode() {
 	}
 	// A call that was turned down before it ran has no hook of its own.
 	c.failed = c.failed || strings.HasPrefix(c.result, "<tool_use_error>")
-}
-
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// without returns an object less one member.
-func without(object, name string) string {
-	var rest strings.Builder
-	for key, value := range rawjson.Members(object) {
-		if key != name {
-			rest.WriteString(`,"` + key + `":` + value)
-		}
-	}
-	return "{" + strings.TrimPrefix(rest.String(), ",") + "}"
 }

@@ -90,11 +90,3 @@ func pick(object string, wanted map[string]*string) {
 func unquote(value string) string {
 	return string(rawjson.AppendUnescaped(nil, rawjson.Inner(value)))
 }
-
-// plain returns a JSON string's text, and any other value as it is written.
-func plain(value string) string {
-	if rawjson.IsString(value) {
-		return unquote(value)
-	}
-	return value
-}

@@ -31,13 +31,11 @@ func (r *Request) AskForUsage() bool {
 	if r.API != Chat || !r.Stream || rawjson.Get(r.streamOptions, "include_usage") == "true" {
 		return false
 	}
-	options := []byte("{")
-	for name, value := range rawjson.Members(r.streamOptions) {
-		if name != "include_usage" {
-			options = append(options, `"`+name+`":`+value+","...)
-		}
+	options := `"include_usage":true`
+	if others := rawjson.Without(r.streamOptions, "include_usage"); others != "" {
+		options = others + "," + options
 	}
-	r.set("stream_options", r.streamOptions, string(options)+`"include_usage":true}`)
+	r.set("stream_options", r.streamOptions, "{"+options+"}")
 	return true
 }
 

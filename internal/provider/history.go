@@ -35,10 +35,10 @@ type Part struct {
 }
 
 // ID is that of a call, or of the call that a result answers. Some providers give none.
-func (p *Part) ID() string { return plain(p.id) }
+func (p *Part) ID() string { return rawjson.Text(p.id) }
 
 // Name is the tool's.
-func (p *Part) Name() string { return plain(p.name) }
+func (p *Part) Name() string { return rawjson.Text(p.name) }
 
 // Text returns the words, the arguments or the result. Of a file it returns a digest.
 func (p *Part) Text() string {
@@ -46,7 +46,7 @@ func (p *Part) Text() string {
 		return Digest(0).with(p.body).String()
 	}
 	if p.Kind != ResultPart || !isArray(p.body) {
-		return plain(p.body)
+		return rawjson.Text(p.body)
 	}
 	var texts []string
 	for block := range rawjson.Elements(p.body) {

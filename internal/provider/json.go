@@ -20,22 +20,10 @@ func members(object string, wanted ...string) (values [6]string) {
 	return values
 }
 
-// plain returns a JSON string's text, and any other value as it is written. The result may be a part of value.
-func plain(value string) string {
-	if !rawjson.IsString(value) {
-		return value
-	}
-	inner := rawjson.Inner(value)
-	if !strings.Contains(inner, `\`) {
-		return inner
-	}
-	return string(rawjson.AppendUnescaped(make([]byte, 0, len(inner)), inner))
-}
-
 // keep gives place its own copy of an id or a name, unless there is none.
 func keep(place *string, value string) {
 	if rawjson.Inner(value) != "" && rawjson.Inner(value) != *place {
-		*place = strings.Clone(names.Clean(plain(value), names.MaxID))
+		*place = strings.Clone(names.Clean(rawjson.Text(value), names.MaxID))
 	}
 }
 

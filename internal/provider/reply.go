@@ -54,7 +54,7 @@ func (a *API) ReadReply(r *Reply, body string) {
 // AddText takes a JSON string, and passes over any other value.
 func (r *Reply) AddText(value string) {
 	if rawjson.IsString(value) {
-		text := plain(value)
+		text := rawjson.Text(value)
 		r.Text.Add(text)
 		r.Bytes += len(text)
 	}
@@ -71,7 +71,7 @@ func (r *Reply) addCall(index int, id, name, arguments string) {
 }
 
 func (r *Reply) addArguments(index int, value string) {
-	text := plain(value)
+	text := rawjson.Text(value)
 	r.Bytes += len(text)
 	if call := r.callAt(index); call != nil {
 		call.Arguments.Add(text)

@@ -171,3 +171,14 @@ func Get(object string, path ...string) string {
 	}
 	return object
 }
+
+// Without returns the members of an object but for one, with commas between them and no braces.
+func Without(object, name string) string {
+	var rest []string
+	for key, value := range Members(object) {
+		if key != name {
+			rest = append(rest, `"`+key+`":`+value)
+		}
+	}
+	return strings.Join(rest, ",")
+}

@@ -19,6 +19,18 @@ func Inner(value string) string {
 	return value[1 : len(value)-1]
 }
 
+// Text returns a string value's text, and any other value as it is written. The result may be a part of value.
+func Text(value string) string {
+	if !IsString(value) {
+		return value
+	}
+	inner := Inner(value)
+	if !strings.Contains(inner, `\`) {
+		return inner
+	}
+	return string(AppendUnescaped(make([]byte, 0, len(inner)), inner))
+}
+
 // AppendUnescaped appends the text that the inside of a string stands for.
 func AppendUnescaped(dst []byte, s string) []byte {
 	for {
