@@ -21,8 +21,8 @@ func prose(got outcome) string { return strings.Join(strings.Fields(got.stdout),
 
 func TestTheHeadlineNamesDetectorsThatAreTurnedOff(t *testing.T) {
 	got := runReplay(looping(t, 2), "--config", `yaml:processors: {runguard: {detectors: {recursion: {action: ignore}},
-  overrides: [{services: [shop], detectors: {cost_drift: {action: ignore}}}]}}`)
-	assert.Contains(t, prose(got), "No trips in what could be seen. The config turns off cost_drift for shop and recursion.")
+  overrides: [{services: [shop], detectors: {tool_outage: {action: ignore}}}]}}`)
+	assert.Contains(t, prose(got), "No trips in what could be seen. The config turns off recursion and tool_outage for shop.")
 }
 
 func TestASavingWithoutTokenCountsIsUnknown(t *testing.T) {

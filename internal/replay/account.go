@@ -64,15 +64,15 @@ func (a *account) addSpan(d *tracetree.Detail) {
 		s.Tools = withName(s.Tools, use.Name)
 	}
 	cost := spendOf(d)
-	s.Spend.add(cost)
+	s.Spend.Add(cost)
 
 	// The cost goes to the last trip before the call, and finish passes it on.
 	if before := sort.Search(len(a.trips), func(i int) bool { return !a.trips[i].Precedes(d) }); before > 0 {
 		a.trips[before-1].CostAfter += d.Totals.Cost
-		s.AfterTrip.add(cost)
+		s.AfterTrip.Add(cost)
 	}
 	if a.block != nil && a.block.Precedes(d) {
-		s.AfterBlock.add(cost)
+		s.AfterBlock.Add(cost)
 	}
 	isEvidence := a.teller != nil && a.teller.addSpan(d)
 	if d.Turn == 0 {
@@ -84,7 +84,7 @@ func (a *account) addSpan(d *tracetree.Detail) {
 		a.turns = append(a.turns, turn{Point: Point{Count: 1}})
 	}
 	t := &a.turns[at]
-	t.add(cost)
+	t.Add(cost)
 	t.Highest, t.Marked, t.replied = t.Cost, t.Marked || isEvidence, t.replied || d.Reply
 }
 

@@ -17,8 +17,8 @@ type Usage struct {
 }
 
 func (u *Usage) add(o *Usage) {
-	u.Spend.add(o.Spend)
-	u.Over.add(o.Over)
+	u.Spend.Add(o.Spend)
+	u.Over.Add(o.Over)
 	u.Calls, u.CallsOver = u.Calls+o.Calls, u.CallsOver+o.CallsOver
 }
 
@@ -120,7 +120,7 @@ func (r *Result) addBudgets(budgets budget.Budgets, charges iter.Seq[*charge]) {
 			reached, all.KeysReached = name, all.KeysReached+1
 		}
 		period := cmp.Or(all.Periods[key.Window], &PeriodUsage{})
-		period.Spend.add(key.Spend)
+		period.Spend.Add(key.Spend)
 		all.Periods[key.Window], period.Reached = period, period.Reached || key.ReachedAt != 0
 	}
 }

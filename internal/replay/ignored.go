@@ -5,26 +5,21 @@ import (
 	"slices"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
-	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/policy"
 )
 
 // ignored names the detectors that the config turns off, for all services or for some.
-func ignored(engine *guard.Guard, config *guard.Config) []string {
+func ignored(policies *policy.Set, overrides []policy.Override) []string {
 	of := func(service string) (off []string) {
-		_, unknown := engine.Decide(query.Query{Service: service})
 		for _, rule := range detect.Rules {
-			if rule.Action(unknown.Settings) == detect.Ignore {
+			if rule.Action(&policies.Of(service).Detectors) == detect.Ignore {
 				off = append(off, string(rule.Detector))
 			}
-		}
-		if unknown.Settings.ToolOutage.Action == detect.Ignore {
-			off = append(off, string(detect.ToolOutage))
 		}
 		return off
 	}
 	names := of("")
-	for _, override := range config.Overrides {
+	for _, override := range overrides {
 		for _, service := range override.Services {
 			for _, detector := range of(service) {
 				if !slices.Contains(names, detector) {

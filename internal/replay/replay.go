@@ -86,7 +86,7 @@ func New(config *guard.Config) (*Replay, error) {
 		return nil, err
 	}
 	r.budgets, r.charges.Compare = r.engine.Budgets(), compareCharges
-	for _, name := range ignored(r.engine, config) {
+	for _, name := range ignored(r.engine.Policies(), config.Overrides) {
 		r.meter.gap(Ignored).add(name, 1)
 	}
 	return r, nil

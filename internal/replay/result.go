@@ -216,7 +216,7 @@ func (r *Result) addAccount(a *account, policies *policy.Set) {
 	r.SessionCount++
 	r.Totals.Add(s.Totals)
 	r.Start, r.End = min(cmp.Or(r.Start, s.Start), s.Start), max(r.End, s.End)
-	r.Spend.add(s.Spend)
+	r.Spend.Add(s.Spend)
 	r.tuner.count(s, a.trips)
 	r.historian.addSession(s)
 	r.sessions.Add(s)
@@ -228,14 +228,14 @@ func (r *Result) addAccount(a *account, policies *policy.Set) {
 	if a.block != nil {
 		r.BlockedSessions++
 	}
-	r.AfterTrips.add(s.AfterTrip)
-	r.AfterBlocks.add(s.AfterBlock)
+	r.AfterTrips.Add(s.AfterTrip)
+	r.AfterBlocks.Add(s.AfterBlock)
 	patterns := map[*PatternCount]bool{}
 	for _, trip := range a.trips {
 		r.addTrip(trip)
 		patterns[r.countOf(trip)] = true
 	}
-	r.countOf(a.trips[0]).After.add(s.AfterTrip)
+	r.countOf(a.trips[0]).After.Add(s.AfterTrip)
 	for count := range patterns {
 		count.Sessions++
 	}

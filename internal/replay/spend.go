@@ -25,13 +25,7 @@ func spendOf(d *tracetree.Detail) Spend {
 	return s
 }
 
-func (s *Spend) add(o Spend) {
-	s.Cost, s.Guessed, s.Unpriced = sum(s.Cost, o.Cost), sum(s.Guessed, o.Guessed), s.Unpriced+o.Unpriced
-}
-
-// sum cannot overflow.
-func sum(a, b pricing.Nanos) pricing.Nanos {
-	totals := pricing.Totals{Cost: a}
-	totals.Add(pricing.Totals{Cost: b})
-	return totals.Cost
+// Add cannot overflow.
+func (s *Spend) Add(o Spend) {
+	s.Cost, s.Guessed, s.Unpriced = s.Cost.Plus(o.Cost), s.Guessed.Plus(o.Guessed), s.Unpriced+o.Unpriced
 }

@@ -147,7 +147,7 @@ func fold(steps []Step) (folded []Step) {
 		}
 		into := folded[last]
 		into.Totals.Add(step.Totals)
-		into.Spend.add(step.Spend)
+		into.Spend.Add(step.Spend)
 		folded[last] = Step{
 			Detail: tracetree.Detail{Start: into.Start, End: max(into.End, step.End), Totals: into.Totals},
 			Spend:  into.Spend,
@@ -162,7 +162,7 @@ func coarsen(points []Point) (coarse []Point) {
 	for group := range slices.Chunk(points, max(1, (len(points)+maxPoints-1)/maxPoints)) {
 		var all Point
 		for _, p := range group {
-			all.add(p.Spend)
+			all.Add(p.Spend)
 			all.Highest, all.Count, all.Marked = max(all.Highest, p.Highest), all.Count+p.Count, all.Marked || p.Marked
 		}
 		coarse = append(coarse, all)

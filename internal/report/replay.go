@@ -112,7 +112,8 @@ func (r *Replay) savingByDetector() string {
 	saved := map[detect.Detector]replay.Spend{}
 	for _, p := range r.Patterns {
 		if sum := saved[p.Detector]; p.After.Cost > 0 {
-			saved[p.Detector] = replay.Spend{Cost: sum.Cost + p.After.Cost, Guessed: sum.Guessed + p.After.Guessed, Unpriced: sum.Unpriced + p.After.Unpriced}
+			sum.Add(p.After)
+			saved[p.Detector] = sum
 		}
 	}
 	if len(saved) < 2 {
