@@ -163,3 +163,14 @@ func TestTheSessionsOfASpentKeyDoNotHideALoop(t *testing.T) {
 	r.play(storm("loop"))
 	assert.Equal(t, []string{"loop", "refused-0"}, sessionsIn(sectionOf(r.get("/"), "open"))[:2])
 }
+
+func TestEachReasonThatRefusesASessionIsShown(t *testing.T) {
+	r := newRig(t, withDailyAndTotal)
+	r.play(storm("loop").With("customer.id", "acme"), customerSpends("acme", 2))
+	for _, page := range []string{"/", "/session?id=loop"} {
+		assert.Regexp(t, `(?s)badge ">tool_storm/repeat<.*badge ">budget/period<`, r.get(page).text, page)
+	}
+	sessions := sectionOf(r.get("/budgets?name=daily&key=acme"), "sessions")
+	assert.Contains(t, sessions, "tool_storm/repeat")
+	assert.NotContains(t, sessions, "budget/period")
+}

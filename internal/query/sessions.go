@@ -58,17 +58,23 @@ type Cause struct {
 	Detector, Pattern, Reason string
 }
 
-// Cause is empty while the breaker is closed.
+// Cause is the one that the gate gives, of several. It is empty while the breaker is closed.
 func (s Summary) Cause() Cause {
+	switch {
+	case s.Breaker.Blocked || s.Breaker.Spent:
+	case s.Spent != nil:
+		return Cause{string(detect.Budget), budget.Pattern, s.Spent.Finding().Reason}
+	case s.Surge != nil:
+		return Cause{string(detect.SpendSurge), string(s.Surge.Pattern), s.Surge.Reason + " Its new sessions are refused for a day, or until the surge is accepted."}
+	}
+	return s.OwnCause()
+}
+
+// OwnCause leaves out period budgets and surges.
+func (s Summary) OwnCause() Cause {
 	if s.Breaker.Blocked {
 		until := time.Unix(0, s.Breaker.Until).UTC().Format(time.RFC3339)
 		return Cause{"manual", "block", "An operator has blocked the session until " + until + "."}
-	}
-	if s.Spent != nil && !s.Breaker.Spent {
-		return Cause{string(detect.Budget), budget.Pattern, s.Spent.Finding().Reason}
-	}
-	if s.Surge != nil {
-		return Cause{string(detect.SpendSurge), string(s.Surge.Pattern), s.Surge.Reason + " Its new sessions are refused for a day, or until the surge is accepted."}
 	}
 	if trip := s.Breaker.Cause; trip != nil {
 		return Cause{string(trip.Finding.Detector), trip.Finding.Pattern, trip.Finding.Reason}

@@ -70,12 +70,13 @@ func (p *LiveKey) Write(w io.Writer) error {
 
 func (p *LiveKey) sessions() *table {
 	t := &table{ID: "sessions", Title: "Its costliest sessions", Intro: heldOnly, Empty: noneHeld}
-	sessionRows(t, p.Sessions, []column{columnOf("Spend", numberColumn), columnOf("Model calls", numberColumn)}, func(s *query.Standing) (_, notes []cell) {
+	sessionRows(t, p.Sessions, []column{columnOf("Spend", numberColumn), columnOf("Model calls", numberColumn)}, func(s *query.Standing) (_, _ []cell) {
 		// The page has already said what this key does to its sessions.
-		if s.Spent == nil || s.Spent.ID != p.Current.ID || s.Breaker.Spent || s.Breaker.Blocked {
-			notes = causeNotes(s)
+		others := *s
+		if s.Spent != nil && s.Spent.ID == p.Current.ID {
+			others.Spent = nil
 		}
-		return []cell{plain(cost(&s.Totals)), number(s.Totals.ModelCalls)}, append(modelNotes(s.Models), notes...)
+		return []cell{plain(cost(&s.Totals)), number(s.Totals.ModelCalls)}, append(modelNotes(s.Models), causeNotes(&others)...)
 	})
 	return p.Sessions.excerpt(t, "")
 }

@@ -62,16 +62,23 @@ func (l Live) until(s *query.Standing) string {
 	return "until " + l.moment(s.Until)
 }
 
-// causeNotes says why a session is stopped or warned, and leads to what a reset does not lift.
+// causeNotes gives each reason why a session is stopped or warned, and leads to what a reset does not lift.
 func causeNotes(s *query.Standing) (notes []cell) {
+	add := func(pattern, reason string) {
+		notes = append(notes, cell{Badges: []badge{{"", pattern}}, Text: reason})
+	}
+	if own := s.OwnCause(); own.Reason != "" {
+		add(own.Detector+"/"+own.Pattern, own.Reason)
+	} else if warning := s.Breaker.Warning; warning != nil {
+		add(patternOf(&warning.Finding), warning.Finding.Reason)
+	}
 	period := s.Spent
-	switch cause, warning := s.Cause(), s.Breaker.Warning; {
-	case s.Short != nil:
-		notes, period = []cell{{Badges: []badge{{"", string(detect.Budget) + "/" + query.WouldExceed}}, Text: s.Short.Reason}}, s.Short.Period
-	case cause.Reason != "":
-		notes = []cell{{Badges: []badge{{"", cause.Detector + "/" + cause.Pattern}}, Text: cause.Reason}}
-	case warning != nil:
-		notes = []cell{{Badges: []badge{{"", patternOf(&warning.Finding)}}, Text: warning.Finding.Reason}}
+	if period != nil {
+		add(patternOf(period.Finding()), period.Finding().Reason)
+	}
+	if s.Short != nil {
+		add(string(detect.Budget)+"/"+query.WouldExceed, s.Short.Reason)
+		period = s.Short.Period
 	}
 	if period != nil {
 		c := keyCell(period.ID)
@@ -79,6 +86,7 @@ func causeNotes(s *query.Standing) (notes []cell) {
 		notes = append(notes, c)
 	}
 	if s.Surge != nil {
+		add(string(detect.SpendSurge)+"/"+string(s.Surge.Pattern), s.Surge.Reason)
 		notes = append(notes, cell{Lead: "It is stopped because it is new and its service is surging. See the spend of", Text: s.Surge.Service, Link: spendLink(s.Surge.Service)})
 	}
 	return notes
