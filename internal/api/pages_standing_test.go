@@ -174,3 +174,14 @@ func TestEachReasonThatRefusesASessionIsShown(t *testing.T) {
 	assert.Contains(t, sessions, "tool_storm/repeat")
 	assert.NotContains(t, sessions, "budget/period")
 }
+
+func TestTheFrontPageNamesASpentBudgetWhoseSessionsAreGone(t *testing.T) {
+	r := newRig(t, twentyADay)
+	r.play(customerSpends("acme", 21), customerSpends("other", 1))
+	r.wait(6 * time.Hour)
+	require.Equal(t, "refuse", r.ask("?session=new", "Baggage: customer.id=acme").body["decision"])
+
+	keys := sectionOf(r.get(linkIn(t, r.get("/").text, "Budget daily is at its limit for 1 key.")), "keys")
+	assert.Contains(t, keys, ">acme<")
+	assert.NotContains(t, keys, ">other<")
+}

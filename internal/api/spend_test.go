@@ -83,6 +83,7 @@ func TestASurgeThatBlocksRefusesOnlyNewSessions(t *testing.T) {
 	require.Equal(t, http.StatusForbidden, refusal.status)
 	assert.Equal(t, "spend_surge", refusal.body["detector"])
 	assert.InDelta(t, 24*3600, refusal.body["cooldown_remaining_seconds"], 120)
+	assert.Contains(t, r.get("/").text, "The gate refuses its new sessions until")
 
 	// The refused run's own spans do not put it under way.
 	assert.Equal(t, http.StatusForbidden, r.post("?session=new", r.app.Trace(st.Agent("writer", st.Tool("load", "{}", "x")).Session("new"))).status)

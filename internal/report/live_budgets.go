@@ -104,9 +104,9 @@ func (q KeyQuery) link(name, period, cursor string) string {
 	return link("budgets?", "name", name, "period", period, "search", q.Search, "level", string(q.Level), "sort", sort, "after", cursor)
 }
 
-// levelFigure counts the keys at a level, and leads to them.
-func levelFigure(title, name, period string, level budget.Level, keys int64) figure {
-	return countOf(title, keys, KeyQuery{Level: level, ByShare: true}.link(name, period, "")+"#keys")
+// levelLink leads to the keys at a level.
+func levelLink(name, period string, level budget.Level) string {
+	return KeyQuery{Level: level, ByShare: true}.link(name, period, "") + "#keys"
 }
 
 // LiveBudgets is the page that lists all budgets.
@@ -127,7 +127,7 @@ func (p *LiveBudgets) Write(w io.Writer) error {
 	}}
 	for _, b := range p.Budgets {
 		sum := p.Current[b.Name]
-		near, spent := levelFigure("", b.Name, "", budget.Near, sum.Near), levelFigure("", b.Name, "", budget.Spent, sum.Spent)
+		near, spent := countOf("", sum.Near, levelLink(b.Name, "", budget.Near)), countOf("", sum.Spent, levelLink(b.Name, "", budget.Spent))
 		t.Rows = append(t.Rows, row{Key: b.Name, Notes: []cell{{Aside: terms(b)}}, Cells: []cell{
 			{Text: b.Name, Link: budgetLink(b.Name)}, plain(cost(&sum.All)), number(sum.Keys),
 			{Text: near.Value, Link: near.Link}, {Text: spent.Value, Link: spent.Link},
@@ -195,8 +195,8 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	return budgetsPage(w, &liveView{
 		Live: p.Live, Tab: "budgets", Title: b.Name + " - RunGuard", Heading: "Budget " + b.Name, Own: parts, Tables: []*table{t}, Figures: []figure{
 			figureOf("Spend in "+periodName(b, p.Period), cost(&sum.All)), {"Unattributed", cost(&sum.Unattributed), keyLink(b.Name, "", chosen)},
-			figureOf("Keys", count(sum.Keys)), levelFigure("Near the limit", b.Name, chosen, budget.Near, sum.Near),
-			levelFigure("At the limit", b.Name, chosen, budget.Spent, sum.Spent),
+			figureOf("Keys", count(sum.Keys)), countOf("Near the limit", sum.Near, levelLink(b.Name, chosen, budget.Near)),
+			countOf("At the limit", sum.Spent, levelLink(b.Name, chosen, budget.Spent)),
 		},
 	})
 }

@@ -35,6 +35,9 @@ type LiveOverview struct {
 
 	// Surges has those that go on, by service.
 	Surges map[string]*spend.Surge
+	// KeysByLevel counts the keys of each of the Budgets, by its name.
+	Budgets     budget.Budgets
+	KeysByLevel map[string]map[budget.Level]int64
 
 	// These are of the query's service, whatever else it asks for.
 	Sessions, HalfOpen, Warned int64
@@ -72,7 +75,7 @@ func (o *LiveOverview) Write(w io.Writer) error {
 		return overviewPage(w, view)
 	}
 	view.Own, view.Figures = o.parts(), o.figures()
-	view.Notices = surgeNotices(o.Surges)
+	view.Notices = append(o.surgeNotices(o.Surges), o.budgetNotices()...)
 	if o.OpenElsewhere > 0 {
 		view.Notices = append(view.Notices, cell{Text: "Other services have " + plural(o.OpenElsewhere, "open breaker") + ".", Link: "./", Aside: outermost})
 	}
@@ -81,6 +84,22 @@ func (o *LiveOverview) Write(w io.Writer) error {
 	}
 	view.Tables = append(view.Tables, o.listTable())
 	return overviewPage(w, view)
+}
+
+// budgetNotices are needed beside the open breakers, since a spent key is refused even when it has no session.
+func (o *LiveOverview) budgetNotices() (notices []cell) {
+	for _, b := range o.Budgets {
+		spent := o.KeysByLevel[b.Name][budget.Spent]
+		if spent == 0 {
+			continue
+		}
+		text := "Budget " + b.Name + " is at its limit"
+		if len(b.By) > 0 {
+			text += " for " + plural(spent, "key")
+		}
+		notices = append(notices, cell{Text: text + ".", Link: levelLink(b.Name, "", budget.Spent), Aside: terms(b)})
+	}
+	return notices
 }
 
 func (o *LiveOverview) only(list string) string {

@@ -63,7 +63,7 @@ func (p *LiveSpend) Write(w io.Writer) error {
 	marked := map[spend.Day]bool{}
 	switch {
 	case q.Service == "":
-		view.Notices, view.Tables = append(view.Notices, surgeNotices(p.Surges)...), []*table{p.serviceTable(marked)}
+		view.Notices, view.Tables = append(view.Notices, p.surgeNotices(p.Surges)...), []*table{p.serviceTable(marked)}
 	case slices.Contains(s.Known, q.Service):
 		view.Heading += " of " + q.Service
 		p.describe(parts, marked)
@@ -88,19 +88,20 @@ func (p *LiveSpend) Write(w io.Writer) error {
 	return spendPage(w, view)
 }
 
-func surgeNotices(surges map[string]*spend.Surge) (notices []cell) {
+func (l Live) surgeNotices(surges map[string]*spend.Surge) (notices []cell) {
 	services := slices.Sorted(maps.Keys(surges))
 	for _, service := range services[:min(len(services), listedSurges)] {
-		notices = append(notices, cell{
-			Badges: []badge{{string(detect.Block), "surge"}}, Text: service, Link: spendLink(service),
-			Aside: "At " + when(fromNanos(surges[service].At)) + " UTC: " + surges[service].Reason,
-		})
+		surge := surges[service]
+		state := l.surgeState(surge, l.Policies.Of(service))
+		notices = append(notices, cell{Badges: state.Badges, Text: service, Link: spendLink(service), Aside: state.Text + " " + surgeReason(surge)})
 	}
 	if more := len(services) - listedSurges; more > 0 {
 		notices = append(notices, cell{Text: "And " + plural(int64(more), "other surge") + ".", Link: TripQuery{Detector: string(detect.SpendSurge)}.link("")})
 	}
 	return notices
 }
+
+func surgeReason(s *spend.Surge) string { return "At " + when(fromNanos(s.At)) + " UTC: " + s.Reason }
 
 func (p *LiveSpend) timeline(service string, marked map[spend.Day]bool) (*spend.Timeline, *policy.Policy) {
 	t := spend.ReadTimeline(p.History, service, p.Now.UnixNano())
@@ -149,7 +150,7 @@ func (p *LiveSpend) describe(parts *spendParts, marked map[spend.Day]bool) {
 	t, own := p.timeline(service, marked)
 	settings := &own.Detectors.SpendSurge
 	if last := t.Last(); last != nil && settings.Action != detect.Ignore {
-		parts.State = []cell{p.surgeState(last, own), {Aside: "At " + when(fromNanos(last.At)) + " UTC: " + last.Reason}}
+		parts.State = []cell{p.surgeState(last, own), {Aside: surgeReason(last)}}
 		parts.Accepts = !last.Usual()
 	}
 	if t.Current() == nil || settings.Action == detect.Ignore {
@@ -161,7 +162,7 @@ func (p *LiveSpend) describe(parts *spendParts, marked map[spend.Day]bool) {
 	parts.Budgets = new(suggestion(t, p.Policies))
 }
 
-func (p *LiveSpend) surgeState(s *spend.Surge, own *policy.Policy) cell {
+func (l Live) surgeState(s *spend.Surge, own *policy.Policy) cell {
 	switch {
 	case s.Usual():
 		return cell{Badges: []badge{{"", "accepted"}}, Text: "Its last surge has been part of its usual since " + when(fromNanos(s.AcceptedAt)) + " UTC."}
@@ -170,12 +171,12 @@ func (p *LiveSpend) surgeState(s *spend.Surge, own *policy.Policy) cell {
 	}
 	c := cell{Badges: []badge{{string(detect.Block), "surging"}}, Text: "Since " + when(fromNanos(s.Began)) + " UTC."}
 	switch {
-	case own.Detectors.SpendSurge.Action != detect.Block || p.Now.UnixNano() >= s.BlockEnds():
+	case own.Detectors.SpendSurge.Action != detect.Block || l.Now.UnixNano() >= s.BlockEnds():
 		c.Text += " Nobody is refused for it. It ends after a whole " + string(s.Pattern) + " under " + usd(s.Threshold) + "."
 	case own.Mode == policy.Observe:
 		c.Text += " The gate would refuse its new sessions, but the mode is observe."
 	default:
-		c.Text += " The gate refuses its new sessions until " + p.moment(fromNanos(s.BlockEnds())) + "."
+		c.Text += " The gate refuses its new sessions until " + l.moment(fromNanos(s.BlockEnds())) + "."
 	}
 	return c
 }
