@@ -158,15 +158,8 @@ func byTime(a, b breaker.Report) int { return cmp.Compare(a.At, b.At) }
 // Sessions yields every session that this collector knows, in no order, with nothing held.
 func (v *View) Sessions() iter.Seq[Summary] {
 	return func(yield func(Summary) bool) {
-		t := v.from.Times()
-		for hash := range v.tables.Sessions.Hashes() {
-			var summary Summary
-			v.tables.Sessions.Read(t, hash, func(r *session.Record, used int64) {
-				if s := (session.Session{Record: r}); !s.Empty() {
-					summary = v.Summarise(t, s, used)
-				}
-			})
-			if summary.Settings != nil && !yield(summary) {
+		for s := range v.undecided(v.from.Times()) {
+			if !yield(s.Summary) {
 				return
 			}
 		}

@@ -59,6 +59,21 @@ func (v *View) Standing(summary Summary) Standing {
 func (v *View) Standings(wanted func(*Standing) bool) iter.Seq[*Standing] {
 	return func(yield func(*Standing) bool) {
 		t := v.from.Times()
+		for s := range v.undecided(t) {
+			if !wanted(s) {
+				continue
+			}
+			v.decide(t, s)
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// undecided yields what every session's own record says, in one variable.
+func (v *View) undecided(t replica.Times) iter.Seq[*Standing] {
+	return func(yield func(*Standing) bool) {
 		var s Standing
 		for hash := range v.tables.Sessions.Hashes() {
 			s = Standing{}
@@ -68,11 +83,7 @@ func (v *View) Standings(wanted func(*Standing) bool) iter.Seq[*Standing] {
 					s.read(held)
 				}
 			})
-			if s.key == nil || !wanted(&s) {
-				continue
-			}
-			v.decide(t, &s)
-			if !yield(&s) {
+			if s.key != nil && !yield(&s) {
 				return
 			}
 		}
