@@ -114,5 +114,5 @@ func TestAnActionIsNotTheLastSpanAndASpentBudgetSaysWhenItExpires(t *testing.T) 
 	assert.Contains(t, r.get("/session?id=s").text, "until it is reset, or expires at 2026-03-01 13:00:00 UTC")
 	r.wait(10 * time.Minute)
 	r.act("s/reset", "{}")
-	assert.Contains(t, r.get("/session?id=s").text, "sent its last span at 2026-03-01 12:00:01 UTC")
+	assert.Contains(t, r.get("/session?id=s").text, "Its last span ended at 2026-03-01 12:00:01 UTC")
 }

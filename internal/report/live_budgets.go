@@ -174,7 +174,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 		}
 		parts.Periods = append(parts.Periods, choice)
 	}
-	t := balanceTable("keys", "Keys in "+periodName(b, p.Period), columnOf("Key", idColumn), p.Listed.Items, func(balance *budget.Balance) cell {
+	t := balanceTable("keys", "Keys, "+periodName(b, p.Period), columnOf("Key", idColumn), p.Listed.Items, func(balance *budget.Balance) cell {
 		return cell{Text: keyName(b, balance.Key).String(), Link: keyLink(b.Name, balance.Key, chosen)}
 	})
 	t.Empty = "Nothing was spent in this period, or it is no longer kept."
@@ -183,7 +183,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	}
 	p.Listed.finish(t, func(cursor string) string { return p.link(b.Name, chosen, cursor) })
 	if p.Level != "" {
-		t.Title += map[budget.Level]string{budget.Near: " that are near the limit", budget.Spent: " that are at the limit"}[p.Level]
+		t.Title += ", " + levelWords[p.Level]
 		t.Links = append(t.Links, cell{Text: "All keys", Link: KeyQuery{}.link(b.Name, chosen, "")})
 	}
 	for at, byShare := range map[int]bool{1: false, 3: true} {
@@ -194,7 +194,7 @@ func (p *LiveBudget) Write(w io.Writer) error {
 	}
 	return budgetsPage(w, &liveView{
 		Live: p.Live, Tab: "budgets", Title: b.Name + " - RunGuard", Heading: "Budget " + b.Name, Own: parts, Tables: []*table{t}, Figures: []figure{
-			figureOf("Spend in "+periodName(b, p.Period), cost(&sum.All)), {"Unattributed", cost(&sum.Unattributed), keyLink(b.Name, "", chosen)},
+			figureOf("Spend, "+periodName(b, p.Period), cost(&sum.All)), {"Unattributed", cost(&sum.Unattributed), keyLink(b.Name, "", chosen)},
 			figureOf("Keys", count(sum.Keys)), countOf("Near the limit", sum.Near, levelLink(b.Name, chosen, budget.Near)),
 			countOf("At the limit", sum.Spent, levelLink(b.Name, chosen, budget.Spent)),
 		},
@@ -219,12 +219,14 @@ func balanceTable(id, title string, first column, balances []budget.Balance, nam
 	return t
 }
 
+var levelWords = map[budget.Level]string{budget.Near: "near the limit", budget.Spent: "at the limit"}
+
 func levelCell(b *budget.Balance) (c cell) {
 	switch b.Level {
 	case budget.Spent:
-		c.Badges = []badge{{string(b.Budget.Action), "at the limit"}}
+		c.Badges = []badge{{string(b.Budget.Action), levelWords[b.Level]}}
 	case budget.Near:
-		c.Badges = []badge{{string(detect.Alert), "near the limit"}}
+		c.Badges = []badge{{string(detect.Alert), levelWords[b.Level]}}
 	}
 	if b.Raised {
 		c.Badges = append(c.Badges, badge{"", "raised"})

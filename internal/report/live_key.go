@@ -58,7 +58,7 @@ func (p *LiveKey) Write(w io.Writer) error {
 		return cell{Text: periodName(b, balance.Window), Link: modelsIn(balance.Window)}
 	})
 	t.Intro = "A past period shows the limit that it had if it came near it, and otherwise today's."
-	models := modelTable("Spend by model in "+periodName(b, p.Chosen.Window), p.Models, &p.Chosen.Totals)
+	models := modelTable("Spend by model, "+periodName(b, p.Chosen.Window), p.Models, &p.Chosen.Totals)
 	models.Empty = "Nothing was spent in this period, or it is no longer kept."
 	tables := []*table{models, p.sessions()}
 	if !now.Unattributed() {

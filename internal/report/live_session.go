@@ -72,7 +72,7 @@ func (s *LiveSession) Write(w io.Writer) error {
 func (s *LiveSession) state() []cell {
 	service := serviceCell(s.Service)
 	if !s.LastSpan.IsZero() && s.Service != "" {
-		service.Aside = "sent its last span at " + when(s.LastSpan) + " UTC."
+		service.Lead = "Its last span ended at " + when(s.LastSpan) + " UTC. Its service is"
 	}
 	return slices.Concat([]cell{s.verdict(&s.AtGate)}, causeNotes(&s.AtGate), []cell{service})
 }

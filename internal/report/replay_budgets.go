@@ -41,7 +41,7 @@ func budgetDetail(b *replay.BudgetUsage) detail {
 	bars := map[budget.Window]bar{}
 	var last budget.Window
 	for window, period := range b.Periods {
-		bars[window] = (bar{Cost: period.Spend.Cost, Amount: amount(period.Spend), Marked: period.Reached})
+		bars[window] = bar{Cost: period.Spend.Cost, Amount: amount(period.Spend), Marked: period.Reached}
 		if window.End > last.End {
 			last = window
 		}
