@@ -31,5 +31,5 @@ lint-proxied: $(PROXIED)/.ready $(GOLANGCI_LINT) typescript ## Lint the programs
 	cd examples/stacks/with_openai_go && $(CURDIR)/$(GOLANGCI_LINT) run ./...
 	clients/typescript/node_modules/.bin/biome ci --error-on-warnings --indent-style=space --line-width=120 $(NODE_STACKS)/with_openai.js
 
-bench-proxy: collector build/recorder/guarded/.ready ## Time a call directly and through nginx, LiteLLM and the proxy, and hold 2,000 streams (Linux)
+bench-proxy: collector build/recorder/guarded/.ready ## Time a call directly and through nginx, LiteLLM and the proxy, in each format and at ten times the size, and hold 2,000 streams (Linux)
 	go test ./test/proxy -run '^$$' -bench . -benchtime 1x -timeout 30m

@@ -100,6 +100,8 @@ func (w *way) cpu() (total time.Duration) {
 // BenchmarkAddedTime takes turns between the ways, one call at a time. Ours is the shipped config, gate and storage included.
 func BenchmarkAddedTime(b *testing.B) {
 	var current atomic.Pointer[load]
+	// LiteLLM calls its provider as it starts.
+	current.Store(chat.after("", ""))
 	provider := answering(b, &current)
 	c := start(b, "collector-config.yaml", "", provider, noBudget)
 	ways := []way{{"direct", provider.URL, 0}, throughNginx(b, provider), throughLiteLLM(b, provider), {"runguard", "http://" + c.Proxy + "/model", c.Pid}}
@@ -108,7 +110,7 @@ func BenchmarkAddedTime(b *testing.B) {
 		for _, l := range []*load{chat.after(history, ""), chat.streaming(history, 20)} {
 			current.Store(l)
 			b.Run(fmt.Sprintf("%dKB/stream=%v", kilobytes, l.words > 0), func(b *testing.B) {
-				added := compare(b, ways, l, 20)
+				added := compare(b, ways, l, 15)
 				b.ReportMetric(added["litellm"]/added["runguard"], "times-less-than-litellm")
 			})
 		}
