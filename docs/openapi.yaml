@@ -312,7 +312,7 @@ paths:
       summary: List spend by budget, key and period
       parameters:
         - {name: name, in: query, schema: {type: string}}
-        - {name: key, in: query, schema: {type: string}}
+        - {name: key, in: query, description: An empty one picks the unattributed calls., schema: {type: string}}
         - {name: search, in: query, description: A part of the key., schema: {type: string}}
         - {name: period, in: query, description: "`current`, `all`, or an RFC 3339 time within one.", schema: {type: string, default: current}}
         - {name: sort, in: query, schema: {type: string, enum: [spent, key], default: spent}}
@@ -741,7 +741,7 @@ components:
             detector: {type: string}
             pattern: {type: string}
             action: {type: string, enum: [block, warn, alert]}
-            session_id: {type: string, description: Empty for a tool outage or a period budget.}
+            session_id: {type: string, description: "Empty for a tool outage, a period budget or a surge."}
             scope: {type: string}
             service: {type: string}
             agent: {type: string}

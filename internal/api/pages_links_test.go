@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/otel-runguard/runguard/internal/spantest"
 )
@@ -104,4 +105,20 @@ func TestABarLeadsToItsDay(t *testing.T) {
 		assert.Contains(t, day, "$0.75", page)
 		assert.NotContains(t, day, "$0.25", page)
 	}
+}
+
+func TestATripLeadsToTheSessionThatWasNamedAfterIt(t *testing.T) {
+	r := newRig(t)
+	spans := r.app.Trace(spantest.Agent("lead", spantest.Delegate(storm(""))).Session("ticket-7"))
+	for i := range spans {
+		r.export(spans[i : i+1])
+	}
+	require.True(t, r.trips[0].Session.IsTraceID())
+	r.admin.Guard.Remember(r.trips)
+
+	trips := r.get("/trips").text
+	assert.Equal(t, []string{"ticket-7"}, sessionsIn(trips))
+	assert.Contains(t, r.get(linkIn(t, trips, "tool_storm/repeat")).text, "The gate refuses this session until")
+	session := r.get(linkIn(t, trips, "ticket-7")).text
+	assert.Len(t, sessionsIn(r.get(linkIn(t, session, "All its trips")).text), 1)
 }
