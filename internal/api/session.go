@@ -10,6 +10,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/detect"
 	"github.com/otel-runguard/runguard/internal/policy"
 	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/report"
 	"github.com/otel-runguard/runguard/internal/spend"
 )
 
@@ -47,18 +48,11 @@ type evidenceView struct {
 }
 
 type modelView struct {
-	Model        string  `json:"model"`
-	CostUSD      float64 `json:"cost_usd"`
-	GuessedUSD   float64 `json:"guessed_usd"`
-	ModelCalls   int64   `json:"model_calls"`
-	InputTokens  int64   `json:"input_tokens"`
-	CachedTokens int64   `json:"cached_tokens"`
-	OutputTokens int64   `json:"output_tokens"`
+	Model string `json:"model"`
+	report.Amounts
 }
 
-func newModelView(s *spend.Share) modelView {
-	return modelView{s.Name, s.Cost.USD(), s.Guessed.USD(), s.ModelCalls, s.InputTokens, s.CachedTokens, s.OutputTokens}
-}
+func newModelView(s *spend.Share) modelView { return modelView{s.Name, report.NewAmounts(&s.Totals)} }
 
 type spanView struct {
 	TraceID string `json:"trace_id"`

@@ -145,25 +145,3 @@ func suggestion(t *spend.Timeline, policies *policy.Set) cell {
 	}
 	return c
 }
-
-// SpendRow is one day's spend of one service, model and agent. Its keys are a public format.
-type SpendRow struct {
-	Day          string  `json:"day"`
-	Service      string  `json:"service"`
-	Model        string  `json:"model"`
-	Agent        string  `json:"agent"`
-	CostUSD      float64 `json:"cost_usd"`
-	GuessedUSD   float64 `json:"guessed_usd"`
-	ModelCalls   int64   `json:"model_calls"`
-	InputTokens  int64   `json:"input_tokens"`
-	CachedTokens int64   `json:"cached_tokens"`
-	OutputTokens int64   `json:"output_tokens"`
-}
-
-// NewSpendRow returns a row as it is published.
-func NewSpendRow(r *spend.Row) SpendRow {
-	return SpendRow{
-		r.Day.String(), r.Service, r.Model, r.Agent, r.Cost.USD(), r.Guessed.USD(),
-		r.ModelCalls, r.InputTokens, r.CachedTokens, r.OutputTokens,
-	}
-}
