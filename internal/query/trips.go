@@ -27,8 +27,8 @@ func (v *View) History() iter.Seq2[uint64, records.Trip] {
 					}
 				}
 			})
-			// Only a better name takes a session's spans, as when a root with the id comes last.
-			if trip.Session != nil && trip.Session.Rank > 0 {
+			// An id that was made up gives way to the app's own, as when a root with the id comes last.
+			if trip.Session != nil && !trip.Session.Chosen {
 				trip.Session = cmp.Or(holders()[tripRef{trip.Detector, trip.Span}], trip.Session)
 			}
 			if trip.Detector != "" && !yield(id, trip) {
