@@ -79,3 +79,15 @@ func TestModelsPastTheLimitStillAddUp(t *testing.T) {
 	assert.Contains(t, r.get("/?service=shop").text, "By model: not kept by model $0.38, model-0 $0.13, model-1 $0.13, and 14 more")
 	assert.Regexp(t, `not kept by model.*\$0.38`, sectionOf(r.get("/session?id=s"), "models"))
 }
+
+func TestAModelLeadsToTheServiceThatSpentMostOnIt(t *testing.T) {
+	r := newRig(t)
+	r.play(callTo("large", 3).In("lab"))
+	r.play(spantest.Agent("writer", callTo("large", 1), callTo("small", 2.5)))
+
+	page := r.get("/spend?from=2026-02-27")
+	models := sectionOf(page, "models")
+	assert.Regexp(t, `(?s)large.*\$4.00.*\$3.00 of it was spent by.*>lab<.*small.*\$2.50 of it was spent by.*>shop<`, models)
+	assert.Equal(t, "/spend?service=lab&from=2026-02-27", linkIn(t, models, "lab"))
+	assert.Regexp(t, `(?s)writer.*\$3.50 of it was spent by.*>shop<`, sectionOf(page, "agents"))
+}

@@ -84,8 +84,22 @@ func (p *LiveSpend) Write(w io.Writer) error {
 	parts.Chart, parts.Notes = dayChart(s, marked, true), []cell{{Aside: forecast(&s.Month)}}
 	parts.Notes = append(parts.Notes, cell{Text: "Download as CSV", Link: q.link("spend.csv?")}, cell{Text: "JSON", Link: q.link("v1/spend?")})
 	models, agents := lineTables(s, listedShares)
+	if q.Service == "" {
+		q.noteUsers(models, s.Models, s.ModelUsers)
+		q.noteUsers(agents, s.Agents, s.AgentUsers)
+	}
 	view.Tables = append(view.Tables, models, agents)
 	return spendPage(w, view)
+}
+
+// noteUsers leads from each model or agent to the service that spent most on it.
+func (q SpendQuery) noteUsers(t *table, shares []spend.Share, users map[string]spend.Share) {
+	for i := range t.Rows {
+		if user, found := users[shares[i].Name]; found {
+			q.Service = user.Name
+			t.Rows[i].Notes = []cell{{Lead: cost(&user.Totals) + " of it was spent by", Text: user.Name, Link: q.link("spend?")}}
+		}
+	}
 }
 
 func (l Live) surgeNotices(surges map[string]*spend.Surge) (notices []cell) {

@@ -26,12 +26,6 @@ func (r *Range) Has(id ID) bool {
 	return id.Day >= r.From && id.Day <= r.To && (r.Service == "" || id.Service == r.Service)
 }
 
-// Share is the spend of one service, model or agent.
-type Share struct {
-	Name string
-	pricing.Totals
-}
-
 // Summary says where the money in a range went.
 type Summary struct {
 	Range
@@ -39,6 +33,8 @@ type Summary struct {
 	Days   map[Day]*pricing.Totals
 	// These have the costliest first.
 	Services, Models, Agents []Share
+	// ModelUsers and AgentUsers have, by name, the service that spent most on each.
+	ModelUsers, AgentUsers map[string]Share
 	// Known is every service in the history, in order of name.
 	Known []string
 	// Month is of the range's service, whatever its days.
@@ -57,7 +53,7 @@ type Month struct {
 // Summarise reads the history once.
 func Summarise(history History, of Range, now int64) *Summary {
 	s := &Summary{Range: of, Days: map[Day]*pricing.Totals{}}
-	services, models, agents := sums[string]{}, sums[string]{}, sums[string]{}
+	services, models, agents := sums[string]{}, byService{}, byService{}
 	month := newForecaster(now)
 	known := map[string]struct{}{}
 	var lines []Line
@@ -71,10 +67,11 @@ func Summarise(history History, of Range, now int64) *Summary {
 		}
 		var day pricing.Totals
 		lines = Lines(r, lines)
+		ownModels, ownAgents := models.of(r.ID.Service), agents.of(r.ID.Service)
 		for i := range lines {
 			day.Add(lines[i].Totals)
-			models.add(lines[i].Model, &lines[i].Totals)
-			agents.add(lines[i].Agent, &lines[i].Totals)
+			ownModels.add(lines[i].Model, &lines[i].Totals)
+			ownAgents.add(lines[i].Agent, &lines[i].Totals)
 		}
 		if len(lines) > 0 {
 			s.Totals.Add(day)
@@ -82,28 +79,11 @@ func Summarise(history History, of Range, now int64) *Summary {
 			sums[Day](s.Days).add(r.ID.Day, &day)
 		}
 	}
-	s.Services, s.Models, s.Agents, s.Month = ranked(services), ranked(models), ranked(agents), month.finish()
+	s.Services, s.Month = ranked(services), month.finish()
+	s.Models, s.ModelUsers = models.ranked()
+	s.Agents, s.AgentUsers = agents.ranked()
 	s.Known = slices.Sorted(maps.Keys(known))
 	return s
-}
-
-type sums[K comparable] map[K]*pricing.Totals
-
-func (s sums[K]) add(key K, more *pricing.Totals) {
-	if sum := s[key]; sum != nil {
-		sum.Add(*more)
-	} else {
-		s[key] = new(*more)
-	}
-}
-
-func ranked(all sums[string]) []Share {
-	shares := make([]Share, 0, len(all))
-	for name, totals := range all {
-		shares = append(shares, Share{name, *totals})
-	}
-	slices.SortFunc(shares, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Cost, a.Cost), cmp.Compare(a.Name, b.Name)) })
-	return shares
 }
 
 type forecaster struct {
