@@ -229,7 +229,7 @@ func gateCustomers(now time.Time) (spans spantest.Spans) {
 		for i, customer := range []string{"Acme & Sons", "globex", "initech", ""} {
 			call := spantest.Chat(9000, 200).Costing(float64(day+1) * 0.46 / (1 + 0.2*float64(i*i))).Prompt(fmt.Sprint("Ticket ", day, i)).Lasting(time.Millisecond)
 			call = call.With("gen_ai.request.model", []string{"gpt-5.1", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"}[(day+i+1)%2])
-			title := spantest.Chat(300, 10).Costing(0).With("gen_ai.request.model", "llama3.2").Lasting(time.Millisecond)
+			title := spantest.Chat(300, 10).Costing(0.0001).With("gen_ai.request.model", "gpt-5-nano").Lasting(time.Millisecond)
 			spans = append(spans, app.Trace(spantest.Agent("support", title, call).Session(fmt.Sprintf("ticket-%d%d", day, i)).With("customer.id", customer))...)
 		}
 	}
@@ -275,8 +275,8 @@ func TestGatePagesLeadFromABudgetsAlertToARaise(t *testing.T) {
 
 	pageFollow(b, "#trips td.id a")
 	pageFits(t, b, "key")
-	assert.Regexp(t, `(?s)claude-sonnet.*\$4.14.*llama3.2`, pageText(b, "#models"))
-	assert.Regexp(t, `claude-sonnet\S+ \$4.14, llama3.2`, pageText(b, "#sessions tbody:first-of-type"))
+	assert.Regexp(t, `(?s)claude-sonnet.*\$4.14.*gpt-5-nano`, pageText(b, "#models"))
+	assert.Regexp(t, `claude-sonnet\S+ \$4.14, gpt-5-nano`, pageText(b, "#sessions tbody:first-of-type"))
 	pageFollow(b, "#periods tbody:nth-of-type(2) a")
 	assert.Regexp(t, `(?s)gpt-5.1.*\$3.68`, pageText(b, "#models"), "the day before")
 	require.Equal(t, http.StatusForbidden, gateStatus(t, c, customer))
