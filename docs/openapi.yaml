@@ -742,6 +742,9 @@ components:
             pattern: {type: string}
             action: {type: string, enum: [block, warn, alert]}
             session_id: {type: string, description: "Empty for a tool outage, a period budget or a surge."}
+            moved_to_session_id:
+              type: string
+              description: Set if a later span has named the trip's real session, for as long as that one is stopped or warned.
             scope: {type: string}
             service: {type: string}
             agent: {type: string}

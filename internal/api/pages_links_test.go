@@ -121,4 +121,8 @@ func TestATripLeadsToTheSessionThatWasNamedAfterIt(t *testing.T) {
 	assert.Contains(t, r.get(linkIn(t, trips, "tool_storm/repeat")).text, "The gate refuses this session until")
 	session := r.get(linkIn(t, trips, "ticket-7")).text
 	assert.Len(t, sessionsIn(r.get(linkIn(t, session, "All its trips")).text), 1)
+
+	reported := r.trips[0].Session.ID
+	assert.Equal(t, []string{"ticket-7"}, sessionsIn(r.get("/trips?session="+reported).text), "an alert has the earlier id")
+	assert.Subset(t, r.get("/v1/trips").body["trips"].([]any)[0], map[string]any{"session_id": reported, "moved_to_session_id": "ticket-7"})
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/names"
 	"github.com/otel-runguard/runguard/internal/report"
 )
@@ -55,7 +54,8 @@ func (a Admin) tripPage(w http.ResponseWriter, r *http.Request) {
 func (a Admin) keptTrips() iter.Seq[*report.KeptTrip] {
 	return func(yield func(*report.KeptTrip) bool) {
 		var kept report.KeptTrip
-		for kept.Number, kept.Trip = range a.Guard.History() {
+		for number, trip := range a.Guard.History() {
+			kept = report.KeptTrip{Trip: trip.Trip, Number: number, ReportedIn: trip.ReportedIn}
 			if !yield(&kept) {
 				return
 			}
@@ -68,25 +68,27 @@ func newestTrip(t *report.KeptTrip) position {
 }
 
 // latestTrips returns an excerpt of those that pass.
-func (a Admin) latestTrips(passes func(*guard.Trip) bool) report.List[report.KeptTrip] {
+func (a Admin) latestTrips(passes func(*report.KeptTrip) bool) report.List[report.KeptTrip] {
 	listed := newExcerpt(excerptRows, nil, newestTrip)
 	for trip := range a.keptTrips() {
-		if passes(&trip.Trip) {
+		if passes(trip) {
 			listed.add(trip)
 		}
 	}
 	return listed.list()
 }
 
-func (a Admin) ofSession(scope, id string) func(*guard.Trip) bool {
+func (a Admin) ofSession(scope, id string) func(*report.KeptTrip) bool {
 	hash := a.Guard.KeyOf(scope, id).Hash
-	return func(t *guard.Trip) bool { return t.Session != nil && t.Session.Hash == hash }
+	return func(t *report.KeptTrip) bool {
+		return t.Session != nil && (t.Session.Hash == hash || t.ReportedIn.Hash == hash)
+	}
 }
 
 // ofKey passes a budget key's own trips, and those of its sessions that are still held.
-func (a Admin) ofKey(name, key string) func(*guard.Trip) bool {
+func (a Admin) ofKey(name, key string) func(*report.KeptTrip) bool {
 	configured := a.Guard.Budgets().Named(name)
-	return func(t *guard.Trip) bool {
+	return func(t *report.KeptTrip) bool {
 		if t.Session == nil || configured == nil {
 			return t.Budget != nil && t.Budget.Name == name && t.Budget.Key == key
 		}
@@ -115,7 +117,7 @@ func readDays(p url.Values) (has func(time.Time) bool, err error) {
 }
 
 // tripQueryFilter drops from the query what it cannot read, so that the page's form shows the filter in force.
-func (a Admin) tripQueryFilter(q *report.TripQuery) func(*guard.Trip) bool {
+func (a Admin) tripQueryFilter(q *report.TripQuery) func(*report.KeptTrip) bool {
 	var since time.Time
 	if within, err := time.ParseDuration(q.Within); err == nil {
 		since = a.Guard.Now().Add(-within)
@@ -128,7 +130,7 @@ func (a Admin) tripQueryFilter(q *report.TripQuery) func(*guard.Trip) bool {
 	}
 	find, ofSession, ofKey := a.search(q.Search), a.ofSession(q.Scope, q.Session), a.ofKey(q.Budget, q.Key)
 	lets := func(wanted, value string) bool { return wanted == "" || wanted == value }
-	return func(t *guard.Trip) bool {
+	return func(t *report.KeptTrip) bool {
 		ofService := lets(q.Service, t.Service) || q.Service == t.SessionService
 		return ofService && lets(q.Detector, string(t.Detector)) && lets(q.Action, string(t.Action)) &&
 			!utc(t.Time).Before(since) && (err != nil || inDays(utc(t.Time))) && find.inTrip(t) &&
@@ -146,7 +148,7 @@ func (a Admin) trips(q report.TripQuery, after *position) *report.LiveTrips {
 		if len(services) < offeredServices {
 			services[trip.Service] = true
 		}
-		if passes(&trip.Trip) {
+		if passes(trip) {
 			page.ByAction[trip.Action]++
 			listed.add(trip)
 		}
@@ -155,7 +157,8 @@ func (a Admin) trips(q report.TripQuery, after *position) *report.LiveTrips {
 	return page
 }
 
-func (f search) inTrip(t *guard.Trip) bool {
-	return f.in(t.Tool) || t.Session != nil && f.in(t.Session.ID) || t.Budget != nil && (f.in(names.Unescaped(t.Budget.Key)) || f.in(t.Budget.Name)) ||
+func (f search) inTrip(t *report.KeptTrip) bool {
+	return f.in(t.Tool) || t.Session != nil && (f.in(t.Session.ID) || f.in(t.ReportedIn.ID)) ||
+		t.Budget != nil && (f.in(names.Unescaped(t.Budget.Key)) || f.in(t.Budget.Name)) ||
 		len(f.bare) >= shortestTrace && strings.HasPrefix(hex.EncodeToString(t.Span.Trace[:]), f.bare)
 }

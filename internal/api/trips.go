@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/otel-runguard/runguard/internal/detect"
-	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/report"
 )
 
@@ -18,6 +17,7 @@ type pastTripView struct {
 	Pattern   string          `json:"pattern"`
 	Action    detect.Action   `json:"action"`
 	SessionID string          `json:"session_id"`
+	MovedTo   string          `json:"moved_to_session_id,omitempty"`
 	Scope     string          `json:"scope,omitempty"`
 	Service   string          `json:"service"`
 	Agent     string          `json:"agent,omitempty"`
@@ -40,7 +40,10 @@ func newPastTripView(t *report.KeptTrip) pastTripView {
 		Reason: t.Reason, Observed: t.Observed, Threshold: t.Threshold, Time: utc(t.Time), spanView: newSpanView(&t.Parent),
 	}
 	if t.Session != nil {
-		view.SessionID, view.Scope = t.Session.ID, t.Session.Scope
+		view.SessionID, view.Scope = t.ReportedIn.ID, t.ReportedIn.Scope
+		if t.Session.Hash != t.ReportedIn.Hash {
+			view.MovedTo = t.Session.ID
+		}
 	}
 	if t.Budget != nil {
 		view.Budget, view.BudgetKey = t.Budget.Name, t.Budget.Key
@@ -54,17 +57,17 @@ type tripPage struct {
 }
 
 // tripFilter reads service, detector, pattern, action, scope, search and since.
-func tripFilter(r *pageRequest) (passes func(*guard.Trip) bool, err error) {
+func tripFilter(r *pageRequest) (passes func(*report.KeptTrip) bool, err error) {
 	var since time.Time
 	if text := r.Get("since"); text != "" {
 		if since, err = time.Parse(time.RFC3339, text); err != nil {
 			return nil, fmt.Errorf("since must be a time such as 2026-03-01T12:00:00Z, not %q", text)
 		}
 	}
-	return func(t *guard.Trip) bool {
+	return func(t *report.KeptTrip) bool {
 		var id, scope string
 		if t.Session != nil {
-			id, scope = t.Session.ID, t.Session.Scope
+			id, scope = t.ReportedIn.ID, t.ReportedIn.Scope
 		} else if t.Budget != nil {
 			id = t.Budget.Key
 		}
@@ -76,7 +79,7 @@ func tripFilter(r *pageRequest) (passes func(*guard.Trip) bool, err error) {
 func (a Admin) listTrips(orders *pager[*report.KeptTrip]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request, err := parsePage(r.URL.RawQuery, []string{"time"}, "service", "detector", "pattern", "action", "scope", "search", "since")
-		var passes func(*guard.Trip) bool
+		var passes func(*report.KeptTrip) bool
 		if err == nil {
 			passes, err = tripFilter(request)
 		}
@@ -86,7 +89,7 @@ func (a Admin) listTrips(orders *pager[*report.KeptTrip]) http.HandlerFunc {
 		}
 		trips, more := orders.page(request, func(yield func(position, *report.KeptTrip) bool) {
 			for trip := range a.keptTrips() {
-				if passes(&trip.Trip) && !yield(position{Value: trip.Time, ID: trip.ID()}, new(*trip)) {
+				if passes(trip) && !yield(position{Value: trip.Time, ID: trip.ID()}, new(*trip)) {
 					return
 				}
 			}
@@ -94,7 +97,7 @@ func (a Admin) listTrips(orders *pager[*report.KeptTrip]) http.HandlerFunc {
 		writeJSON(w, http.StatusOK, tripPage{viewAll(trips, func(t **report.KeptTrip) pastTripView {
 			view := newPastTripView(*t)
 			view.Override = (*t).Override(a.Guard.Policies())
-			if key := (*t).Session; key != nil {
+			if key := (*t).ReportedIn; key != nil {
 				if s, known := a.Guard.Session(key.Scope, key.ID); known && s.LastTrip != nil && s.Spend >= (*t).SessionCost {
 					view.CostAfterUSD = new((s.Spend - (*t).SessionCost).USD())
 				}

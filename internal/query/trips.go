@@ -12,18 +12,24 @@ import (
 	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
+// Trip is one of the history's. Its Session is the one that it has gone to since, for as long as that is stopped or warned.
+type Trip struct {
+	records.Trip
+	// ReportedIn is the session that its span and its log line name, or nil.
+	ReportedIn *tracetree.Key
+}
+
 // History yields the trips of all collectors, each with an id that lasts, in no order, with nothing held.
-// A trip names the session that it has gone to since, for as long as that one is stopped or warned.
-func (v *View) History() iter.Seq2[uint64, records.Trip] {
-	return func(yield func(uint64, records.Trip) bool) {
+func (v *View) History() iter.Seq2[uint64, Trip] {
+	return func(yield func(uint64, Trip) bool) {
 		t := v.from.Times()
 		holders := sync.OnceValue(func() map[tripRef]*tracetree.Key { return v.holders(t) })
 		for id := range v.tables.Trips.Hashes() {
-			var trip records.Trip
+			var trip Trip
 			v.tables.Trips.Read(t, id, func(r *records.PastTrip, _ int64) {
 				for part := range r.Parts() {
 					if part.Data.Detector != "" {
-						trip = part.Data
+						trip = Trip{part.Data, part.Data.Session}
 					}
 				}
 			})

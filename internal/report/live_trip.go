@@ -9,6 +9,7 @@ import (
 	"github.com/otel-runguard/runguard/internal/budget"
 	"github.com/otel-runguard/runguard/internal/guard"
 	"github.com/otel-runguard/runguard/internal/query"
+	"github.com/otel-runguard/runguard/internal/tracetree"
 )
 
 var tripPage = livePage("live_trip.html")
@@ -17,6 +18,8 @@ var tripPage = livePage("live_trip.html")
 type KeptTrip struct {
 	guard.Trip
 	Number uint64
+	// ReportedIn is as in a query.Trip.
+	ReportedIn *tracetree.Key
 }
 
 // ID is the same on every collector, for as long as the trip is kept.
