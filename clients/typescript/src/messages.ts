@@ -93,7 +93,7 @@ export function taskOf(prompt: Prompt): string {
 }
 
 // Not by way of JSON, which would turn a Buffer into an array of numbers.
-function digest(whole: unknown): string {
+export function digest(whole: unknown): string {
   const hash = createHash("sha256");
   const add = (value: unknown): void => {
     if (value && typeof value === "object" && !(value instanceof Uint8Array || value instanceof URL)) {

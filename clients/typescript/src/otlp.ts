@@ -1,6 +1,8 @@
 // Spans as OTLP/JSON. OpenTelemetry's own encoder would bring three of its SDKs into an app that has none.
 
 import type { Attributes, HrTime, SpanStatus } from "@opentelemetry/api";
+import { digest } from "./messages.js";
+import { encoded } from "./plan.js";
 
 /** The part of the SDK's ReadableSpan that the gate needs. */
 export interface FinishedSpan {
@@ -27,12 +29,13 @@ const cost = /usage|token_count|cost$|^runguard\.(input_bytes|call\.id)/;
 const content =
   /messages|prompt|completion|instructions|content|arguments|tools|toolCalls|\.(value|text|args)$|result$|response$/;
 const longestLabel = 1024;
+const shortestFile = 64 << 10;
 
 /** Returns one ResourceSpans. */
 export function encodeSpan(span: FinishedSpan): string {
   const { traceId, spanId } = span.spanContext();
   const { name, version } = span.instrumentationScope;
-  const encoded = {
+  const fields = {
     traceId,
     spanId,
     parentSpanId: span.parentSpanContext?.spanId,
@@ -47,7 +50,7 @@ export function encodeSpan(span: FinishedSpan): string {
     status: span.status,
   };
   const resource = { attributes: keyValues(span.resource.attributes) };
-  return JSON.stringify({ resource, scopeSpans: [{ scope: { name, version }, spans: [encoded] }] });
+  return JSON.stringify({ resource, scopeSpans: [{ scope: { name, version }, spans: [fields] }] });
 }
 
 export function hasCost({ attributes }: FinishedSpan): boolean {
@@ -55,8 +58,8 @@ export function hasCost({ attributes }: FinishedSpan): boolean {
 }
 
 /** Keeps what a span cost and whose it is. Arguments go with results, or a poll would look like a loop. */
-export function withoutContent(encoded: string): string {
-  const whole = JSON.parse(encoded);
+export function withoutContent(encodedSpan: string): string {
+  const whole = JSON.parse(encodedSpan);
   const span: { attributes: KeyValue[]; events?: object[]; status: SpanStatus } = whole.scopeSpans[0].spans[0];
   span.attributes = span.attributes.filter(
     ({ key, value }) => cost.test(key) || !(content.test(key) || JSON.stringify(value).length > longestLabel),
@@ -80,10 +83,27 @@ function keyValues(attributes: Attributes): KeyValue[] {
   return Object.entries(attributes).flatMap(([key, value]) => (value == null ? [] : { key, value: anyValue(value) }));
 }
 
+/** The collector only compares the files in a JSON text, so a digest does as well as their megabytes. */
+function withoutFiles(text: string): string {
+  if (text.length < shortestFile) {
+    return text;
+  }
+  return text.split('"').map(fileDigest).join('"');
+}
+
+function fileDigest(quoted: string): string {
+  if (quoted.length < shortestFile || !encoded.test(quoted) || quoted.includes(" ")) {
+    return quoted;
+  }
+  // In JSON within JSON, the closing quote is escaped.
+  const end = quoted.indexOf("\\");
+  return end < 0 ? digest(quoted) : digest(quoted.slice(0, end)) + quoted.slice(end);
+}
+
 function anyValue(value: unknown): object {
   switch (typeof value) {
     case "string":
-      return { stringValue: value };
+      return { stringValue: withoutFiles(value) };
     case "boolean":
       return { boolValue: value };
     case "number":

@@ -31,7 +31,8 @@ export function planOf(model: AnyModel, input: unknown, maxOutputTokens?: number
 }
 
 const textKeys = new Set(["content", "text"]);
-const encoded = /^(data:[^,\s]*,|[\w+/=-]{256})/;
+/** How a file or a signature starts. */
+export const encoded = /^(data:[^,\s]*,|[\w+/=-]{256})/;
 const bytesPerNumber = 4;
 
 /** The size of what a model reads as text, without images, files and signatures. A value may refer to itself. */

@@ -93,3 +93,20 @@ test("check() stops a hand-written loop by its spans, without waiting for an exp
   await assert.rejects(loop, { detector: "budget" });
   assert.equal(calls, 3);
 });
+
+test("a large file in a span reaches the gate only as a digest, which tells it from another", async (t) => {
+  const bodies = [];
+  const options = { endpoint: collector.gate, timeoutMs: 30_000 };
+  configure({ ...options, fetch: (url, request) => bodies.push(request.body) && fetch(url, request) });
+  t.after(() => configure(options));
+  const screenshots = async (byteOf) => {
+    let taken = 0;
+    const execute = () => ({ png: Buffer.alloc(7 << 20, byteOf(taken++)).toString("base64") });
+    const { model, requests } = scriptedModel((n) => (n < 6 ? stuck() : { text: "done" }));
+    await session({}, () => generate(agent(model, { execute }))).catch(() => {});
+    await deliver();
+    return requests.length;
+  };
+  assert.deepEqual([await screenshots(() => 1), await screenshots((n) => n)], [4, 6]);
+  assert.ok(bodies.join().length < 1 << 20);
+});
