@@ -1,16 +1,21 @@
 """A gate that is down, slow, behind a proxy or behind TLS."""
 
 import asyncio
+import base64
 import ssl
 import threading
 import time
 import types
 import uuid
+from contextlib import suppress
 
 import pytest
 import runguard
 import trustme
 from opentelemetry import trace
+from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.usage import RequestUsage
 from runguard import _client, _gate, _outbox
 from runguard._client import current_client
 from support import PATIENT, agent_calling, chatty_agent, looping_agent, stopped
@@ -212,8 +217,25 @@ def test_token_comes_from_the_environment_and_a_401_is_an_error(monkeypatch, cap
 def test_span_too_large_to_post_still_costs(install, collector, session_id):
     install()
     collector.operate(session_id, "exempt", duration="1h")
-    chatty_agent().run_sync("x" * 24_000_000, conversation_id=session_id)
+    chatty_agent().run_sync("x." * 12_000_000, conversation_id=session_id)
     assert collector.session(session_id)["cost_usd"] == pytest.approx(15, rel=0.01)
+
+
+@pytest.mark.parametrize(("shade_of", "calls"), [(lambda _: 1, 4), (lambda taken: taken, 6)], ids=["same", "changing"])
+def test_screenshots_too_large_to_post_are_still_compared(install, tracing, session_id, shade_of, calls):
+    install()
+    replies = []
+
+    def screenshot() -> dict[str, str]:
+        return {"png": base64.b64encode(bytes([shade_of(len(replies))]) * (7 << 20)).decode()}
+
+    def reply(messages, info):
+        replies.append(ToolCallPart("screenshot", {}) if len(replies) < 5 else TextPart("Done."))
+        return ModelResponse(replies[-1:], usage=RequestUsage(input_tokens=1000, output_tokens=10))
+
+    with suppress(runguard.BreakerOpen):
+        Agent(FunctionModel(reply), tools=[screenshot]).run_sync("Look.", conversation_id=session_id)
+    assert len(replies) == calls
 
 
 def test_rejected_spans_go_again_without_content(install, collector, proxy, warnings, session_id):

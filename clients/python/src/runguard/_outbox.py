@@ -1,5 +1,6 @@
 """Finished spans that the gate has not yet acknowledged, encoded and bounded."""
 
+import hashlib
 import re
 import threading
 import time
@@ -23,6 +24,8 @@ MAX_PARCEL_SPANS = 1000
 _COST = re.compile(r"usage|token_count|cost$|^runguard\.(input_bytes|call\.id)")
 _CONTENT = re.compile(r"messages|prompt|completion|instructions|content|arguments|tools|\.value$|result$|response$")
 _LONGEST_LABEL = 1024
+# The look behind keeps the search linear.
+_FILE = re.compile(r"(?<![\w+/\\-])[\w+/-]{65536,}", re.ASCII)
 
 
 @dataclass
@@ -51,6 +54,8 @@ class Outbox:
         except Exception as error:
             warn_once("RunGuard: a span cannot be encoded (%s), and is not counted.", type(error).__name__)
             return
+        if len(encoded) > MAX_PARCEL_BYTES:
+            encoded = without_files(encoded)
         if len(encoded) > MAX_PARCEL_BYTES:
             encoded = without_content(encoded)
         if self._size + len(encoded) > ROOM_FOR_CONTENT:
@@ -101,6 +106,15 @@ class Outbox:
 
 def _fit_together(one: Parcel, other: Parcel) -> bool:
     return one.size + other.size <= MAX_PARCEL_BYTES and len(one.spans) + len(other.spans) <= MAX_PARCEL_SPANS
+
+
+def without_files(encoded: bytes) -> bytes:
+    """The collector only compares files, so a digest does as well as their base64."""
+    request = ExportTraceServiceRequest.FromString(encoded)
+    for attribute in request.resource_spans[0].scope_spans[0].spans[0].attributes:
+        if text := attribute.value.string_value:
+            attribute.value.string_value = _FILE.sub(lambda file: hashlib.sha256(file[0].encode()).hexdigest(), text)
+    return request.SerializeToString()
 
 
 def without_content(encoded: bytes) -> bytes:
