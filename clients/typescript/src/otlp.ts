@@ -85,10 +85,16 @@ function keyValues(attributes: Attributes): KeyValue[] {
 
 /** The collector only compares the files in a JSON text, so a digest does as well as their megabytes. */
 function withoutFiles(text: string): string {
-  if (text.length < shortestFile) {
-    return text;
+  let [short, done] = ["", 0];
+  // Any file spans one of these places, so a long history of small messages is hardly read.
+  for (let at = shortestFile - 1; at < text.length; at = done + shortestFile) {
+    const start = text.lastIndexOf('"', at - 1) + 1;
+    const quote = text.indexOf('"', at);
+    const end = quote < 0 ? text.length : quote;
+    short += text.slice(done, start) + fileDigest(text.slice(start, end));
+    done = end;
   }
-  return text.split('"').map(fileDigest).join('"');
+  return short + text.slice(done);
 }
 
 function fileDigest(quoted: string): string {
