@@ -55,7 +55,7 @@ func (a Admin) overviewPage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOverview {
-	overview := &report.LiveOverview{Live: a.live(q.Service), Surges: a.Guard.Surges(), Budgets: a.Guard.Budgets(), KeysByLevel: a.Guard.CountKeys(), Query: q}
+	overview := &report.LiveOverview{Live: a.live(q.Service), Surges: a.Guard.Surges(), Budgets: a.Guard.Budgets(), Query: q}
 	wanted, find := pageLists[q.Only], a.search(q.Search)
 	listed := newExcerpt(pageRows, after, func(s *query.Standing) position { return find.first(s.ID, pageOrders[q.Sort](s)) })
 	short, services := newExcerpt(excerptRows, nil, byTotalCost), map[string]bool{}
@@ -99,7 +99,9 @@ func (a Admin) overview(q report.SessionQuery, after *position) *report.LiveOver
 		a.Guard.AddModels(overview.Listed.Items)
 	}
 	overview.Open, overview.Exempt, overview.Tripped = open.list(), exempt.list(), tripped.list()
-	if q.Search != "" && after == nil {
+	if q.Search == "" {
+		overview.KeysByLevel = a.Guard.CountKeys()
+	} else if after == nil {
 		overview.Found = a.findOthers(find, services)
 	}
 	return overview

@@ -74,7 +74,8 @@ func causeNotes(s *query.Standing) (notes []cell) {
 	}
 	period := s.Spent
 	if period != nil {
-		add(patternOf(period.Finding()), period.Finding().Reason)
+		finding := period.Finding()
+		add(patternOf(finding), finding.Reason)
 	}
 	if s.Short != nil {
 		add(string(detect.Budget)+"/"+query.WouldExceed, s.Short.Reason)
